@@ -1,0 +1,40 @@
+// Usage: npm run bench -- [SUITE [CASE...]]
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { advantage, type Row, type Suite } from './harness.js';
+
+const suiteFile = (name: string): URL => new URL(`${name}/suite.js`, import.meta.url);
+const names = readdirSync(new URL('.', import.meta.url)).filter((name) =>
+  existsSync(suiteFile(name)),
+);
+const [chosenSuite, ...chosenCases] = process.argv.slice(2);
+
+function choose(known: string[], chosen: string[]): string[] {
+  const unknown = chosen.find((name) => !known.includes(name));
+  if (unknown === undefined) return chosen.length > 0 ? chosen : known;
+  console.error(`There is no benchmark "${unknown}". Choose from: ${known.join(', ')}.`);
+  process.exit(2);
+}
+
+function print(row: Row): void {
+  console.log(`  ${row.work}`);
+  for (const [index, [name, figure]] of Object.entries(row.figures).entries()) {
+    const amount = figure.toLocaleString('en', { maximumSignificantDigits: 3 });
+    const target = row.targets?.[name];
+    const times = advantage(row, name);
+    const verdict = target ? ` (target ${target}x: ${times >= target ? 'met' : 'missed'})` : '';
+    const ratio = index === 0 ? '' : `  ${times.toFixed(2)}x${verdict}`;
+    console.log(`    ${name.padEnd(34)}${amount.padStart(12)} ${row.unit}${ratio}`);
+  }
+}
+
+mkdirSync('build/results', { recursive: true });
+for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
+  const { title, method, cases }: Suite = (await import(suiteFile(name).href)).default;
+  console.log(`\n${title}`);
+  for (const chosen of choose(Object.keys(cases), chosenCases)) {
+    const rows = (await cases[chosen]?.()) ?? [];
+    rows.forEach(print);
+    const result = { suite: name, title, method, order: Object.keys(cases).indexOf(chosen), rows };
+    writeFileSync(`build/results/${name}.${chosen}.json`, JSON.stringify(result));
+  }
+}

@@ -1,0 +1,67 @@
+import { performance } from 'node:perf_hooks';
+
+/** A callback waiting on a clock. */
+export interface Timer {
+  cancel(): void;
+  /** Makes it keep the process alive, as a new timer does. */
+  ref(): void;
+  /** Lets the process exit without waiting for it. */
+  unref(): void;
+}
+
+/** The source of time. Tests pass `manualClock()` from `trysail/testing`. */
+export interface Clock {
+  /** Milliseconds from an arbitrary start. Never goes back. */
+  now(): number;
+  /** Milliseconds since 1970. */
+  wallTime(): number;
+  /** Calls back once, no sooner than `delay` milliseconds from now. */
+  setTimer(callback: () => void, delay: number): Timer;
+}
+
+const LONGEST_NATIVE_DELAY = 2 ** 31 - 1;
+
+/** `setTimeout` can fire a millisecond early, and at once past 24 days, so this one checks the time. */
+class SystemTimer implements Timer {
+  private readonly dueAt: number;
+  private native: NodeJS.Timeout;
+
+  constructor(
+    private readonly callback: () => void,
+    delay: number,
+  ) {
+    this.dueAt = performance.now() + delay;
+    this.native = this.arm(delay);
+  }
+
+  cancel(): void {
+    clearTimeout(this.native);
+  }
+
+  ref(): void {
+    this.native.ref();
+  }
+
+  unref(): void {
+    this.native.unref();
+  }
+
+  private arm(delay: number): NodeJS.Timeout {
+    return setTimeout(() => this.wake(), Math.min(Math.ceil(delay), LONGEST_NATIVE_DELAY));
+  }
+
+  private wake(): void {
+    const left = this.dueAt - performance.now();
+    if (left <= 0) return this.callback();
+    const keepsAlive = this.native.hasRef();
+    this.native = this.arm(left);
+    if (!keepsAlive) this.native.unref();
+  }
+}
+
+/** Real time: the default wherever `clock` is an option. */
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  wallTime: () => Date.now(),
+  setTimer: (callback, delay) => new SystemTimer(callback, Math.max(0, delay)),
+};

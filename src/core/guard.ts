@@ -1,0 +1,24 @@
+import type { Logger } from './logger.js';
+
+/**
+ * Runs a user's synchronous hook. If it throws, the error is logged and the answer is `undefined`,
+ * so a faulty hook never hangs a call or leaks a slot.
+ */
+export function guard<Result>(logger: Logger, hook: string, run: () => Result): Result | undefined {
+  const report = (err: unknown): undefined => {
+    try {
+      logger.error({ err, hook }, 'A hook threw, and was ignored.');
+    } catch {
+      // The logger is the last place to report to.
+    }
+  };
+  try {
+    const result = run();
+    if (!(result instanceof Promise)) return result;
+    // A promise is truthy, so it must not pass for a predicate's "yes".
+    result.catch(report);
+    return undefined;
+  } catch (error) {
+    return report(error);
+  }
+}

@@ -1,0 +1,131 @@
+import { type Clock, systemClock } from './clock.js';
+import { parseDuration } from './duration.js';
+import { UsageError } from './errors.js';
+import { consoleLogger, type Logger } from './logger.js';
+import { show } from './show.js';
+
+/** Checks one option and returns its value ready for use. `label` names it in the error. */
+export type Rule<Value> = (value: unknown, label: string) => Value;
+export type Rules = Record<string, Rule<unknown>>;
+/** What `readOptions` returns for these rules. */
+export type Settings<Of extends Rules> = { readonly [Name in keyof Of]: ReturnType<Of[Name]> };
+
+/** Checks an options object against its rules. A bad, missing or unknown option throws. */
+export function readOptions<Of extends Rules>(
+  owner: string,
+  options: unknown,
+  rules: Of,
+): Settings<Of> {
+  const given = (options ?? {}) as Record<string, unknown>;
+  if (typeof given !== 'object' || Array.isArray(given)) {
+    throw new UsageError(`${owner} takes an object of options, not ${show(given)}.`);
+  }
+  refuseUnknown(owner, given, rules);
+  const read = Object.entries(rules).map(([name, check]) => [
+    name,
+    check(given[name], `${owner}: ${name}`),
+  ]);
+  return Object.fromEntries(read) as Settings<Of>;
+}
+
+/** Throws if `options` has a name that `known` lacks. */
+export function refuseUnknown(owner: string, options: object, known: object): void {
+  for (const name in options) {
+    if (Object.hasOwn(known, name)) continue;
+    const names = Object.keys(known).join(', ');
+    throw new UsageError(`${owner} has no option ${show(name)}. Its options are: ${names}.`);
+  }
+}
+
+/** A required option that must pass `test`. `expected` completes "must be …". */
+export function rule<Value>(expected: string, test: (value: unknown) => boolean): Rule<Value> {
+  return (value, label) => {
+    if (test(value)) return value as Value;
+    if (value === undefined) throw new UsageError(`${label} is required: give ${expected}.`);
+    throw new UsageError(`${label} must be ${expected}, not ${show(value)}.`);
+  };
+}
+
+/** Gives an option a default, which is checked and converted like a given value. */
+export function withDefault<Value>(check: Rule<Value>, standard: unknown): Rule<Value> {
+  return (value, label) => check(value === undefined ? standard : value, label);
+}
+
+/** Lets an option be left out. */
+export function optional<Value>(check: Rule<Value>): Rule<Value | undefined> {
+  return (value, label) => (value === undefined ? undefined : check(value, label));
+}
+
+/** Lets an option be turned off with `false`. */
+export function orFalse<Value>(check: Rule<Value>): Rule<Value | false> {
+  return (value, label) => (value === false ? false : check(value, label));
+}
+
+/** An option that is itself an object of options. */
+export function nested<Of extends Rules>(rules: Of): Rule<Settings<Of>> {
+  return (value, label) => readOptions(label, value, rules);
+}
+
+/** A duration of zero or more, as milliseconds. */
+export const duration: Rule<number> = parseDuration;
+
+/** A duration above zero, as milliseconds. */
+export const positiveDuration: Rule<number> = (value, label) => {
+  const milliseconds = parseDuration(value, label);
+  if (milliseconds === 0) throw new UsageError(`${label} must be longer than zero.`);
+  return milliseconds;
+};
+
+/** A whole number of at least `least`. */
+export const integer = (least: number): Rule<number> =>
+  rule(
+    `a whole number of at least ${least}`,
+    (value) => Number.isSafeInteger(value) && (value as number) >= least,
+  );
+
+/** A finite number from `least` to `most`. */
+export const between = (least: number, most = Number.MAX_VALUE): Rule<number> =>
+  rule(
+    most === Number.MAX_VALUE
+      ? `a number of at least ${least}`
+      : `a number from ${least} to ${most}`,
+    (value) => typeof value === 'number' && value >= least && value <= most,
+  );
+
+export const flag = rule<boolean>('true or false', (value) => typeof value === 'boolean');
+
+export const text = rule<string>(
+  'text that is not empty',
+  (value) => typeof value === 'string' && value !== '',
+);
+
+export const oneOf = <const Choice extends string>(...choices: Choice[]): Rule<Choice> =>
+  rule(choices.map((choice) => `'${choice}'`).join(' or '), (value) =>
+    choices.includes(value as Choice),
+  );
+
+export const callback = <Signature>(): Rule<Signature> =>
+  rule('a function', (value) => typeof value === 'function');
+
+/** An object that has all of these methods. */
+export const shaped = <Shape>(expected: string, ...methods: (keyof Shape)[]): Rule<Shape> =>
+  rule(expected, (value) =>
+    methods.every((name) => typeof (value as Shape)?.[name] === 'function'),
+  );
+
+/** The options that every part with timers or background errors takes. */
+export interface EnvironmentOptions {
+  /** The source of time. Default: the system's. */
+  clock?: Clock | undefined;
+  /** Where errors go that have no caller to go to. Default: the console. */
+  logger?: Logger | undefined;
+}
+
+/** The rules for `EnvironmentOptions`. */
+export const environmentRules = {
+  clock: withDefault(shaped<Clock>('a clock', 'now', 'wallTime', 'setTimer'), systemClock),
+  logger: withDefault(
+    shaped<Logger>('a logger with info, warn and error', 'info', 'warn', 'error'),
+    consoleLogger,
+  ),
+};
