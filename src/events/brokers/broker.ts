@@ -1,0 +1,93 @@
+import type { Emits } from '../../core/emitter.js';
+import { type Rule, shaped } from '../../core/options.js';
+
+/**
+ * Carries messages from relays to consumers. It promises only that each message reaches each group
+ * at least once: order and deduplication are the consumer's work.
+ */
+export interface Broker extends Emits<BrokerEvents> {
+  /**
+   * Resolves once the broker has stored every message. If it rejects, any of them may be stored.
+   * The code `'MESSAGE_REFUSED'` blames one of the messages, not the broker as a whole.
+   */
+  publish(messages: readonly OutgoingMessage[]): Promise<void>;
+  /**
+   * Joins a group, which is durable and starts at the oldest message that the broker holds. Its
+   * members compete for messages. The subscription outlives lost connections and lost broker data.
+   */
+  subscribe(options: SubscribeOptions): Promise<Subscription>;
+  /** How many messages a group that has subscribed has not acknowledged yet. */
+  backlog(stream: string, group: string): Promise<number>;
+  /** False once the broker has discarded some of the stream's oldest messages. */
+  hasBeginning(stream: string): Promise<boolean>;
+  stats(): BrokerStats;
+  /** Closes the subscriptions and the connection. */
+  close(): Promise<void>;
+}
+
+/** A message on its way to a broker. */
+export interface OutgoingMessage {
+  stream: string;
+  /** A broker may drop a message whose id it has just seen, so a replay has a new one. */
+  id: string;
+  /** A CloudEvent in JSON. */
+  body: string;
+}
+
+/** What `Broker.subscribe` takes. */
+export interface SubscribeOptions {
+  stream: string;
+  group: string;
+  /** The most messages that this member holds unsettled. */
+  prefetch: number;
+  /** Milliseconds after which an unsettled message is delivered again, to any member. */
+  ackTimeout: number;
+  /** Takes messages as they come, perhaps before `subscribe` resolves. It must not throw. */
+  onMessages(deliveries: Delivery[]): void;
+}
+
+/** What a broker received. */
+export interface IncomingMessage {
+  readonly body: string | Uint8Array;
+  /** The attributes of a CloudEvent in binary mode, by their bare names. `body` is then its data. */
+  readonly attributes?: Readonly<Record<string, string>> | undefined;
+}
+
+/** A message to settle. Only the first `ack` or `release` counts, and neither throws. */
+export interface Delivery extends IncomingMessage {
+  /** Done with: the group need not see it again. An ack can be lost, which means a duplicate. */
+  ack(): void;
+  /** Gives it back, to be delivered again at once. */
+  release(): void;
+}
+
+/** One member of a group. */
+export interface Subscription {
+  /** Stops deliveries, sends the acks made so far and releases the rest. The group stays. */
+  close(): Promise<void>;
+}
+
+/** What a broker reports through `on`. */
+export interface BrokerEvents {
+  /** The connection was lost. The broker reconnects by itself. */
+  disconnected: { error: unknown };
+  reconnected: Record<string, never>;
+}
+
+/** Counts since the broker was opened, in this process. */
+export interface BrokerStats {
+  /** `'postgres'`, `'nats'`, `'rabbitmq'`, `'memory'`, or the name of your own. */
+  system: string;
+  connected: boolean;
+  published: number;
+  delivered: number;
+  /** Delivered, and not yet acknowledged, released or timed out. */
+  unsettled: number;
+}
+
+/** The rule for a `broker` option. */
+export const brokerRule: Rule<Broker> = shaped<Broker>(
+  'a broker, such as postgresBroker(db) or await natsBroker({ servers })',
+  'publish',
+  'subscribe',
+);

@@ -1,0 +1,239 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from './brokers/broker.js';
+import { keyProblem, MAX_DEPTH, MAX_MESSAGE_BYTES, nestsTooDeep } from './limits.js';
+
+/** What every readable event has. */
+interface EventFields {
+  id: string;
+  source: string;
+  type: string;
+  /** When it was published, as the producer wrote it. */
+  time: string | undefined;
+  traceparent: string | undefined;
+  data: unknown;
+  /** The whole event in JSON. It fits a `text` column, and parses to the same envelope. */
+  text: string;
+}
+
+/** An event with a place in its key's order. */
+export interface OrderedEnvelope extends EventFields {
+  kind: 'event';
+  key: string;
+  /** From 1 for each key. */
+  sequence: number;
+  /** The id of the key's event before this one. The first has none. */
+  previousId: string | undefined;
+}
+
+/** A CloudEvent from a producer that does not use Trysail. `source` and `id` identify it. */
+export interface PlainEnvelope extends EventFields {
+  kind: 'plain';
+  /** Its `partitionkey`, or else its `subject`. */
+  key: string | undefined;
+}
+
+/** The newest event that a producer has sent for a key. */
+export interface Head {
+  key: string;
+  sequence: number;
+  id: string;
+}
+
+/** A producer's word on how far some keys have got, by which a lost last event is noticed. */
+export interface HeadsEnvelope {
+  kind: 'heads';
+  heads: Head[];
+}
+
+/** A message that is none of the others. */
+export interface MalformedEnvelope {
+  kind: 'malformed';
+  reason: string;
+  /** The start of the message, made fit for a `text` column. */
+  text: string;
+}
+
+export type Envelope = OrderedEnvelope | PlainEnvelope | HeadsEnvelope | MalformedEnvelope;
+
+/** An event as the outbox holds it. */
+export interface StoredEvent extends Head {
+  stream: string;
+  type: string;
+  previousId: string | null;
+  time: string;
+  traceparent: string | null;
+  /** The payload in JSON, or `null` if it has none. */
+  json: string | null;
+}
+
+type Attributes = Record<string, unknown>;
+
+const FORMAT = 'event/1';
+const HEADS_FORMAT = 'heads/1';
+// CloudEvents compares sequences as text, so all have the width of the largest safe integer.
+const SEQUENCE_DIGITS = 16;
+const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+const JSON_TYPE = /^\s*[\w.+-]+\/([\w.+-]+\+)?json\s*(;|$)/i;
+const strictUtf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Writes an event as a CloudEvent in JSON. */
+export function writeEvent(event: StoredEvent): string {
+  const attributes = JSON.stringify({
+    specversion: '1.0',
+    id: event.id,
+    source: `/trysail/${event.stream}`,
+    type: event.type,
+    time: event.time,
+    trysail: FORMAT,
+    partitionkey: event.key,
+    sequence: String(event.sequence).padStart(SEQUENCE_DIGITS, '0'),
+    previousid: event.previousId ?? undefined,
+    traceparent: event.traceparent ?? undefined,
+  });
+  // The payload is JSON already: splicing it in saves parsing and writing it again.
+  return event.json === null ? attributes : `${attributes.slice(0, -1)},"data":${event.json}}`;
+}
+
+/** Writes an announcement of heads as a CloudEvent in JSON. */
+export function writeHeads(stream: string, heads: readonly Head[], id = randomUUID()): string {
+  return JSON.stringify({
+    specversion: '1.0',
+    id,
+    source: `/trysail/${stream}`,
+    type: 'trysail.heads',
+    trysail: HEADS_FORMAT,
+    data: heads.map((head) => ({ key: head.key, sequence: head.sequence, id: head.id })),
+  });
+}
+
+/** Whether a value is a W3C `traceparent`. */
+export function isTraceparent(value: unknown): value is string {
+  return typeof value === 'string' && TRACEPARENT.test(value);
+}
+
+/** Reads a message from a broker, or the `text` of an envelope. It never throws. */
+export function parseEnvelope(message: IncomingMessage | string): Envelope {
+  const { body, attributes }: IncomingMessage =
+    typeof message === 'string' ? { body: message } : message;
+  try {
+    if (Buffer.byteLength(body) > MAX_MESSAGE_BYTES) {
+      refuse(`it is larger than ${MAX_MESSAGE_BYTES} bytes`);
+    }
+    return attributes ? parseEnvelope(structured(attributes, body)) : read(decode(body));
+  } catch (error) {
+    const reason = `The message cannot be read: ${(error as Error).message}.`;
+    const start = Buffer.from(body.slice(0, MAX_MESSAGE_BYTES)).toString();
+    return { kind: 'malformed', reason, text: start.replaceAll('\0', '\ufffd') };
+  }
+}
+
+function read(text: string): Envelope {
+  const event = parseJson(text) as Attributes | null;
+  if (event?.specversion !== '1.0') refuse('it is not a CloudEvent with specversion "1.0"');
+  const format = event.trysail ?? undefined;
+  if (format === HEADS_FORMAT) return { kind: 'heads', heads: readHeads(event.data) };
+  if (format !== undefined && format !== FORMAT) refuse('it has an unknown trysail format');
+
+  const id = required(event, 'id');
+  const source = required(event, 'source');
+  const type = required(event, 'type');
+  const time = typeof event.time === 'string' && isTime(event.time) ? event.time : undefined;
+  const traceparent = isTraceparent(event.traceparent) ? event.traceparent : undefined;
+  const data = readData(event);
+  if (format === undefined) {
+    const name = event.partitionkey == null ? 'subject' : 'partitionkey';
+    const key = event[name] == null || event[name] === '' ? undefined : required(event, name);
+    return { kind: 'plain', id, source, type, time, traceparent, data, text, key };
+  }
+  const key = required(event, 'partitionkey');
+  const sequence = readSequence(event.sequence);
+  const previousId = sequence === 1 ? undefined : required(event, 'previousid');
+  return {
+    kind: 'event',
+    id,
+    source,
+    type,
+    time,
+    traceparent,
+    data,
+    text,
+    key,
+    sequence,
+    previousId,
+  };
+}
+
+/** Turns a CloudEvent in binary mode into the one form that is read and stored. */
+function structured(attributes: Attributes, body: string | Uint8Array): string {
+  const event = { ...attributes, data: undefined, data_base64: undefined };
+  if (body.length === 0) return JSON.stringify(event);
+  if (isJsonType(attributes.datacontenttype ?? 'application/json')) {
+    return JSON.stringify({ ...event, data: parseJson(decode(body)) });
+  }
+  if (String(attributes.datacontenttype).startsWith('text/')) {
+    return JSON.stringify({ ...event, data: decode(body) });
+  }
+  return JSON.stringify({ ...event, data_base64: Buffer.from(body).toString('base64') });
+}
+
+function readData({ data, data_base64: encoded, datacontenttype }: Attributes): unknown {
+  if (typeof encoded !== 'string') return data;
+  const bytes = Buffer.from(encoded, 'base64');
+  return isJsonType(datacontenttype) ? parseJson(decode(bytes)) : bytes;
+}
+
+function readHeads(data: unknown): Head[] {
+  if (!Array.isArray(data)) refuse('its heads are not a list');
+  return data.map((head: Attributes | null) => ({
+    key: required(head, 'key'),
+    sequence: readSequence(head?.sequence),
+    id: required(head, 'id'),
+  }));
+}
+
+function readSequence(value: unknown): number {
+  const sequence = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
+  if (Number.isSafeInteger(sequence) && (sequence as number) >= 1) return sequence as number;
+  return refuse('its sequence is not a whole number of at least 1');
+}
+
+function required(attributes: Attributes | null, name: string): string {
+  const problem = keyProblem(attributes?.[name]);
+  return problem ? refuse(`its ${name} ${problem}`) : (attributes?.[name] as string);
+}
+
+function decode(body: string | Uint8Array): string {
+  if (typeof body === 'string') return body.startsWith('\ufeff') ? body.slice(1) : body;
+  try {
+    return strictUtf8.decode(body);
+  } catch {
+    return refuse('it is not UTF-8');
+  }
+}
+
+function parseJson(text: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    // The parser's own message quotes the payload, which does not belong in a log.
+    refuse('it is not JSON');
+  }
+  // The envelope is one level itself.
+  if (nestsTooDeep(value, MAX_DEPTH + 1)) refuse(`its data nests deeper than ${MAX_DEPTH} levels`);
+  return value;
+}
+
+function isTime(value: string): boolean {
+  return (
+    /^\d{4}-\d\d-\d\d[Tt ][\d:.]{8,18}([Zz]|[+-]\d\d:\d\d)$/.test(value) && Date.parse(value) > 0
+  );
+}
+
+function isJsonType(contentType: unknown): boolean {
+  return typeof contentType === 'string' && JSON_TYPE.test(contentType);
+}
+
+function refuse(reason: string): never {
+  throw new Error(reason);
+}
