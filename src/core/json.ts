@@ -1,0 +1,71 @@
+import { TrysailError, UsageError } from './errors.js';
+import { messageOf } from './show.js';
+
+/** What a value becomes after passing through JSON: a `Date` comes back as text. */
+export type Json<Value> = unknown extends Value
+  ? Value
+  : Value extends { toJSON(): infer Written }
+    ? Written
+    : Value extends object
+      ? { [Key in keyof Value]: Json<Value[Key]> }
+      : Value;
+
+/**
+ * Writes a value as JSON, or gives `undefined` for `undefined`. What JSON would quietly lose (a
+ * `Map`, a promise, `NaN`) throws `NOT_JSON`, and more than `maxBytes` throws `TOO_LARGE`. Both
+ * messages begin with `label`.
+ */
+export function writeJson(value: unknown, label: string, maxBytes: number): string | undefined {
+  const tooLarge = (): UsageError =>
+    new UsageError(
+      `${label} is larger than ${maxBytes} bytes as JSON. Store the data elsewhere, and pass a reference to it.`,
+      { code: 'TOO_LARGE' },
+    );
+  // A lower bound on the output, so that a huge value is refused before it is all written.
+  let least = 0;
+  function check(key: string, part: unknown): unknown {
+    if (part !== undefined) least += typeof part === 'string' ? part.length : 1;
+    if (least > maxBytes) throw tooLarge();
+    const lost = lostInJson(part, key === '');
+    if (lost) throw new TypeError(`${key === '' ? 'it' : JSON.stringify(key)} is ${lost}`);
+    return part;
+  }
+  try {
+    const written: string | undefined = JSON.stringify(value, check);
+    if (written && Buffer.byteLength(written) > maxBytes) throw tooLarge();
+    return written;
+  } catch (cause) {
+    if (cause instanceof TrysailError) throw cause;
+    const reason = cause instanceof RangeError ? 'it nests too deep' : messageOf(cause);
+    throw new UsageError(
+      `${label} cannot be stored as JSON: ${reason.split('\n')[0]}. Use plain objects, arrays, text, finite numbers, booleans and null.`,
+      { code: 'NOT_JSON', cause },
+    );
+  }
+}
+
+/** Reads what `writeJson` wrote, or an SQL null in its place. */
+export function readJson<Value = unknown>(written: string | null | undefined): Value | undefined {
+  return written == null ? undefined : (JSON.parse(written) as Value);
+}
+
+function lostInJson(part: unknown, isWhole: boolean): string | undefined {
+  switch (typeof part) {
+    case 'number':
+      return Number.isFinite(part) ? undefined : String(part);
+    case 'bigint':
+    case 'symbol':
+      return `a ${typeof part}`;
+    case 'function':
+      // An object's methods are not its data.
+      return isWhole ? 'a function' : undefined;
+    case 'object': {
+      const kind = Object.prototype.toString.call(part).slice('[object '.length, -1);
+      return kind === 'Object' || kind === 'Array' || kind === 'Null'
+        ? undefined
+        : `of type ${kind}`;
+    }
+    default:
+      return undefined;
+  }
+}
