@@ -1,4 +1,4 @@
-import { type Outcome, TrysailError } from './errors.js';
+import { type Outcome, RejectedError, TrysailError } from './errors.js';
 import { headerOf, statusOf } from './foreign-errors.js';
 
 /** Says what an action's error means. `undefined` leaves the decision to the default. */
@@ -6,8 +6,6 @@ export type Classify = (error: unknown) => Outcome | undefined;
 
 /** Users' errors come back untouched, so their outcomes are kept beside them. */
 const noted = new WeakMap<object, Outcome>();
-/** Errors that ended a call in doubt, which nothing in their own shape can lift. */
-const doubted = new WeakSet<object>();
 
 const DOUBT: Record<Outcome, number> = { 'not-run': 0, refused: 1, unknown: 2 };
 
@@ -45,7 +43,7 @@ export function outcomeOfAction(error: unknown): Outcome {
  */
 export const singleRequest: Classify = (error) => {
   if (error instanceof TrysailError) return error.outcome;
-  if (doubted.has(error as object)) return 'unknown';
+  if (noted.get(error as object) === 'unknown') return 'unknown';
   return statusOf(error) === 429 || neverConnected(error, 0) ? 'not-run' : undefined;
 };
 
@@ -55,10 +53,11 @@ export const singleRequest: Classify = (error) => {
  */
 export function noteOutcome(error: unknown, outcome: Outcome): void {
   if (typeof error !== 'object' || error === null) return;
+  // A shed call's error says so already, and must stay cheap.
+  if (error instanceof RejectedError && outcome === 'not-run') return;
   const before = noted.get(error);
   if (before !== undefined && DOUBT[before] >= DOUBT[outcome]) return;
   noted.set(error, outcome);
-  if (outcome === 'unknown') doubted.add(error);
   if (error instanceof TrysailError) Reflect.set(error, 'outcome', outcome);
 }
 

@@ -1,0 +1,84 @@
+import { CallHandle } from './call-handle.js';
+import type { CallScope, Next, Reply } from './contract.js';
+import type { Outcome } from './errors.js';
+import { guard } from './guard.js';
+import { isOutcome, outcomeOfAction } from './outcome.js';
+import type { Watcher } from './scope.js';
+
+/** One run of the action: the `call` that it is given, and the innermost frame. */
+export class Attempt extends CallHandle implements Watcher {
+  /** The HTTP client sets this while nothing has left the process: an abort then means `'not-run'`. */
+  unsent = false;
+  private work: Promise<void> | undefined = undefined;
+
+  constructor(
+    scope: CallScope,
+    private readonly reply: Reply,
+  ) {
+    super(scope, ++scope.run.attempts);
+  }
+
+  /** The HTTP client calls this when a key's stored answer settles what earlier attempts did. */
+  dispelDoubt(): void {
+    this.scope.run.doubt = false;
+  }
+
+  start(): void {
+    const { scope } = this;
+    let result: unknown;
+    try {
+      result = scope.run.action(this);
+    } catch (error) {
+      result = Promise.reject(error);
+    }
+    this.work = Promise.resolve(result).then(
+      (value) => this.succeeded(value),
+      (error) => this.failed(error),
+    );
+    if (scope.cause === undefined) scope.watch(this);
+    else this.aborted(scope.reason);
+  }
+
+  aborted(reason: unknown): void {
+    this.ended = true;
+    const outcome = this.unsent ? 'not-run' : 'unknown';
+    if (outcome === 'unknown') this.scope.run.doubt = true;
+    this.announceAbort(reason);
+    if (this.work) this.reply.linger(this.work);
+    this.reply.fail(reason, outcome);
+  }
+
+  private succeeded(value: unknown): void {
+    if (this.ended) return;
+    this.scope.unwatch(this);
+    // It ran. Should a policy go on to fail the call, that failure cannot be called clean.
+    this.scope.run.doubt = true;
+    this.reply.succeed(value);
+  }
+
+  private failed(error: unknown): void {
+    if (this.ended) return;
+    this.scope.unwatch(this);
+    const outcome = this.classify(error);
+    if (outcome === 'unknown') this.scope.run.doubt = true;
+    this.reply.fail(error, outcome);
+  }
+
+  private classify(error: unknown): Outcome {
+    const { logger, options } = this.scope.run;
+    const outcome = guard(
+      logger,
+      'classify',
+      () => options.classify?.(error) ?? outcomeOfAction(error),
+    );
+    return isOutcome(outcome) ? outcome : 'unknown';
+  }
+}
+
+/** The end of every chain. */
+export const runAction: Next = {
+  proceed(call, reply) {
+    if (call.cause === undefined) new Attempt(call, reply).start();
+    else reply.fail(call.reason, 'not-run');
+  },
+};

@@ -1,0 +1,79 @@
+import type { Call } from './call.js';
+import type { CallScope } from './contract.js';
+import { guard } from './guard.js';
+
+type AbortListener = (reason: unknown) => void;
+
+/** The `call` that users' code is given. Its owner says when it is aborted, and when it is over. */
+export class CallHandle implements Call {
+  /** Whether the code that holds this handle has been answered for, by its result or by an abort. */
+  protected ended = false;
+  private abortedWith: { reason: unknown } | undefined = undefined;
+  // An AbortSignal costs ten times the rest of a call, so it is made only when read.
+  private controller: AbortController | undefined = undefined;
+  private listeners: AbortListener[] | undefined = undefined;
+
+  constructor(
+    protected readonly scope: CallScope,
+    readonly attempt: number,
+  ) {}
+
+  get signal(): AbortSignal {
+    if (this.controller === undefined) {
+      this.controller = new AbortController();
+      if (this.abortedWith) this.controller.abort(this.abortedWith.reason);
+    }
+    return this.controller.signal;
+  }
+
+  get idempotencyKey(): string {
+    return this.scope.run.idempotencyKey();
+  }
+
+  remaining(): number {
+    return this.scope.remaining();
+  }
+
+  onAbort(listener: AbortListener): () => void {
+    if (this.abortedWith) this.tell(listener, this.abortedWith.reason);
+    else (this.listeners ??= []).push(listener);
+    return () => {
+      const index = this.listeners?.indexOf(listener) ?? -1;
+      if (index >= 0) this.listeners?.splice(index, 1);
+    };
+  }
+
+  /** Aborts the signal and tells the listeners. */
+  announceAbort(reason: unknown): void {
+    const listeners = this.listeners ?? [];
+    this.listeners = undefined;
+    this.abortedWith = { reason };
+    this.controller?.abort(reason);
+    for (const listener of listeners) this.tell(listener, reason);
+  }
+
+  private tell(listener: AbortListener, reason: unknown): void {
+    guard(this.scope.run.logger, 'onAbort', () => listener(reason));
+  }
+}
+
+/** Waits for a hook's result, or rejects with the reason as soon as the scope is aborted. */
+export function untilAborted<Value>(
+  scope: CallScope,
+  handle: CallHandle,
+  result: Value | PromiseLike<Value>,
+): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const watcher = {
+      aborted(reason: unknown): void {
+        handle.announceAbort(reason);
+        reject(reason);
+      },
+    };
+    if (scope.cause) watcher.aborted(scope.reason);
+    else scope.watch(watcher);
+    void Promise.resolve(result)
+      .then(resolve, reject)
+      .then(() => scope.unwatch(watcher));
+  });
+}

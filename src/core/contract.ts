@@ -1,0 +1,52 @@
+import type { Outcome } from './errors.js';
+import type { Run } from './run.js';
+import { Scope } from './scope.js';
+
+/** A call as one policy sees it: the state of the whole run, and the scope that can abort this part. */
+export class CallScope extends Scope {
+  constructor(
+    readonly run: Run,
+    parent?: Scope,
+  ) {
+    super(parent);
+  }
+}
+
+/**
+ * Where the end of a call is reported: exactly once, and without throwing. Whatever waits must
+ * watch its scope and fail promptly when it is aborted, so a timeout only has to abort.
+ */
+export interface Reply {
+  succeed(value: unknown): void;
+  /** `outcome` is that of the last attempt alone. Doubt from earlier ones is in `run.doubt`. */
+  fail(error: unknown, outcome: Outcome): void;
+  /** Replying is not finishing: this reports, before the reply, work that runs on. It never rejects. */
+  linger(work: Promise<void>): void;
+}
+
+/** The rest of the pipeline. */
+export interface Next {
+  proceed(call: CallScope, reply: Reply): void;
+}
+
+/** What every policy does. It is never given a call that is already aborted. */
+export interface Layer {
+  execute(call: CallScope, next: Next, reply: Reply): void;
+}
+
+class Link implements Next {
+  constructor(
+    private readonly layer: Layer,
+    private readonly next: Next,
+  ) {}
+
+  proceed(call: CallScope, reply: Reply): void {
+    if (call.cause === undefined) this.layer.execute(call, this.next, reply);
+    else reply.fail(call.reason, 'not-run');
+  }
+}
+
+/** Joins layers, outermost first, in front of `last`. */
+export function chain(layers: readonly Layer[], last: Next): Next {
+  return layers.reduceRight<Next>((next, layer) => new Link(layer, next), last);
+}

@@ -1,0 +1,99 @@
+import { randomUUID } from 'node:crypto';
+import type { Action, RunOptions, Settled } from './call.js';
+import { CallerLink } from './caller-link.js';
+import type { Clock } from './clock.js';
+import { CallScope, type Next, type Reply } from './contract.js';
+import type { Outcome } from './errors.js';
+import type { Logger } from './logger.js';
+import { noteOutcome } from './outcome.js';
+import { currentRequestDeadline } from './request-deadline.js';
+import { awaitsVerdict, verifyThen } from './verify.js';
+
+/** The clock and logger of the policy that a call was made on. */
+export interface Environment {
+  readonly clock: Clock;
+  readonly logger: Logger;
+}
+
+/** The state of one whole call, across its attempts, and the outermost frame. */
+export class Run implements Reply {
+  /** How many times the action has been started. */
+  attempts = 0;
+  /** Whether some attempt may have had its effect. While set, any failure is `'unknown'`. */
+  doubt = false;
+  degraded = false;
+  /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
+  verifyClaimed = false;
+  readonly request = currentRequestDeadline();
+  private readonly scope: CallScope = new CallScope(this, this.request?.scope);
+  private link: CallerLink | undefined = undefined;
+  private key: string | undefined = undefined;
+  private seenClock: Clock | undefined = undefined;
+  private seenAt = 0;
+
+  /** Without `reject`, it resolves with a `Settled` either way. */
+  constructor(
+    readonly environment: Environment,
+    readonly action: Action<unknown>,
+    readonly options: RunOptions,
+    private readonly resolve: (result: never) => void,
+    private readonly reject?: (error: unknown) => void,
+  ) {}
+
+  get logger(): Logger {
+    return this.environment.logger;
+  }
+
+  start(entry: Next): void {
+    const { signal } = this.options;
+    if (signal || this.request) this.link = new CallerLink(this.scope, signal, this.request);
+    entry.proceed(this.scope, this);
+  }
+
+  /** Whether anything outside this scope can abort it. */
+  canAbort(scope: CallScope): boolean {
+    return scope !== this.scope || this.link !== undefined;
+  }
+
+  idempotencyKey(): string {
+    return (this.key ??= this.options.idempotencyKey ?? randomUUID());
+  }
+
+  /** Reads the clock, and keeps the reading for `recentTime`. */
+  now(clock: Clock): number {
+    this.seenClock = clock;
+    return (this.seenAt = clock.now());
+  }
+
+  /** A time during this call, which saves reading the clock again. For tallies, never for deadlines. */
+  recentTime(clock: Clock): number {
+    return this.seenClock === clock ? this.seenAt : this.now(clock);
+  }
+
+  /** The outcome of the whole call, given its last attempt's. `outcomeOf(error)` then agrees. */
+  conclude(error: unknown, last: Outcome): Outcome {
+    const outcome = this.doubt ? 'unknown' : last;
+    noteOutcome(error, outcome);
+    return outcome;
+  }
+
+  succeed(value: unknown): void {
+    this.link?.release();
+    if (this.reject) this.resolve(value as never);
+    else this.settle({ ok: true, value, degraded: this.degraded });
+  }
+
+  fail(error: unknown, last: Outcome): void {
+    if (awaitsVerdict(this.scope)) return verifyThen(this.scope, this, error, last);
+    this.link?.release();
+    const outcome = this.conclude(error, last);
+    if (this.reject) this.reject(error);
+    else this.settle({ ok: false, error, outcome, attempts: this.attempts });
+  }
+
+  linger(): void {}
+
+  private settle(settled: Settled<unknown>): void {
+    this.resolve(settled as never);
+  }
+}

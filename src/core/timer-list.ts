@@ -1,0 +1,50 @@
+import type { Clock, Timer } from './clock.js';
+import { type Linked, LinkedList } from './linked-list.js';
+
+/** Something that expires unless it is removed first. */
+export interface Expiring extends Linked<Expiring> {
+  readonly expiresAt: number;
+  expire(): void;
+}
+
+/** After this many uses an idle list keeps its timer, unreferenced, rather than make one for each call. */
+const BUSY_AFTER = 64;
+
+/** Many timeouts of one length on a single timer: they expire in the order that they were added. */
+export class TimerList {
+  private readonly waiting = new LinkedList<Expiring>();
+  private timer: Timer | undefined = undefined;
+  private idleSpells = 0;
+
+  constructor(private readonly clock: Clock) {}
+
+  add(member: Expiring): void {
+    this.waiting.push(member);
+    if (this.waiting.size > 1) return;
+    if (this.timer) this.timer.ref();
+    else this.arm();
+  }
+
+  remove(member: Expiring): void {
+    if (!this.waiting.remove(member) || this.waiting.size > 0) return;
+    if (++this.idleSpells > BUSY_AFTER) return this.timer?.unref();
+    this.timer?.cancel();
+    this.timer = undefined;
+  }
+
+  private arm(): void {
+    const { first } = this.waiting;
+    if (first === undefined || this.timer !== undefined) return;
+    this.timer = this.clock.setTimer(() => this.expireDue(), first.expiresAt - this.clock.now());
+  }
+
+  private expireDue(): void {
+    this.timer = undefined;
+    const now = this.clock.now();
+    for (let due = this.waiting.first; due && due.expiresAt <= now; due = this.waiting.first) {
+      this.waiting.remove(due);
+      due.expire();
+    }
+    this.arm();
+  }
+}

@@ -1,0 +1,55 @@
+import type { Verdict } from './call.js';
+import { CallHandle, untilAborted } from './call-handle.js';
+import { CallScope, type Reply } from './contract.js';
+import { formatDuration, parseDuration } from './duration.js';
+import { type Outcome, TimeoutError } from './errors.js';
+import { guard } from './guard.js';
+
+const UNSURE = { state: 'unsure' } as const;
+
+/** Asks the call's `verify` whether it happened. Whatever goes wrong with the asking keeps the doubt. */
+export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
+  const { run } = call;
+  const { clock } = run.environment;
+  const limit = parseDuration(run.options.verifyTimeout ?? '10s');
+  const scope = new CallScope(run, call);
+  const follower = { aborted: () => scope.follow() };
+  const timer = clock.setTimer(() => {
+    const message = `verify gave no answer within ${formatDuration(limit)}.`;
+    scope.abort(new TimeoutError(message, { code: 'TIMEOUT', outcome: 'unknown' }), 'timeout');
+  }, limit);
+  scope.expireAt(clock.now() + limit, clock);
+  call.watch(follower);
+  try {
+    const handle = new CallHandle(scope, run.attempts);
+    const verdict = await untilAborted(scope, handle, run.options.verify?.(handle));
+    if (verdict?.state === 'absent') run.doubt = false;
+    return verdict ?? UNSURE;
+  } catch (err) {
+    const warning = 'verify failed, so the outcome stays unknown.';
+    if (!call.cause) guard(run.logger, 'logger', () => run.logger.warn({ err }, warning));
+    return UNSURE;
+  } finally {
+    timer.cancel();
+    call.unwatch(follower);
+  }
+}
+
+/** Whether a failure is in doubt that `verify` could settle, and no `retry` is there to ask it. */
+export function awaitsVerdict({ run, cause }: CallScope): boolean {
+  return run.options.verify !== undefined && run.doubt && !run.verifyClaimed && !cause;
+}
+
+/** Asks `verify`, then replies again with what was learned. */
+export function verifyThen(call: CallScope, reply: Reply, error: unknown, last: Outcome): void {
+  call.run.verifyClaimed = true;
+  void askVerify(call).then((verdict) => {
+    if (verdict.state === 'done') reply.succeed(verdict.value);
+    else reply.fail(call.cause ? call.reason : error, afterVerdict(verdict, last));
+  });
+}
+
+/** An attempt that is absent for good did not run, as far as anyone can ever tell. */
+export function afterVerdict(verdict: Verdict<unknown>, last: Outcome): Outcome {
+  return verdict.state === 'absent' && last === 'unknown' ? 'not-run' : last;
+}

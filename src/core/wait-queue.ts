@@ -1,0 +1,54 @@
+import type { Clock, Timer } from './clock.js';
+import { type Linked, LinkedList } from './linked-list.js';
+import type { Scope, Watcher } from './scope.js';
+
+class Waiter implements Linked<Waiter>, Watcher {
+  previous: Waiter | undefined = undefined;
+  following: Waiter | undefined = undefined;
+  timer: Timer | undefined = undefined;
+
+  constructor(
+    private readonly line: LinkedList<Waiter>,
+    private readonly scope: Scope,
+    private readonly resolve: (admitted: boolean) => void,
+  ) {}
+
+  aborted(): void {
+    this.leave(false);
+  }
+
+  leave(admitted: boolean): void {
+    this.line.remove(this);
+    this.scope.unwatch(this);
+    this.timer?.cancel();
+    this.resolve(admitted);
+  }
+}
+
+/** Callers waiting their turn, oldest first. Each resumes in its own async context. */
+export class WaitQueue {
+  private readonly line = new LinkedList<Waiter>();
+
+  constructor(private readonly clock: Clock) {}
+
+  get size(): number {
+    return this.line.size;
+  }
+
+  /** Resolves true on admission, and false if the scope is aborted or `maxWait` passes first. */
+  wait(scope: Scope, maxWait?: number): Promise<boolean> {
+    return new Promise((resolve) => {
+      if (scope.cause) return resolve(false);
+      const waiter = new Waiter(this.line, scope, resolve);
+      if (maxWait !== undefined)
+        waiter.timer = this.clock.setTimer(() => waiter.leave(false), maxWait);
+      this.line.push(waiter);
+      scope.watch(waiter);
+    });
+  }
+
+  /** Lets the oldest waiter go: in, or with `false` away. */
+  release(admitted = true): void {
+    this.line.first?.leave(admitted);
+  }
+}

@@ -1,0 +1,47 @@
+export type { BackoffOptions } from './core/backoff.js';
+export type { BudgetOptions } from './core/budget.js';
+export type { Action, Call, Priority, RunOptions, Settled, Verdict } from './core/call.js';
+export type { Clock, Timer } from './core/clock.js';
+export type { PolicyOptions } from './core/configured-policy.js';
+export { type Duration, parseDuration } from './core/duration.js';
+export {
+  type Outcome,
+  Refusal,
+  RejectedError,
+  TimeoutError,
+  TrysailError,
+  UsageError,
+} from './core/errors.js';
+export type { Logger } from './core/logger.js';
+export { type Classify, outcomeOf, singleRequest } from './core/outcome.js';
+export type { PolicyCall } from './core/passage.js';
+export type { AnyPolicy, Policy, PolicyStats } from './core/policy.js';
+export { detached } from './core/request-deadline.js';
+export {
+  type Bulkhead,
+  type BulkheadOptions,
+  type BulkheadStats,
+  bulkhead,
+} from './policies/bulkhead/bulkhead.js';
+export { type CircuitBreaker, circuitBreaker } from './policies/circuit-breaker/circuit-breaker.js';
+export type {
+  CircuitBreakerOptions,
+  CircuitBreakerStats,
+  CircuitState,
+} from './policies/circuit-breaker/options.js';
+export {
+  type ActionResult,
+  type DefinedPolicy,
+  definePolicy,
+} from './policies/define-policy/define-policy.js';
+export {
+  type Fallback,
+  type FallbackOptions,
+  type FallbackStats,
+  fallback,
+} from './policies/fallback/fallback.js';
+export { type Pipeline, type PipelineStats, pipeline } from './policies/pipeline/pipeline.js';
+export type { GiveUpReason, RetryOptions, RetryStats } from './policies/retry/options.js';
+export { type Retry, retry } from './policies/retry/retry.js';
+export { type Standard, type StandardOptions, standard } from './policies/standard/standard.js';
+export { type Timeout, type TimeoutStats, timeout } from './policies/timeout/timeout.js';

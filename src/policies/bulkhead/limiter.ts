@@ -1,0 +1,113 @@
+import type { Clock } from '../../core/clock.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
+import type { Emitter } from '../../core/emitter.js';
+import { type Outcome, RejectedError, stackless } from '../../core/errors.js';
+import { WaitQueue } from '../../core/wait-queue.js';
+
+export interface LimiterEvents {
+  /** A call was turned away: there was no room, or it had waited for `maxWait`. */
+  rejected: { policy: string; reason: 'full' | 'maxWait' };
+}
+
+/** What a limiter needs of the policy that owns it. */
+interface Owner {
+  readonly name: string;
+  readonly environment: { readonly clock: Clock };
+  readonly events: Pick<Emitter<LimiterEvents>, 'emit'>;
+  readonly settings: { readonly queued: number; readonly maxWait: number | undefined };
+}
+
+/** Slots, and a queue for them: what `bulkhead` and `adaptiveLimit` have in common. */
+export class Limiter {
+  running = 0;
+  rejected = 0;
+  readonly queue: WaitQueue;
+
+  constructor(
+    private readonly owner: Owner,
+    private readonly code: string,
+    public limit: number,
+  ) {
+    this.queue = new WaitQueue(owner.environment.clock);
+  }
+
+  /** Runs the call if fewer than `limit` are running, and otherwise queues or rejects it. */
+  admit(call: CallScope, next: Next, reply: Reply, limit = this.limit): void {
+    if (this.running >= limit) return this.enqueue(call, next, reply, limit);
+    this.running++;
+    next.proceed(call, new SlotFrame(this, reply));
+  }
+
+  release(): void {
+    this.running--;
+    if (this.queue.size > 0) this.fill();
+  }
+
+  resize(limit: number): void {
+    this.limit = limit;
+    this.fill();
+  }
+
+  private fill(): void {
+    while (this.running < this.limit && this.queue.size > 0) {
+      // The slot is taken now, so that no newcomer gets it before the waiter wakes.
+      this.running++;
+      this.queue.release();
+    }
+  }
+
+  private enqueue(call: CallScope, next: Next, reply: Reply, limit: number): void {
+    const { queued, maxWait } = this.owner.settings;
+    // A call held to a lower limit is one to shed first, so it does not get to queue.
+    if (this.queue.size >= queued || limit < this.limit) return this.reject(reply, 'full');
+    void this.queue.wait(call, maxWait).then((admitted) => {
+      if (admitted) next.proceed(call, new SlotFrame(this, reply));
+      else if (call.cause) reply.fail(call.reason, 'not-run');
+      else this.reject(reply, 'maxWait');
+    });
+  }
+
+  private reject(reply: Reply, reason: 'full' | 'maxWait'): void {
+    const { name: policy, events } = this.owner;
+    const problem = reason === 'full' ? 'is full' : 'had no free slot within maxWait';
+    const message = `"${policy}" ${problem}, with ${this.running} running, so the call was not made. Try again later.`;
+    this.rejected++;
+    events.emit('rejected', { policy, reason });
+    reply.fail(
+      stackless(RejectedError, message, { code: this.code, outcome: 'not-run', policy }),
+      'not-run',
+    );
+  }
+}
+
+/** Holds a slot until the reply has come and all the work behind it has really ended. */
+class SlotFrame implements Reply {
+  private holds = 1;
+
+  constructor(
+    private readonly limiter: Limiter,
+    private readonly reply: Reply,
+  ) {}
+
+  succeed(value: unknown): void {
+    this.letGo();
+    this.reply.succeed(value);
+  }
+
+  fail(error: unknown, outcome: Outcome): void {
+    this.letGo();
+    this.reply.fail(error, outcome);
+  }
+
+  linger(work: Promise<void>): void {
+    if (this.holds > 0) {
+      this.holds++;
+      void work.then(() => this.letGo());
+    }
+    this.reply.linger(work);
+  }
+
+  private letGo(): void {
+    if (--this.holds === 0) this.limiter.release();
+  }
+}

@@ -1,0 +1,76 @@
+import type { CallScope, Reply } from '../../core/contract.js';
+import { type Outcome, RejectedError, TimeoutError, UsageError } from '../../core/errors.js';
+import { statusOf } from '../../core/foreign-errors.js';
+import { guard } from '../../core/guard.js';
+import type { Environment } from '../../core/run.js';
+import type { Circuit } from './circuit.js';
+import type { Patience } from './patience.js';
+
+/** What the frames of one breaker share. */
+interface Shared extends Environment {
+  readonly circuit: Circuit;
+  readonly patience: Patience;
+}
+
+/** Works out what one call says about the service's health. */
+export class BreakerFrame implements Reply {
+  private readonly generation: number;
+
+  constructor(
+    private readonly breaker: Shared,
+    private readonly call: CallScope,
+    private readonly reply: Reply,
+    private readonly startedAt: number | undefined,
+  ) {
+    this.generation = breaker.circuit.generation;
+  }
+
+  succeed(value: unknown): void {
+    this.answered();
+    this.reply.succeed(value);
+  }
+
+  fail(error: unknown, outcome: Outcome): void {
+    const { circuit, clock, logger } = this.breaker;
+    if (outcome === 'refused' && !(error instanceof UsageError)) this.answered();
+    else if (this.generation === circuit.generation) {
+      const now = clock.now();
+      const blamed = guard(logger, 'error', () => this.blamesService(error, outcome, now)) ?? true;
+      if (blamed) circuit.failed(now);
+      else circuit.inconclusive();
+    }
+    this.reply.fail(error, outcome);
+  }
+
+  linger(work: Promise<void>): void {
+    this.reply.linger(work);
+  }
+
+  private answered(): void {
+    const { circuit, clock, patience } = this.breaker;
+    const { startedAt } = this;
+    const now = startedAt === undefined ? this.call.run.recentTime(clock) : clock.now();
+    const elapsed = startedAt === undefined ? undefined : now - startedAt;
+    patience.answered(elapsed);
+    if (this.generation !== circuit.generation) return;
+    if (elapsed !== undefined && elapsed >= (circuit.settings.slowCall ?? Infinity))
+      circuit.failed(now);
+    else circuit.succeeded(now);
+  }
+
+  private blamesService(error: unknown, outcome: Outcome, now: number): boolean {
+    const { cause } = this.call;
+    if (cause === 'caller' || cause === 'superseded') return false;
+    if (error instanceof RejectedError || error instanceof UsageError) return false;
+    // Time that ran out before the call left this process, as in a queue, says nothing of the service.
+    if (outcome === 'not-run' && (cause || error instanceof TimeoutError)) return false;
+    if (cause === undefined) return statusOf(error) !== 429;
+    const { circuit, patience } = this.breaker;
+    return patience.blamesService(
+      cause,
+      now - (this.startedAt ?? now),
+      now,
+      circuit.settings.window,
+    );
+  }
+}

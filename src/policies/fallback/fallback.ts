@@ -1,0 +1,116 @@
+import type { Call } from '../../core/call.js';
+import { CallHandle, untilAborted } from '../../core/call-handle.js';
+import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
+import type { Outcome } from '../../core/errors.js';
+import { guard } from '../../core/guard.js';
+import { callback, optional } from '../../core/options.js';
+import type { PolicyStats } from '../../core/policy.js';
+import { awaitsVerdict, verifyThen } from '../../core/verify.js';
+
+export interface FallbackOptions extends PolicyOptions {
+  /** Which failures to cover. Default: all but refusals. The caller's abort is never covered. */
+  whenError?: (error: unknown, outcome: Outcome) => boolean;
+}
+
+export interface FallbackEvents {
+  fellBack: { policy: string; error: unknown; outcome: Outcome };
+}
+
+export interface FallbackStats extends PolicyStats {
+  calls: number;
+  fallbacks: number;
+}
+
+/** Makes the stand-in for a failed call. */
+export type MakeFallback<Value> = (error: unknown, call: Call) => Value | PromiseLike<Value>;
+
+const rules = { whenError: optional(callback<(error: unknown, outcome: Outcome) => boolean>()) };
+type Parts = { options: FallbackOptions; rules: typeof rules; events: FallbackEvents };
+
+/** Answers a failed call with a stand-in. Made by `fallback`. */
+export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
+  private calls = 0;
+  private fallbacks = 0;
+
+  constructor(
+    private readonly standIn: unknown,
+    options?: FallbackOptions,
+  ) {
+    super('fallback', rules, options);
+  }
+
+  execute(call: CallScope, next: Next, reply: Reply): void {
+    this.calls++;
+    next.proceed(call, new FallbackFrame(this, call, reply));
+  }
+
+  stats(): FallbackStats {
+    return { kind: this.kind, name: this.name, calls: this.calls, fallbacks: this.fallbacks };
+  }
+
+  /** For its frames: replies to a failure. */
+  cover(call: CallScope, reply: Reply, error: unknown, last: Outcome): void {
+    if (call.cause) return reply.fail(error, last);
+    const outcome = call.run.conclude(error, last);
+    const { whenError } = this.settings;
+    const wanted = whenError
+      ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome))
+      : last !== 'refused';
+    if (!wanted) return reply.fail(error, last);
+    this.fallbacks++;
+    call.run.degraded = true;
+    if (this.events.active) this.events.emit('fellBack', { policy: this.name, error, outcome });
+    if (typeof this.standIn !== 'function') return reply.succeed(this.standIn);
+
+    const handle = new CallHandle(call, call.run.attempts);
+    let made: unknown;
+    try {
+      made = (this.standIn as MakeFallback<Value>)(error, handle);
+    } catch (thrown) {
+      // Throwing here translates the failure; it does not change what is known of the action.
+      return reply.fail(thrown, last);
+    }
+    if (typeof (made as PromiseLike<Value> | undefined)?.then !== 'function')
+      return reply.succeed(made);
+    untilAborted(call, handle, made).then(
+      (value) => reply.succeed(value),
+      (thrown) => {
+        // A stand-in that waits does work of its own, which may have had an effect.
+        call.run.doubt = true;
+        reply.fail(thrown, 'unknown');
+      },
+    );
+  }
+}
+
+class FallbackFrame implements Reply {
+  constructor(
+    private readonly policy: Pick<Fallback<unknown>, 'cover'>,
+    private readonly call: CallScope,
+    private readonly reply: Reply,
+  ) {}
+
+  succeed(value: unknown): void {
+    this.reply.succeed(value);
+  }
+
+  fail(error: unknown, outcome: Outcome): void {
+    if (awaitsVerdict(this.call)) verifyThen(this.call, this, error, outcome);
+    else this.policy.cover(this.call, this.reply, error, outcome);
+  }
+
+  linger(work: Promise<void>): void {
+    this.reply.linger(work);
+  }
+}
+
+/** Answers a failed call with a value, or with what a function makes of the error. */
+export function fallback<Value>(
+  make: MakeFallback<Value>,
+  options?: FallbackOptions,
+): Fallback<Value>;
+export function fallback<Value>(value: Value, options?: FallbackOptions): Fallback<Value>;
+export function fallback(standIn: unknown, options?: FallbackOptions): Fallback<unknown> {
+  return new Fallback(standIn, options);
+}

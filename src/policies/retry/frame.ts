@@ -1,0 +1,137 @@
+import type { Budget } from '../../core/budget.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
+import type { Emitter } from '../../core/emitter.js';
+import { type Outcome, RejectedError } from '../../core/errors.js';
+import { forbidsRetry, retryAfterOf } from '../../core/foreign-errors.js';
+import { guard } from '../../core/guard.js';
+import type { Settings } from '../../core/options.js';
+import type { Environment } from '../../core/run.js';
+import { sleep } from '../../core/scope.js';
+import { afterVerdict, askVerify } from '../../core/verify.js';
+import type { GiveUpReason, RetryEvents, retryRules } from './options.js';
+
+/** What the frames of one policy share. */
+interface Shared {
+  readonly name: string;
+  readonly environment: Environment;
+  readonly events: Emitter<RetryEvents>;
+  readonly settings: Settings<typeof retryRules>;
+  readonly budget: Budget;
+  readonly counts: { retries: number; overBudget: number };
+}
+
+/** One call's attempts. */
+export class RetryFrame implements Reply {
+  private tries = 1;
+  private lastError: unknown = undefined;
+
+  constructor(
+    private readonly policy: Shared,
+    private readonly call: CallScope,
+    private readonly next: Next,
+    private readonly reply: Reply,
+  ) {}
+
+  succeed(value: unknown): void {
+    this.earn();
+    if (this.policy.settings.whenResult === undefined) this.reply.succeed(value);
+    else this.judgeResult(value);
+  }
+
+  fail(error: unknown, outcome: Outcome): void {
+    this.earn();
+    const { call, reply } = this;
+    if (call.cause) return reply.fail(error, outcome);
+    // "The breaker is open" alone would hide the failure that came before it.
+    if (error instanceof RejectedError && this.tries > 1 && this.lastError !== error) {
+      error.cause ??= this.lastError;
+    }
+    this.lastError = error;
+    if (!call.run.options.verify || !call.run.doubt) return this.judgeError(error, outcome);
+    void askVerify(call).then((verdict) => {
+      if (verdict.state === 'done') reply.succeed(verdict.value);
+      else if (call.cause) reply.fail(call.reason, outcome);
+      else this.judgeError(error, afterVerdict(verdict, outcome));
+    });
+  }
+
+  linger(work: Promise<void>): void {
+    this.reply.linger(work);
+  }
+
+  private earn(): void {
+    const { budget, environment } = this.policy;
+    if (this.tries === 1) budget.earn(this.call.run.recentTime(environment.clock));
+  }
+
+  private get idempotent(): boolean {
+    return this.call.run.options.idempotent ?? this.policy.settings.idempotent;
+  }
+
+  private judgeResult(value: unknown): void {
+    const { environment, settings } = this.policy;
+    const unwanted = guard(environment.logger, 'whenResult', () => settings.whenResult?.(value));
+    if (!unwanted) return this.reply.succeed(value);
+    const reason = this.idempotent ? this.tryAgain(undefined, 0) : 'unsafe';
+    if (reason === undefined) return;
+    this.giveUp(reason, undefined);
+    this.reply.succeed(value);
+  }
+
+  private judgeError(error: unknown, outcome: Outcome): void {
+    const { clock, logger } = this.policy.environment;
+    // Reading an error's fields can run its getters, so all of this is guarded as a hook is.
+    const objection = guard(logger, 'whenError', () => {
+      return this.objection(error, outcome) ?? retryAfterOf(error, clock.wallTime()) ?? 0;
+    });
+    const reason =
+      typeof objection === 'number'
+        ? this.tryAgain(error, objection)
+        : (objection ?? 'not-retryable');
+    if (reason === undefined) return;
+    this.giveUp(reason, error);
+    this.reply.fail(error, outcome);
+  }
+
+  private objection(error: unknown, outcome: Outcome): GiveUpReason | undefined {
+    const { run } = this.call;
+    const { environment, settings } = this.policy;
+    const { whenError } = settings;
+    const wanted = whenError
+      ? guard(environment.logger, 'whenError', () => whenError(error, outcome))
+      : outcome !== 'refused';
+    if (!wanted) return 'not-retryable';
+    if (!this.idempotent && (run.doubt || outcome === 'unknown')) return 'unsafe';
+    return forbidsRetry(error) ? 'retried-elsewhere' : undefined;
+  }
+
+  /** Schedules the next attempt, or says why there will be none. */
+  private tryAgain(error: unknown, retryAfter: number): GiveUpReason | undefined {
+    const { call, policy } = this;
+    const { clock, logger } = policy.environment;
+    const { attempts, backoff, maxRetryAfter } = policy.settings;
+    if (call.run.request?.isRetry) return 'retried-elsewhere';
+    if (this.tries >= attempts) return 'attempts';
+    const delay = Math.max(retryAfter, guard(logger, 'random', () => backoff(this.tries)) ?? 0);
+    if (retryAfter > maxRetryAfter || delay >= call.remaining()) return 'deadline';
+    if (!policy.budget.spend(clock.now())) return 'budget';
+
+    policy.counts.retries++;
+    policy.events.emit('retried', { policy: policy.name, attempt: ++this.tries, delay, error });
+    const waited = sleep(clock, delay, call);
+    waited.then(
+      () => this.next.proceed(call, this),
+      (reason) => this.reply.fail(reason, 'not-run'),
+    );
+    return undefined;
+  }
+
+  private giveUp(reason: GiveUpReason, error: unknown): void {
+    const { policy } = this;
+    const { request } = this.call.run;
+    if (reason === 'budget') policy.counts.overBudget++;
+    const spent = this.tries > 1 || reason === 'budget' || reason === 'retried-elsewhere';
+    if (request && spent && reason !== 'not-retryable') request.retriesSpent = true;
+    policy.events.emit('gaveUp', { policy: policy.name, attempts: this.tries, reason, error });
+  }
+}

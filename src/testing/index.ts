@@ -1,0 +1,7 @@
+export {
+  type FaultProxy,
+  type FaultProxyOptions,
+  type LostReplyOptions,
+  startFaultProxy,
+} from './fault-proxy.js';
+export { type ManualClock, manualClock } from './manual-clock.js';
