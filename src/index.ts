@@ -18,11 +18,18 @@ export type { PolicyCall } from './core/passage.js';
 export type { AnyPolicy, Policy, PolicyStats } from './core/policy.js';
 export { detached } from './core/request-deadline.js';
 export {
+  type AdaptiveLimit,
+  type AdaptiveLimitOptions,
+  type AdaptiveLimitStats,
+  adaptiveLimit,
+} from './policies/adaptive-limit/adaptive-limit.js';
+export {
   type Bulkhead,
   type BulkheadOptions,
   type BulkheadStats,
   bulkhead,
 } from './policies/bulkhead/bulkhead.js';
+export type { CacheStore, StoredEntry } from './policies/cache/store.js';
 export { type CircuitBreaker, circuitBreaker } from './policies/circuit-breaker/circuit-breaker.js';
 export type {
   CircuitBreakerOptions,
@@ -40,7 +47,22 @@ export {
   type FallbackStats,
   fallback,
 } from './policies/fallback/fallback.js';
+export { type Gathered, type GatherOptions, gather } from './policies/gather/gather.js';
+export { type Hedge, type HedgeOptions, type HedgeStats, hedge } from './policies/hedge/hedge.js';
+export {
+  type Partitioned,
+  type PartitionedOptions,
+  type PartitionedStats,
+  partitioned,
+} from './policies/partitioned/partitioned.js';
 export { type Pipeline, type PipelineStats, pipeline } from './policies/pipeline/pipeline.js';
+export {
+  type RateLimit,
+  type RateLimitOptions,
+  type RateLimitStats,
+  rateLimit,
+} from './policies/rate-limit/rate-limit.js';
+export type { Permit, Rate, RateLimitStore } from './policies/rate-limit/store.js';
 export type { GiveUpReason, RetryOptions, RetryStats } from './policies/retry/options.js';
 export { type Retry, retry } from './policies/retry/retry.js';
 export { type Standard, type StandardOptions, standard } from './policies/standard/standard.js';

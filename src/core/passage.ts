@@ -57,7 +57,7 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
   /** Runs the rest of the pipeline. */
   next(): Promise<unknown> {
     const result = new Promise((resolve, reject) => {
-      if (this.ended) return reject(this.inner.cause ? this.inner.reason : superseded());
+      if (this.ended) return reject(this.inner.reason ?? superseded());
       this.unanswered++;
       this.rest.proceed(this.inner, {
         succeed: (value) => {
@@ -103,7 +103,7 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
     if (this.ended) return false;
     this.ended = true;
     this.scope.unwatch(this);
-    if (this.unanswered > 0) this.inner.abort(superseded(), 'superseded');
+    this.inner.abort(this.unanswered > 0 ? superseded() : undefined, 'superseded');
     return true;
   }
 }

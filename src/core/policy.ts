@@ -84,6 +84,11 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> implements 
     return [this];
   }
 
+  /** For `partitioned`: whether a fresh copy would let through calls that this one holds back. */
+  holdsState(): boolean {
+    return false;
+  }
+
   private start(
     action: Action<unknown>,
     options: RunOptions | undefined,

@@ -45,6 +45,10 @@ export class Bulkhead extends ConfiguredPolicy<Parts> {
     return { kind: this.kind, name: this.name, limit, running, queued: queue.size, rejected };
   }
 
+  override holdsState(): boolean {
+    return this.limiter.running > 0;
+  }
+
   protected override reconfigured(): void {
     this.limiter.resize(this.settings.running);
   }

@@ -87,6 +87,10 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
     };
   }
 
+  override holdsState(): boolean {
+    return this.state === 'open';
+  }
+
   protected override reconfigured(): void {
     this.circuit.settings = this.settings;
     this.circuit.recent.length = this.settings.window;

@@ -105,6 +105,10 @@ export class Pipeline<Members extends readonly AnyPolicy[] = readonly AnyPolicy[
     return this.policies.flatMap((member) => member.layers());
   }
 
+  override holdsState(): boolean {
+    return this.policies.some((member) => member.holdsState());
+  }
+
   private member(name: string): { planChange(changes: object): () => void } {
     const members = this.layers().filter((layer) => layer instanceof ConfiguredPolicy);
     const [found, second] = new Set(members.filter((member) => member.name === name));

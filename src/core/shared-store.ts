@@ -1,0 +1,108 @@
+import type { Duration } from './duration.js';
+import { RejectedError, TimeoutError } from './errors.js';
+import { guard } from './guard.js';
+import { oneOf, positiveDuration, withDefault } from './options.js';
+import type { Environment } from './run.js';
+import { type Expiring, TimerList } from './timer-list.js';
+
+/** How a policy behaves when the store that it shares with other instances fails. */
+export interface StoreFailureOptions {
+  /** `'local'` carries on with this instance's own state; `'reject'` fails calls. Default: `'local'`. */
+  onStoreFailure?: 'local' | 'reject' | undefined;
+  /** How long to wait for the store before it counts as failed. Default: `'1s'`. */
+  storeTimeout?: Duration | undefined;
+}
+
+export const storeFailureRules = {
+  onStoreFailure: withDefault(oneOf('local', 'reject'), 'local'),
+  storeTimeout: withDefault(positiveDuration, '1s'),
+};
+
+/** After a failure the store is left alone for this long, and then tried by one call at a time. */
+const REST = 1000;
+
+/** Stands between a policy and its store, so that a store that hangs costs one wait and not every call's. */
+export class StoreGate {
+  failures = 0;
+  private restingUntil: number | undefined = undefined;
+  private timers: { list: TimerList; length: number } | undefined = undefined;
+
+  constructor(
+    private readonly owner: string,
+    private readonly environment: Environment,
+    private readonly failed: (error: unknown) => void,
+  ) {}
+
+  /** Resolves with the store's answer, or with `undefined` if it failed or is resting. Never rejects. */
+  ask<Answer>(timeout: number, request: () => Promise<Answer>): Promise<Answer | undefined> {
+    const now = this.environment.clock.now();
+    if (this.restingUntil === undefined) return this.insist(timeout, request);
+    if (now < this.restingUntil) return Promise.resolve(undefined);
+    this.restingUntil = now + timeout + REST;
+    return this.insist(timeout, request);
+  }
+
+  /** Like `ask`, but tries even a resting store: for a write that must not be skipped. */
+  insist<Answer>(timeout: number, request: () => Promise<Answer>): Promise<Answer | undefined> {
+    const { clock } = this.environment;
+    if (this.timers?.length !== timeout)
+      this.timers = { list: new TimerList(clock), length: timeout };
+    const { list } = this.timers;
+    return new Promise((resolve) => {
+      const fail = (error: unknown): void => {
+        list.remove(waiting);
+        this.noteFailure(error);
+        resolve(undefined);
+      };
+      let expired = false;
+      const waiting: Expiring = {
+        previous: undefined,
+        following: undefined,
+        expiresAt: clock.now() + timeout,
+        expire() {
+          expired = true;
+          fail(
+            new TimeoutError('The store did not answer within storeTimeout.', {
+              code: 'TIMEOUT',
+              outcome: 'unknown',
+            }),
+          );
+        },
+      };
+      list.add(waiting);
+      request().then(
+        (answer) => {
+          list.remove(waiting);
+          if (!expired) this.restingUntil = undefined;
+          resolve(answer);
+        },
+        (error) => expired || fail(error),
+      );
+    });
+  }
+
+  /** The error for a call that cannot go on without the store. */
+  rejection(): RejectedError {
+    return new RejectedError(
+      `"${this.owner}" cannot reach its store, so the call was not made. Try again later.`,
+      {
+        code: 'STORE_UNAVAILABLE',
+        outcome: 'not-run',
+        policy: this.owner,
+        retryAfter: REST,
+      },
+    );
+  }
+
+  private noteFailure(err: unknown): void {
+    const { clock, logger } = this.environment;
+    if (this.restingUntil === undefined) {
+      guard(logger, 'logger', () =>
+        logger.warn({ err, policy: this.owner }, 'A shared store is failing.'),
+      );
+    }
+    this.failures++;
+    this.restingUntil = clock.now() + REST;
+    this.failed(err);
+  }
+}

@@ -1,0 +1,139 @@
+import { ConfiguredPolicy } from '../../core/configured-policy.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
+import { type Outcome, TimeoutError, UsageError } from '../../core/errors.js';
+import { statusOf } from '../../core/foreign-errors.js';
+import { guard } from '../../core/guard.js';
+import { between, integer, type Settings, withDefault } from '../../core/options.js';
+import { type BulkheadStats, type QueueOptions, queueRules } from '../bulkhead/bulkhead.js';
+import { Limiter, type LimiterEvents } from '../bulkhead/limiter.js';
+import { LimitFinder } from './limit-finder.js';
+
+export interface AdaptiveLimitOptions extends QueueOptions {
+  /** The limit to start from. Default: 20, kept within `min` and `max`. */
+  initial?: number;
+  /** Default: 2. */
+  min?: number;
+  /** Default: 1,000. */
+  max?: number;
+  /** How many times its unloaded latency the service may reach before the limit falls. Default: 2. */
+  tolerance?: number;
+}
+
+export interface AdaptiveLimitEvents extends LimiterEvents {
+  limitChanged: { policy: string; from: number; to: number };
+}
+
+export interface AdaptiveLimitStats extends BulkheadStats {
+  /** The service's latency with no queueing, in milliseconds, once it has been seen. */
+  baseline: number | undefined;
+}
+
+export const adaptiveRules = {
+  initial: withDefault(integer(1), 20),
+  min: withDefault(integer(1), 2),
+  max: withDefault(integer(1), 1000),
+  tolerance: withDefault(between(1.1), 2),
+  ...queueRules,
+};
+type Parts = {
+  options: AdaptiveLimitOptions;
+  rules: typeof adaptiveRules;
+  events: AdaptiveLimitEvents;
+};
+
+/** The share of the limit that each priority may fill. */
+const SHARE = { low: 0.75, normal: 1, high: 1.25 };
+
+/** A bulkhead that learns its limit. Made by `adaptiveLimit`. */
+export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
+  private readonly finder = new LimitFinder(this.settings, this.settings.initial);
+  private readonly limiter: Limiter = new Limiter(this, 'OVERLOADED', this.settings.initial);
+
+  constructor(options?: AdaptiveLimitOptions) {
+    super('adaptiveLimit', adaptiveRules, options);
+    this.check(this.settings);
+    this.reconfigured();
+  }
+
+  execute(call: CallScope, next: Next, reply: Reply): void {
+    const share = this.limiter.limit * SHARE[call.run.options.priority ?? 'normal'];
+    const limit = share < this.limiter.limit ? Math.max(1, Math.floor(share)) : Math.ceil(share);
+    const timed: Next = {
+      proceed: (admitted, slot) => next.proceed(admitted, this.measure(admitted, slot)),
+    };
+    this.limiter.admit(call, timed, reply, Math.min(limit, this.settings.max));
+  }
+
+  stats(): AdaptiveLimitStats {
+    const { limit, running, queue, rejected } = this.limiter;
+    const baseline = this.finder.baseline === Infinity ? undefined : this.finder.baseline;
+    return {
+      kind: this.kind,
+      name: this.name,
+      limit,
+      running,
+      queued: queue.size,
+      rejected,
+      baseline,
+    };
+  }
+
+  override holdsState(): boolean {
+    return this.limiter.running > 0;
+  }
+
+  protected override check({ min, max }: Settings<typeof adaptiveRules>): void {
+    if (min > max)
+      throw new UsageError(`adaptiveLimit: min (${min}) must not be above max (${max}).`);
+  }
+
+  protected override reconfigured(): void {
+    this.finder.settings = this.settings;
+    this.finder.moveTo(this.finder.limit);
+    this.applyLimit();
+  }
+
+  private measure(call: CallScope, reply: Reply): Reply {
+    const { finder, limiter } = this;
+    const { clock, logger } = this.environment;
+    const { round } = finder;
+    const { running } = limiter;
+    const startedAt = clock.now();
+    const record = (overloaded: boolean): void => {
+      finder.record(round, clock.now() - startedAt, running, overloaded);
+      this.applyLimit();
+    };
+    return {
+      succeed(value) {
+        record(false);
+        reply.succeed(value);
+      },
+      fail(error, outcome) {
+        // Other failures tend to be quick, and would pass for spare capacity.
+        if (guard(logger, 'error', () => showsOverload(call, error, outcome))) record(true);
+        reply.fail(error, outcome);
+      },
+      linger: (work) => reply.linger(work),
+    };
+  }
+
+  private applyLimit(): void {
+    const { limit: from } = this.limiter;
+    const { limit: to } = this.finder;
+    if (from === to) return;
+    this.limiter.resize(to);
+    this.events.emit('limitChanged', { policy: this.name, from, to });
+  }
+}
+
+function showsOverload({ cause }: CallScope, error: unknown, outcome: Outcome): boolean {
+  // A caller's short deadline or abort says nothing of the service.
+  if (cause !== undefined && cause !== 'timeout') return false;
+  if (error instanceof TimeoutError) return outcome === 'unknown';
+  return [429, 503, 504].includes(statusOf(error) ?? 0);
+}
+
+/** Caps the calls running at once at a limit learned from latency, and sheds low `priority` first. */
+export function adaptiveLimit(options?: AdaptiveLimitOptions): AdaptiveLimit {
+  return new AdaptiveLimit(options);
+}

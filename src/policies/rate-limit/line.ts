@@ -1,0 +1,69 @@
+import type { Clock, Timer } from '../../core/clock.js';
+import type { Scope } from '../../core/scope.js';
+import { WaitQueue } from '../../core/wait-queue.js';
+import type { Permit } from './store.js';
+
+/** One partition's waiting calls. The line asks for permits on their behalf, one at a time. */
+export class Line {
+  private readonly queue: WaitQueue;
+  private timer: Timer | undefined = undefined;
+  private nextTryAt = 0;
+  private closed = false;
+
+  constructor(
+    private readonly clock: Clock,
+    delay: number,
+    private readonly take: () => Promise<Permit | undefined>,
+    private readonly emptied: () => void,
+  ) {
+    this.queue = new WaitQueue(clock);
+    this.serveAfter(delay);
+  }
+
+  get size(): number {
+    return this.queue.size;
+  }
+
+  /** What a newcomer would be told. */
+  denial(): Permit {
+    return {
+      allowed: false,
+      remaining: 0,
+      resetAfter: Math.max(0, this.nextTryAt - this.clock.now()),
+    };
+  }
+
+  async wait(scope: Scope, maxWait: number): Promise<boolean> {
+    // The extra millisecond lets a permit that comes free just at `maxWait` win.
+    const admitted = await this.queue.wait(scope, maxWait + 1);
+    if (this.queue.size === 0 && !this.closed) {
+      this.closed = true;
+      this.timer?.cancel();
+      this.emptied();
+    }
+    return admitted;
+  }
+
+  /** Asks again at once, as after a change of limit. */
+  serveNow(): void {
+    if (this.timer === undefined) return;
+    this.timer.cancel();
+    void this.serve();
+  }
+
+  private serveAfter(delay: number): void {
+    this.nextTryAt = this.clock.now() + delay;
+    if (!this.closed) this.timer = this.clock.setTimer(() => void this.serve(), delay);
+  }
+
+  private async serve(): Promise<void> {
+    this.timer = undefined;
+    while (this.queue.size > 0) {
+      const permit = await this.take();
+      if (permit?.allowed === false) return this.serveAfter(permit.resetAfter);
+      this.queue.release(permit !== undefined);
+    }
+    // A newcomer can still join before the last waiter wakes and closes the line.
+    this.serveAfter(0);
+  }
+}

@@ -1,0 +1,146 @@
+import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
+import { type Duration, formatDuration } from '../../core/duration.js';
+import { RejectedError, stackless } from '../../core/errors.js';
+import { duration, withDefault } from '../../core/options.js';
+import type { PolicyStats } from '../../core/policy.js';
+import { Line } from './line.js';
+import { type PermitOptions, Permits, permitRules } from './permits.js';
+import type { Permit } from './store.js';
+
+export interface RateLimitOptions extends PermitOptions, PolicyOptions {
+  /** How long a call may wait for a permit, in order of arrival. Default: 0. */
+  maxWait?: Duration;
+}
+
+export interface RateLimitEvents {
+  rejected: { policy: string; partition: string; retryAfter: number };
+  storeFailed: { policy: string; error: unknown };
+}
+
+export interface RateLimitStats extends PolicyStats {
+  allowed: number;
+  rejected: number;
+  /** Calls waiting for a permit. */
+  queued: number;
+  partitions: number;
+  storeFailures: number;
+}
+
+const rules = { ...permitRules, maxWait: withDefault(duration, 0) };
+type Parts = { options: RateLimitOptions; rules: typeof rules; events: RateLimitEvents };
+
+/** Limits how often calls start. Made by `rateLimit`. */
+export class RateLimit extends ConfiguredPolicy<Parts> {
+  private allowed = 0;
+  private rejected = 0;
+  private advice = this.describeLimit();
+  private readonly lines = new Map<string, Line>();
+  private readonly permits = new Permits(this.name, this.environment, this.settings, (error) =>
+    this.events.emit('storeFailed', { policy: this.name, error }),
+  );
+
+  constructor(options: RateLimitOptions) {
+    super('rateLimit', rules, options);
+  }
+
+  execute(call: CallScope, next: Next, reply: Reply): void {
+    const partition = call.run.options.partition ?? '';
+    // Newcomers join a line without asking, so that they cannot overtake it.
+    const line = this.lines.size > 0 ? this.lines.get(partition) : undefined;
+    const permit = line ? line.denial() : this.permits.take(partition);
+    if (!(permit instanceof Promise)) return this.decide(permit, partition, call, next, reply);
+
+    let answered = false;
+    const watcher = {
+      aborted(reason: unknown): void {
+        answered = true;
+        reply.fail(reason, 'not-run');
+      },
+    };
+    call.watch(watcher);
+    void permit.then((answer) => {
+      call.unwatch(watcher);
+      if (!answered) this.decide(answer, partition, call, next, reply);
+    });
+  }
+
+  stats(): RateLimitStats {
+    const { kind, name, allowed, rejected, permits } = this;
+    const queued = [...this.lines.values()].reduce((sum, line) => sum + line.size, 0);
+    return {
+      kind,
+      name,
+      allowed,
+      rejected,
+      queued,
+      partitions: permits.partitions,
+      storeFailures: permits.gate.failures,
+    };
+  }
+
+  override holdsState(): boolean {
+    return this.permits.inUse();
+  }
+
+  protected override reconfigured(): void {
+    this.permits.settings = this.settings;
+    this.advice = this.describeLimit();
+    for (const line of this.lines.values()) line.serveNow();
+  }
+
+  private decide(
+    permit: Permit | undefined,
+    partition: string,
+    call: CallScope,
+    next: Next,
+    reply: Reply,
+  ): void {
+    if (permit === undefined) return reply.fail(this.permits.gate.rejection(), 'not-run');
+    if (permit.allowed) {
+      this.allowed++;
+      return next.proceed(call, reply);
+    }
+    const { limit, per, maxWait } = this.settings;
+    // No more than `limit` of those ahead can go in each window.
+    const soonest =
+      permit.resetAfter + Math.floor((this.lines.get(partition)?.size ?? 0) / limit) * per;
+    if (maxWait === 0 || soonest > maxWait || soonest >= call.remaining())
+      return this.reject(partition, soonest, reply);
+
+    const line = this.lineFor(partition, permit.resetAfter);
+    void line.wait(call, maxWait).then((admitted) => {
+      if (admitted) this.decide({ ...permit, allowed: true }, partition, call, next, reply);
+      else if (call.cause) reply.fail(call.reason, 'not-run');
+      else this.reject(partition, line.denial().resetAfter, reply);
+    });
+  }
+
+  private lineFor(partition: string, delay: number): Line {
+    let line = this.lines.get(partition);
+    if (line === undefined) {
+      const take = async (): Promise<Permit | undefined> => this.permits.take(partition);
+      line = new Line(this.environment.clock, delay, take, () => this.lines.delete(partition));
+      this.lines.set(partition, line);
+    }
+    return line;
+  }
+
+  private reject(partition: string, retryAfter: number, reply: Reply): void {
+    const { name: policy } = this;
+    this.rejected++;
+    if (this.events.active) this.events.emit('rejected', { policy, partition, retryAfter });
+    const details = { code: 'RATE_LIMITED', outcome: 'not-run', policy, retryAfter } as const;
+    reply.fail(stackless(RejectedError, this.advice, details), 'not-run');
+  }
+
+  private describeLimit(): string {
+    const { limit, per } = this.settings;
+    return `"${this.name}" allows ${limit} calls in ${formatDuration(per)}, so the call was not made. Try again after retryAfter.`;
+  }
+}
+
+/** Allows each `partition` at most `limit` calls in any rolling window of `per`. */
+export function rateLimit(options: RateLimitOptions): RateLimit {
+  return new RateLimit(options);
+}
