@@ -10,6 +10,7 @@ interface EventFields {
   /** When it was published, as the producer wrote it. */
   time: string | undefined;
   traceparent: string | undefined;
+  tracestate: string | undefined;
   data: unknown;
   /** The whole event in JSON. It fits a `text` column, and parses to the same envelope. */
   text: string;
@@ -62,6 +63,7 @@ export interface StoredEvent extends Head {
   previousId: string | null;
   time: string;
   traceparent: string | null;
+  tracestate?: string | null;
   /** The payload in JSON, or `null` if it has none. */
   json: string | null;
 }
@@ -89,13 +91,18 @@ export function writeEvent(event: StoredEvent): string {
     sequence: String(event.sequence).padStart(SEQUENCE_DIGITS, '0'),
     previousid: event.previousId ?? undefined,
     traceparent: event.traceparent ?? undefined,
+    tracestate: event.tracestate ?? undefined,
   });
   // The payload is JSON already: splicing it in saves parsing and writing it again.
   return event.json === null ? attributes : `${attributes.slice(0, -1)},"data":${event.json}}`;
 }
 
 /** Writes an announcement of heads as a CloudEvent in JSON. */
-export function writeHeads(stream: string, heads: readonly Head[], id = randomUUID()): string {
+export function writeHeads(
+  stream: string,
+  heads: readonly Head[],
+  id: string = randomUUID(),
+): string {
   return JSON.stringify({
     specversion: '1.0',
     id,
@@ -109,6 +116,11 @@ export function writeHeads(stream: string, heads: readonly Head[], id = randomUU
 /** Whether a value is a W3C `traceparent`. */
 export function isTraceparent(value: unknown): value is string {
   return typeof value === 'string' && TRACEPARENT.test(value);
+}
+
+/** Whether a value can be a W3C `tracestate`: printable ASCII, as long as vendors must pass on. */
+export function isTracestate(value: unknown): value is string {
+  return typeof value === 'string' && /^[ -~]{1,512}$/.test(value);
 }
 
 /** Reads a message from a broker, or the `text` of an envelope. It never throws. */
@@ -139,11 +151,12 @@ function read(text: string): Envelope {
   const type = required(event, 'type');
   const time = typeof event.time === 'string' && isTime(event.time) ? event.time : undefined;
   const traceparent = isTraceparent(event.traceparent) ? event.traceparent : undefined;
+  const tracestate = traceparent && isTracestate(event.tracestate) ? event.tracestate : undefined;
   const data = readData(event);
   if (format === undefined) {
     const name = event.partitionkey == null ? 'subject' : 'partitionkey';
     const key = event[name] == null || event[name] === '' ? undefined : required(event, name);
-    return { kind: 'plain', id, source, type, time, traceparent, data, text, key };
+    return { kind: 'plain', id, source, type, time, traceparent, tracestate, data, text, key };
   }
   const key = required(event, 'partitionkey');
   const sequence = readSequence(event.sequence);
@@ -155,6 +168,7 @@ function read(text: string): Envelope {
     type,
     time,
     traceparent,
+    tracestate,
     data,
     text,
     key,

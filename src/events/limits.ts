@@ -9,14 +9,14 @@ export const MAX_MESSAGE_BYTES = 1_048_576;
 /** How deep arrays and objects may nest in a payload. */
 export const MAX_DEPTH = 100;
 
-const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+const NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
 // With the u flag, the range matches only a surrogate that has no partner.
 // oxlint-disable-next-line no-control-regex
 const UNSTORABLE = /[\0\ud800-\udfff]/u;
 
 /** The rule for the name of a stream or a group, which every broker must be able to spell. */
 export const nameRule: Rule<string> = rule(
-  'up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit',
+  'up to 64 letters, digits, dashes and underscores, starting with a letter or digit',
   (value) => typeof value === 'string' && NAME.test(value),
 );
 
@@ -37,3 +37,9 @@ export function nestsTooDeep(value: unknown, allowed = MAX_DEPTH): boolean {
   const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
   return children.some((child) => nestsTooDeep(child, allowed - 1));
 }
+
+/** The rule for an option that is a key. */
+export const keyRule: Rule<string> = rule(
+  `a key: text of 1 to ${MAX_KEY_BYTES} bytes`,
+  (value) => keyProblem(value) === undefined,
+);

@@ -55,6 +55,8 @@ export interface IncomingMessage {
 
 /** A message to settle. Only the first `ack` or `release` counts, and neither throws. */
 export interface Delivery extends IncomingMessage {
+  /** Whether the group was given this message before, and did not acknowledge it. */
+  readonly redelivered: boolean;
   /** Done with: the group need not see it again. An ack can be lost, which means a duplicate. */
   ack(): void;
   /** Gives it back, to be delivered again at once. */
