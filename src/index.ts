@@ -29,6 +29,8 @@ export {
   type BulkheadStats,
   bulkhead,
 } from './policies/bulkhead/bulkhead.js';
+export { type Cache, cache } from './policies/cache/cache.js';
+export type { CacheOptions, CacheStats } from './policies/cache/options.js';
 export type { CacheStore, StoredEntry } from './policies/cache/store.js';
 export { type CircuitBreaker, circuitBreaker } from './policies/circuit-breaker/circuit-breaker.js';
 export type {

@@ -50,3 +50,18 @@ class Link implements Next {
 export function chain(layers: readonly Layer[], last: Next): Next {
   return layers.reduceRight<Next>((next, layer) => new Link(layer, next), last);
 }
+
+/** Passes a store's answer on, unless the call is aborted first: then it fails at once, as not run. */
+export function awaitAnswer<Answer>(
+  call: CallScope,
+  reply: Reply,
+  answer: Promise<Answer>,
+  use: (answer: Answer) => void,
+): void {
+  const watcher = { aborted: (reason: unknown) => reply.fail(reason, 'not-run') };
+  call.watch(watcher);
+  void answer.then((value) => {
+    call.unwatch(watcher);
+    if (call.cause === undefined) use(value);
+  });
+}

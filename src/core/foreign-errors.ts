@@ -7,7 +7,6 @@ interface ErrorShape {
   headers?: unknown;
   response?: ErrorShape | null;
   retryAfter?: unknown;
-  retryable?: unknown;
 }
 
 /** The HTTP status that an error carries, if any. */
@@ -33,10 +32,4 @@ export function retryAfterOf(error: unknown, wallTime: number): number | undefin
   const stated = (error as ErrorShape | null | undefined)?.retryAfter;
   if (typeof stated === 'number' && stated >= 0) return stated;
   return parseRetryAfter(headerOf(error, 'retry-after'), wallTime, headerOf(error, 'date'));
-}
-
-/** Whether an error says not to try again, by `retryable: false` or by header. */
-export function forbidsRetry(error: unknown): boolean {
-  const stated = (error as ErrorShape | null | undefined)?.retryable;
-  return stated === false || headerOf(error, 'x-should-retry') === 'false';
 }

@@ -1,3 +1,4 @@
+export { type Chaos, type ChaosFault, type ChaosOptions, type ChaosStats, chaos } from './chaos.js';
 export {
   type FaultProxy,
   type FaultProxyOptions,

@@ -64,7 +64,8 @@ export class BreakerFrame implements Reply {
     if (error instanceof RejectedError || error instanceof UsageError) return false;
     // Time that ran out before the call left this process, as in a queue, says nothing of the service.
     if (outcome === 'not-run' && (cause || error instanceof TimeoutError)) return false;
-    if (cause === undefined) return statusOf(error) !== 429;
+    // A rate limit or a key in flight is a healthy service's answer.
+    if (cause === undefined) return ![409, 429].includes(statusOf(error) ?? 0);
     const { circuit, patience } = this.breaker;
     return patience.blamesService(
       cause,

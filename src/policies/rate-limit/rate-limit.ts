@@ -1,5 +1,5 @@
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
-import type { CallScope, Next, Reply } from '../../core/contract.js';
+import { awaitAnswer, type CallScope, type Next, type Reply } from '../../core/contract.js';
 import { type Duration, formatDuration } from '../../core/duration.js';
 import { RejectedError, stackless } from '../../core/errors.js';
 import { duration, withDefault } from '../../core/options.js';
@@ -50,19 +50,7 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     const line = this.lines.size > 0 ? this.lines.get(partition) : undefined;
     const permit = line ? line.denial() : this.permits.take(partition);
     if (!(permit instanceof Promise)) return this.decide(permit, partition, call, next, reply);
-
-    let answered = false;
-    const watcher = {
-      aborted(reason: unknown): void {
-        answered = true;
-        reply.fail(reason, 'not-run');
-      },
-    };
-    call.watch(watcher);
-    void permit.then((answer) => {
-      call.unwatch(watcher);
-      if (!answered) this.decide(answer, partition, call, next, reply);
-    });
+    awaitAnswer(call, reply, permit, (answer) => this.decide(answer, partition, call, next, reply));
   }
 
   stats(): RateLimitStats {

@@ -2,7 +2,7 @@ import type { Budget } from '../../core/budget.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Emitter } from '../../core/emitter.js';
 import { type Outcome, RejectedError } from '../../core/errors.js';
-import { forbidsRetry, retryAfterOf } from '../../core/foreign-errors.js';
+import { headerOf, retryAfterOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
 import type { Settings } from '../../core/options.js';
 import type { Environment } from '../../core/run.js';
@@ -102,7 +102,8 @@ export class RetryFrame implements Reply {
       : outcome !== 'refused';
     if (!wanted) return 'not-retryable';
     if (!this.idempotent && (run.doubt || outcome === 'unknown')) return 'unsafe';
-    return forbidsRetry(error) ? 'retried-elsewhere' : undefined;
+    if ((error as { retryable?: unknown } | undefined)?.retryable === false) return 'not-retryable';
+    return headerOf(error, 'x-should-retry') === 'false' ? 'retried-elsewhere' : undefined;
   }
 
   /** Schedules the next attempt, or says why there will be none. */

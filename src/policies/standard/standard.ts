@@ -9,7 +9,7 @@ import {
   withDefault,
 } from '../../core/options.js';
 import { type Bulkhead, type BulkheadOptions, bulkhead } from '../bulkhead/bulkhead.js';
-import { type CircuitBreaker, circuitBreaker } from '../circuit-breaker/circuit-breaker.js';
+import { CircuitBreaker, circuitBreaker } from '../circuit-breaker/circuit-breaker.js';
 import type { CircuitBreakerOptions } from '../circuit-breaker/options.js';
 import { Pipeline } from '../pipeline/pipeline.js';
 import { type RetryOptions, retryRules } from '../retry/options.js';
@@ -25,8 +25,8 @@ export interface StandardOptions extends PolicyOptions {
   attemptTimeout?: Duration | undefined;
   /** Default: the defaults of `retry`. `false` leaves it out. */
   retry?: Changes<RetryOptions> | false | undefined;
-  /** Default: the defaults of `circuitBreaker`. `false` leaves it out. */
-  circuitBreaker?: Changes<CircuitBreakerOptions> | false | undefined;
+  /** Options, or a breaker to share. Default: the defaults of `circuitBreaker`. `false` leaves it out. */
+  circuitBreaker?: Changes<CircuitBreakerOptions> | CircuitBreaker | false | undefined;
   /** Default: 100 running and 1,000 queued. `false` leaves it out. */
   bulkhead?: Changes<BulkheadOptions> | false | undefined;
 }
@@ -74,8 +74,10 @@ export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkh
     } = readOptions('standard', options, rules);
     const named = (member: string): PolicyOptions => ({ name: `${name}.${member}`, clock, logger });
     const breaker =
-      parts.circuitBreaker !== false &&
-      circuitBreaker({ ...named('circuitBreaker'), ...parts.circuitBreaker });
+      parts.circuitBreaker instanceof CircuitBreaker
+        ? parts.circuitBreaker
+        : parts.circuitBreaker !== false &&
+          circuitBreaker({ ...named('circuitBreaker'), ...parts.circuitBreaker });
     const members = [
       timeout(parts.timeout, named('timeout')),
       parts.retry !== false && retry({ ...named('retry'), idempotent, ...parts.retry }),
@@ -94,7 +96,7 @@ export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkh
   /** Changes limits live, all or none: `configure({ attemptTimeout: '2s', retry: { attempts: 5 } })`. */
   override configure(changes: StandardChanges): void {
     const byMember = Object.entries(changes).map(([member, change]) => [
-      `${this.name}.${member}`,
+      (member === 'circuitBreaker' && this.circuitBreaker?.name) || `${this.name}.${member}`,
       member === 'timeout' || member === 'attemptTimeout' ? { duration: change } : change,
     ]);
     super.configure(Object.fromEntries(byMember));

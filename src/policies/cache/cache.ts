@@ -1,0 +1,226 @@
+import type { Action, RunOptions, Settled } from '../../core/call.js';
+import { ConfiguredPolicy } from '../../core/configured-policy.js';
+import { awaitAnswer, type CallScope, type Next, type Reply } from '../../core/contract.js';
+import { UsageError } from '../../core/errors.js';
+import { guard } from '../../core/guard.js';
+import { checkRunOptions } from '../../core/run-options.js';
+import { StoreGate } from '../../core/shared-store.js';
+import { Pipeline } from '../pipeline/pipeline.js';
+import { type Timeout, timeout } from '../timeout/timeout.js';
+import { Entries, type Entry, type Lookup } from './entries.js';
+import { Load } from './load.js';
+import {
+  type CacheEvents,
+  type CacheOptions,
+  type CacheSettings,
+  type CacheStats,
+  cacheRules,
+} from './options.js';
+
+type Parts = { options: CacheOptions; rules: typeof cacheRules; events: CacheEvents };
+
+/** Answers calls with earlier results. Made by `cache`. */
+export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
+  private readonly counts = { hits: 0, staleHits: 0, misses: 0, loads: 0 };
+  private readonly loads = new Map<string, Load>();
+  /** The writes in flight for each key. Of two that overlap, neither knows which landed last. */
+  private readonly writes = new Map<string, { count: number; beaten: boolean }>();
+  private readonly loadLimit: Timeout;
+  private readonly entries: Entries;
+  private refreshIsFailing = false;
+
+  constructor(options: CacheOptions) {
+    super('cache', cacheRules, options);
+    const { name, environment, settings } = this;
+    if (settings.store && options.name === undefined) {
+      throw new UsageError(
+        "cache: name is required with a store, or caches would read each other's values.",
+      );
+    }
+    this.check(settings);
+    const gate = new StoreGate(name, environment, (error) =>
+      this.events.emit('storeFailed', { policy: name, error }),
+    );
+    this.entries = new Entries(name, environment.clock, gate, settings);
+    this.loadLimit = timeout(settings.loadTimeout, { ...environment, name: `${name}.loadTimeout` });
+  }
+
+  execute(call: CallScope, next: Next, reply: Reply): void {
+    const key = call.run.options.cacheKey;
+    if (key === undefined) return reply.fail(this.missingKey(), 'refused');
+    const lookup = this.entries.read(key);
+    if (!(lookup instanceof Promise)) return this.serve(key, lookup, call, next, reply);
+    awaitAnswer(call, reply, lookup, (found) => {
+      if (found) this.serve(key, found, call, next, reply);
+      else reply.fail(this.entries.gate.rejection(), 'not-run');
+    });
+  }
+
+  /** Runs an action that changes the data behind `key`, and caches what it returns. If it fails, the key is dropped. */
+  write(key: string, action: Action<Value>, options?: RunOptions<Value>): Promise<Value> {
+    const write: Action<Value> = (call) => this.writeThrough(key, () => action(call));
+    return new Pipeline([], this.environment).run(write, { ...options, cacheKey: key });
+  }
+
+  /** Drops a key. A load already in flight still answers its callers, but is not stored. */
+  async invalidate(key: string): Promise<void> {
+    checkRunOptions({ cacheKey: key ?? null });
+    this.beatLoad(key);
+    const writing = this.writes.get(key);
+    if (writing) writing.beaten = true;
+    const told = await this.entries.invalidate(key);
+    if (!told && this.settings.onStoreFailure === 'reject') throw this.entries.gate.rejection();
+  }
+
+  stats(): CacheStats {
+    const { kind, name, counts, loads, entries } = this;
+    return {
+      kind,
+      name,
+      ...counts,
+      loading: loads.size,
+      entries: entries.local.size,
+      storeFailures: entries.gate.failures,
+    };
+  }
+
+  protected override check({ ttl, refreshAhead }: CacheSettings): void {
+    if (refreshAhead >= ttl) throw new UsageError('cache: refreshAhead must be shorter than ttl.');
+  }
+
+  protected override reconfigured(): void {
+    this.entries.settings = this.settings;
+    this.loadLimit.configure({ duration: this.settings.loadTimeout });
+  }
+
+  private serve(key: string, lookup: Lookup, call: CallScope, next: Next, reply: Reply): void {
+    const { ttl, refreshAhead, staleWhileRevalidate } = this.settings;
+    const { entry } = lookup;
+    const age = this.ageOf(entry);
+    if (entry && age < ttl + staleWhileRevalidate) {
+      if (age >= ttl - refreshAhead) this.load(key, lookup, call, next, reply, true);
+      return this.hit(key, entry, age >= ttl, call, reply);
+    }
+    this.counts.misses++;
+    this.events.emit('missed', { policy: this.name, key });
+    const load = this.load(key, lookup, call, next, reply, false);
+    void load.join(call).then((settled) => {
+      if (settled === undefined) return reply.fail(call.reason, 'unknown');
+      if (settled.ok) {
+        call.run.degraded ||= settled.degraded;
+        return reply.succeed(settled.value);
+      }
+      const standsIn =
+        settled.outcome !== 'refused' &&
+        !load.beaten &&
+        this.ageOf(entry) < ttl + this.settings.staleIfError;
+      if (entry && standsIn) return this.hit(key, entry, true, call, reply);
+      call.run.attempts += settled.attempts;
+      call.run.doubt ||= settled.outcome === 'unknown';
+      reply.fail(settled.error, settled.outcome);
+    });
+  }
+
+  private hit(key: string, entry: Entry, stale: boolean, call: CallScope, reply: Reply): void {
+    this.counts[stale ? 'staleHits' : 'hits']++;
+    call.run.degraded ||= stale;
+    if (this.events.active) this.events.emit('hit', { policy: this.name, key, stale });
+    reply.succeed(entry.value);
+  }
+
+  private load(
+    key: string,
+    lookup: Lookup,
+    call: CallScope,
+    next: Next,
+    reply: Reply,
+    inBackground: boolean,
+  ): Load {
+    const running = this.loads.get(key);
+    if (running && running.version === lookup.version) return running;
+    // Another version means that another instance has changed the key since that load began.
+    this.beatLoad(key);
+    const load = new Load(lookup.version);
+    this.loads.set(key, load);
+    this.counts.loads++;
+    load.start(call, this.loadLimit, next, reply, async (ran) => {
+      const settled = await this.keep(key, lookup, load, ran);
+      if (!load.beaten) this.loads.delete(key);
+      if (settled.ok) this.refreshIsFailing = false;
+      else this.reportFailure(key, settled.error, inBackground);
+      return settled;
+    });
+    return load;
+  }
+
+  private async keep(
+    key: string,
+    lookup: Lookup,
+    load: Load,
+    ran: Settled<unknown>,
+  ): Promise<Settled<unknown>> {
+    // An inner fallback's stand-in is not the key's value.
+    if (!ran.ok || ran.degraded) return ran;
+    try {
+      const { value, save } = this.entries.prepare(key, ran.value);
+      if (!load.beaten) await save(lookup);
+      return { ...ran, value };
+    } catch (error) {
+      return { ok: false, error, outcome: 'unknown', attempts: 1 };
+    }
+  }
+
+  private reportFailure(key: string, error: unknown, inBackground: boolean): void {
+    const { logger } = this.environment;
+    this.events.emit('loadFailed', { policy: this.name, key, error });
+    if (!inBackground || this.refreshIsFailing) return;
+    this.refreshIsFailing = true;
+    guard(logger, 'logger', () =>
+      logger.warn({ err: error, policy: this.name }, 'A background refresh failed.'),
+    );
+  }
+
+  private async writeThrough(
+    key: string,
+    change: () => Value | PromiseLike<Value>,
+  ): Promise<Value> {
+    const writing = this.writes.get(key) ?? { count: 0, beaten: false };
+    if (++writing.count > 1) writing.beaten = true;
+    this.writes.set(key, writing);
+    let saved = false;
+    try {
+      const before = await this.entries.read(key);
+      if (before === undefined) throw this.entries.gate.rejection();
+      const { value, save } = this.entries.prepare(key, await change());
+      this.beatLoad(key);
+      saved = !writing.beaten && (await save(before));
+      return value as Value;
+    } finally {
+      if (--writing.count === 0) this.writes.delete(key);
+      if (!saved) {
+        this.beatLoad(key);
+        await this.entries.invalidate(key);
+      }
+    }
+  }
+
+  private beatLoad(key: string): void {
+    const load = this.loads.get(key);
+    if (load) load.beaten = true;
+    this.loads.delete(key);
+  }
+
+  private ageOf(entry: Entry | undefined): number {
+    return entry ? this.environment.clock.now() - entry.storedAt : Infinity;
+  }
+
+  private missingKey(): UsageError {
+    const message = `"${this.name}" needs a key for each call: run(action, { cacheKey }).`;
+    return new UsageError(message, { code: 'MISSING_CACHE_KEY' });
+  }
+}
+
+/** Caches results by `cacheKey`, with one load at a time for each key. */
+export function cache<Value = unknown>(options: CacheOptions): Cache<Value> {
+  return new Cache(options);
+}

@@ -1,0 +1,111 @@
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../../core/clock.js';
+import { readJson, writeJson } from '../../core/json.js';
+import type { StoreGate } from '../../core/shared-store.js';
+import type { CacheSettings } from './options.js';
+import type { CacheStore } from './store.js';
+
+/** A value, and when it was stored by this process's clock. */
+export interface Entry {
+  readonly value: unknown;
+  readonly storedAt: number;
+}
+
+/** What a look-up found. `version` is set when a shared store answered. */
+export interface Lookup {
+  readonly entry: Entry | undefined;
+  readonly version?: string;
+}
+
+const LARGEST_SHARED_VALUE = 16 * 1024 * 1024;
+
+/** Where a cache keeps its values: in the shared store while that works, and otherwise in memory. */
+export class Entries {
+  // Counting by size, and not by `max`, keeps an empty cache from reserving room for a full one.
+  readonly local: LRUCache<string, Entry>;
+  /** Keys that were invalidated while the store was down, and must be invalidated there still. */
+  private readonly owed = new Set<string>();
+
+  constructor(
+    private readonly name: string,
+    private readonly clock: Clock,
+    readonly gate: StoreGate,
+    public settings: CacheSettings,
+  ) {
+    this.local = new LRUCache({ maxSize: settings.maxEntries, sizeCalculation: () => 1 });
+  }
+
+  /** Gives `undefined` if the store failed and `onStoreFailure` is `'reject'`. It never rejects. */
+  read(key: string): Lookup | Promise<Lookup | undefined> {
+    const { store, storeTimeout, onStoreFailure } = this.settings;
+    if (store === undefined) return { entry: this.local.get(key) };
+    return this.gate
+      .ask(storeTimeout, () => this.readShared(store, key))
+      .then(
+        (lookup) =>
+          lookup ?? (onStoreFailure === 'local' ? { entry: this.local.get(key) } : undefined),
+      );
+  }
+
+  /** The value as every reader will see it, and the function that stores it unless the key has changed. */
+  prepare(
+    key: string,
+    value: unknown,
+  ): { value: unknown; save: (lookup: Lookup) => boolean | Promise<boolean> } {
+    const { store, storeTimeout } = this.settings;
+    const json =
+      store && writeJson(value, `The value for cache "${this.name}"`, LARGEST_SHARED_VALUE);
+    const shown = store ? readJson(json) : value;
+    const save = ({ version }: Lookup): boolean | Promise<boolean> => {
+      if (store === undefined || version === undefined) {
+        this.local.set(key, { value: shown, storedAt: this.clock.now() });
+        return store === undefined;
+      }
+      // No JSON is empty, so empty text can stand for `undefined`.
+      const write = (): Promise<boolean> =>
+        store.writeEntry(this.name, key, json ?? '', this.keepFor, version);
+      return this.gate.insist(storeTimeout, write).then(Boolean);
+    };
+    return { value: shown, save };
+  }
+
+  /** Returns false if the store could not be told. It will be, before this instance next reads it. */
+  async invalidate(key: string): Promise<boolean> {
+    const { store, storeTimeout, maxEntries } = this.settings;
+    this.local.delete(key);
+    if (store === undefined) return true;
+    const invalidate = (): Promise<string> => store.invalidateEntry(this.name, key, this.keepFor);
+    if ((await this.gate.insist(storeTimeout, invalidate)) !== undefined) return true;
+    if (this.owed.size >= maxEntries) throw this.gate.rejection();
+    this.owed.add(key);
+    return false;
+  }
+
+  /** Long enough for any stale use, and for an invalidation to outlast the loads that it must beat. */
+  private get keepFor(): number {
+    const { ttl, staleIfError, staleWhileRevalidate, loadTimeout, storeTimeout } = this.settings;
+    return Math.ceil(
+      Math.max(ttl + Math.max(staleIfError, staleWhileRevalidate), loadTimeout + 2 * storeTimeout),
+    );
+  }
+
+  private async readShared(store: CacheStore, key: string): Promise<Lookup> {
+    if (this.owed.size > 0) await this.payOwed(store);
+    const { found, version } = await store.readEntry(this.name, key);
+    // What was kept here during an outage would miss other instances' invalidations.
+    if (this.local.size > 0) this.local.clear();
+    const entry = found && {
+      value: readJson(found.json || undefined),
+      storedAt: this.clock.now() - found.age,
+    };
+    return { entry, version };
+  }
+
+  private async payOwed(store: CacheStore): Promise<void> {
+    const pay = async (key: string): Promise<void> => {
+      await store.invalidateEntry(this.name, key, this.keepFor);
+      this.owed.delete(key);
+    };
+    await Promise.all([...this.owed].map(pay));
+  }
+}

@@ -1,0 +1,36 @@
+// DOCS=docs/PAGE.md checks one page, or with commas several.
+import { execFile } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, expect, test } from 'vitest';
+import { pages, snippetsOf, writeModules } from './snippets.js';
+
+const run = promisify(execFile);
+const chosen = process.env.DOCS?.split(',') ?? pages();
+
+mkdirSync('build', { recursive: true });
+const workspace = mkdtempSync('build/snippets-');
+afterAll(() => rmSync(workspace, { recursive: true }));
+const modules = chosen
+  .filter((page) => snippetsOf(page).length > 0)
+  .map((page) => ({ page, folder: writeModules(page, workspace) }));
+
+test('every snippet compiles', async () => {
+  const config = { extends: '../../tsconfig.json', include: ['**/*.ts'], exclude: [] };
+  writeFileSync(join(workspace, 'tsconfig.json'), JSON.stringify(config));
+  const complaints = await run('npx', ['tsc', '-p', workspace]).then(
+    () => '',
+    (error) => error.stdout || error.message,
+  );
+  expect(complaints).toBe('');
+});
+
+test.for(modules)('the snippets of $page run', { timeout: 150_000 }, async ({ folder }) => {
+  const { stdout } = await run(process.execPath, ['--import', 'tsx', join(folder, 'main.ts')], {
+    timeout: 120_000,
+    // tsx applies `paths` only to the files that its configuration includes.
+    env: { ...process.env, TSX_TSCONFIG_PATH: 'test/docs/tsconfig.json' },
+  });
+  expect(stdout).toContain('ran every snippet');
+});

@@ -1,0 +1,71 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+
+/** Every Markdown page of the manual, from the project's root. */
+export function pages(): string[] {
+  const markdown = (name: string): boolean => name.endsWith('.md');
+  const nested = readdirSync('docs', { recursive: true, encoding: 'utf8' });
+  return [
+    ...readdirSync('.').filter(markdown),
+    ...nested.filter(markdown).map((name) => `docs/${name}`),
+  ];
+}
+
+export function snippetsOf(page: string): { line: number; code: string }[] {
+  const source = readFileSync(page, 'utf8');
+  return [...source.matchAll(/^ *```(?:ts|typescript)\n(.*?)^ *```$/gms)].map((match) => ({
+    line: source.slice(0, match.index).split('\n').length,
+    code: match[1] ?? '',
+  }));
+}
+
+const IMPORT = /^ *import\s[^;]*;.*$/gm;
+const EXPORTED =
+  /^export (?:declare )?(?:async )?(const|let|function|class|type|interface) (\w+)/gm;
+const EXPORT_LIST = /^export (type )?\{([^}]*)\}/gm;
+
+/** The names that a page's file of givens exports, each as it is written in an import. */
+function givenNames(file: string): string[] {
+  const source = readFileSync(file, 'utf8');
+  const declared = [...source.matchAll(EXPORTED)].map(([, kind, name]) =>
+    kind === 'type' || kind === 'interface' ? `type ${name}` : `${name}`,
+  );
+  const listed = [...source.matchAll(EXPORT_LIST)].flatMap(([, types = '', list = '']) =>
+    list
+      .split(',')
+      .map((item) => item.trim().replace(/\w+ as /, ''))
+      .filter(Boolean)
+      .map((item) => types + item),
+  );
+  return [...declared, ...listed];
+}
+
+/** Writes each snippet as a module, and a `main.ts` that runs them in turn. Returns the folder. */
+export function writeModules(page: string, workspace: string): string {
+  const folder = join(workspace, page);
+  const given = join('test/docs/given', page.replace(/^docs\//, '').replace(/\.md$/, '.ts'));
+  const names = existsSync(given) ? givenNames(given) : [];
+  const from = join(
+    relative(folder, dirname(given)),
+    given.replace(/^.*\//, '').replace(/ts$/, 'js'),
+  );
+  mkdirSync(folder, { recursive: true });
+
+  const main = snippetsOf(page).map(({ line, code }) => {
+    const imports = code.match(IMPORT)?.join('\n') ?? '';
+    const mentions = (text: string, name: string): boolean =>
+      new RegExp(`\\b${name.replace('type ', '')}\\b`).test(text);
+    const bound = imports.replace(/'[^']*'|\/\/.*/g, '');
+    const wanted = names.filter((name) => mentions(code, name) && !mentions(bound, name));
+    const header =
+      wanted.length > 0 ? `import { ${wanted.join(', ')} } from '${from}';` : 'export {};';
+    // In a block of its own, a snippet's declarations shadow the givens.
+    const body = code.replace(IMPORT, '').replace(/^export /gm, '');
+    writeFileSync(join(folder, `line-${line}.ts`), `${imports}\n${header}\n{\n${body}\n}\n`);
+    return `await import('./line-${line}.js');`;
+  });
+  if (names.includes('teardown')) main.push(`await (await import('${from}')).teardown();`);
+  main.push(`console.log('ran every snippet');`, 'export {};');
+  writeFileSync(join(folder, 'main.ts'), main.join('\n'));
+  return folder;
+}
