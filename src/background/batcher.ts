@@ -1,5 +1,5 @@
-import { detached } from '../core/request-deadline.js';
 import { type IsolateOptions, isolateFailure } from './isolate.js';
+import { inBackground } from './task.js';
 
 export interface BatcherOptions<Item, Result> extends IsolateOptions<Item, Result> {
   /** The most items in one batch. */
@@ -58,7 +58,7 @@ export function createBatcher<Item, Result = void>(
   function openBatch(first: Entry<Item, Result>): void {
     batches.push([first]);
     if (workers.size >= concurrency) return;
-    const worker: Promise<void> = detached(() => work(() => workers.delete(worker)));
+    const worker: Promise<void> = inBackground(() => work(() => workers.delete(worker)));
     workers.add(worker);
   }
 

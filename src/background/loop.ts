@@ -2,7 +2,7 @@ import { type Backoff, backoffRule } from '../core/backoff.js';
 import type { Clock } from '../core/clock.js';
 import { guard } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
-import { detached } from '../core/request-deadline.js';
+import { inBackground } from './task.js';
 
 /**
  * When to run again: `true` at once, as there is more to do; a number of milliseconds, if that is
@@ -95,7 +95,7 @@ export function startLoop(options: LoopOptions): Loop {
     }
   }
 
-  const finished = detached(repeat);
+  const finished = inBackground(repeat);
   return {
     wake() {
       woken = true;

@@ -22,6 +22,7 @@ const TRANSIENT = new Map<unknown, TransientFailure>([
   ['DATABASE_UNAVAILABLE', 'outage'],
   ['DATABASE_CLOSED', 'outage'],
   ['COMMIT_UNKNOWN', 'commit-unknown'],
+  ['CONNECTION_LOST', 'commit-unknown'], // during a statement that commits by itself
 ]);
 const DEEPEST_CAUSE = 5;
 

@@ -5,6 +5,7 @@ import type { Emits } from '../core/emitter.js';
 export interface Statement {
   readonly name: string;
   readonly text: string;
+  readonly harmless?: boolean | undefined;
 }
 
 /** SQL text with `$1`, `$2`, … for its values, or a prepared statement. */

@@ -1,0 +1,65 @@
+import { UsageError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
+import { migrationNeeded } from '../migrations.js';
+import { TransactionView } from '../transaction.js';
+import type { JoinedTransaction, QueryResult, Schema, Sql } from '../types.js';
+import { adapters, type ForeignTransaction, type RunSql } from './foreign.js';
+
+/** A caller's open transaction: Trysail's own `tx`, or that of pg, Drizzle, Kysely, Knex or Prisma. */
+export type TransactionHandle = JoinedTransaction | ForeignTransaction;
+
+/** The schema, the table or the function is not there. ORMs reword errors, but keep the server's text. */
+const MISSING = /(schema "trysail"|(relation|function) "?trysail\..*) does not exist/;
+
+/**
+ * Gives one way to run SQL in a caller's transaction, whoever opened it. A handle that is not a
+ * transaction is refused, as what went through it would commit alone. `owner` names the caller in errors.
+ */
+export function joinTransaction(
+  handle: TransactionHandle,
+  owner = 'joinTransaction',
+): JoinedTransaction {
+  if (handle instanceof TransactionView || handle instanceof Joined) return handle;
+  const refuse = (given: string, advice: string): UsageError =>
+    new UsageError(`${owner} needs an open transaction, and was given ${given}. ${advice}`, {
+      code: 'NOT_A_TRANSACTION',
+    });
+  const adapter = Object(handle) === handle && adapters.find((each) => each.recognises(handle));
+  if (!adapter) {
+    throw refuse(
+      typeof (handle as { ensure?: unknown })?.ensure === 'function' ? 'a database' : show(handle),
+      'Pass the tx of db.transaction(), or a transaction of pg, Drizzle, Kysely, Knex or Prisma.',
+    );
+  }
+  const outside = (): UsageError => refuse(`${adapter.name} outside one`, adapter.advice);
+  if (!adapter.isTransaction(handle as never)) throw outside();
+  return new Joined((text, values) => adapter.run(handle as never, text, values, outside));
+}
+
+class Joined implements JoinedTransaction {
+  private schema: Schema | undefined;
+
+  constructor(private readonly run: RunSql) {}
+
+  async query<Row>(sql: Sql, values: readonly unknown[] = []): Promise<QueryResult<Row>> {
+    try {
+      const result = await this.run(typeof sql === 'string' ? sql : sql.text, [...values]);
+      return { rows: result.rows as Row[], rowCount: result.rowCount ?? result.rows.length };
+    } catch (error) {
+      const { message, cause } = error as { message?: string; cause?: { message?: string } };
+      if (!this.schema || !MISSING.test(`${message} ${cause?.message}`)) throw error;
+      throw migrationNeeded(
+        this.schema,
+        "Trysail does not change tables from inside an ORM's transaction. First call db.ensure(schema), or start the part that uses them.",
+        error,
+      );
+    }
+  }
+
+  async ensure(schema: Schema): Promise<void> {
+    this.schema = schema;
+  }
+
+  /** There is no telling when the ORM commits, so listeners find the work by polling. */
+  notify(): void {}
+}

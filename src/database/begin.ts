@@ -1,0 +1,47 @@
+import {
+  duration,
+  flag,
+  oneOf,
+  optional,
+  positiveDuration,
+  readOptions,
+  rule,
+  type Settings,
+} from '../core/options.js';
+
+const rules = {
+  isolation: optional(oneOf('read committed', 'repeatable read', 'serializable')),
+  readOnly: optional(flag),
+  lockTimeout: optional(duration),
+  statementTimeout: optional(duration),
+  idleTimeout: optional(duration),
+  timeout: optional(positiveDuration),
+  signal: optional(rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal)),
+};
+
+export type TransactionSettings = Partial<Settings<typeof rules>>;
+
+/** The most milliseconds that a server setting holds. */
+const LONGEST_SETTING = 2 ** 31 - 1;
+
+export function readTransactionOptions(options: unknown): TransactionSettings {
+  return options === undefined ? {} : readOptions('transaction', options, rules);
+}
+
+/** The SQL that opens a transaction. Its settings are local, so they never leak through a pooler. */
+export function beginSql(settings: TransactionSettings): string {
+  const isolation = settings.isolation ? ` isolation level ${settings.isolation}` : '';
+  return (
+    `begin${isolation}${settings.readOnly ? ' read only' : ''}` +
+    setLocal('lock_timeout', settings.lockTimeout) +
+    setLocal('statement_timeout', settings.statementTimeout) +
+    setLocal('idle_in_transaction_session_timeout', settings.idleTimeout) +
+    // A server that is blocked in writing a result is not idle, and only this limit reaches it.
+    setLocal('tcp_user_timeout', settings.idleTimeout)
+  );
+}
+
+function setLocal(name: string, milliseconds: number | undefined): string {
+  if (milliseconds === undefined) return '';
+  return `; set local ${name} = ${Math.min(Math.ceil(milliseconds), LONGEST_SETTING)}`;
+}

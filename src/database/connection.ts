@@ -1,0 +1,177 @@
+import type { Socket } from 'node:net';
+import type { Client, QueryConfig, QueryResult as Reply } from 'pg';
+import { messageOf } from '../core/show.js';
+import { DatabaseError, sqlStateOf } from './errors.js';
+
+export type { Reply };
+
+/** A statement on its way to the server, with its values already turned into text. */
+export interface Request extends QueryConfig {
+  rowMode?: 'array' | undefined;
+  /** Nothing is sent behind it until it is answered, but for what is `harmless`. */
+  barrier?: boolean | undefined;
+  harmless?: boolean | undefined;
+}
+
+interface Pending {
+  request: Request;
+  resolve(reply: Reply): void;
+  reject(error: unknown): void;
+}
+
+/** What `pg` keeps on a client but leaves out of its types. */
+export type RawClient = Client & {
+  pipeline?: boolean;
+  processID: number;
+  secretKey: number;
+  ref(): void;
+  unref(): void;
+};
+
+/** The server is shutting down, or has ended the session for idling. */
+const SESSION_ENDED = /^(57P0\d|25P0[34])$/;
+
+/** The error for work that certainly did not commit, as the database was out of reach. */
+export function unavailable(what: string, cause?: unknown): DatabaseError {
+  // A refused connection to a name with several addresses has a code and no message.
+  const reason = cause instanceof AggregateError ? cause.errors[0] : cause;
+  const detail = cause === undefined ? '' : `: ${messageOf(reason).replace(/\.$/, '')}`;
+  return new DatabaseError(`${what}${detail}.`, {
+    code: 'DATABASE_UNAVAILABLE',
+    outcome: 'not-run',
+    cause,
+  });
+}
+
+/** One `pg` client. It keeps statements in order, pipelines them if it can, and fails them all when it breaks. */
+export class Connection {
+  /** Why it can no longer be used. */
+  broken: unknown = undefined;
+  /** The server process behind it. Unknown behind a pooler, where it changes between transactions. */
+  backend: number | undefined = undefined;
+  /** Whether statements keep their names, and so are prepared. */
+  prepares = false;
+  /** Told once if the connection breaks while this is set. */
+  onBreak: ((error: unknown) => void) | undefined = undefined;
+  private readonly sent = new Set<Pending>();
+  private readonly held = new Set<Pending>();
+  private behindBarrier = false;
+  private corked = false;
+
+  constructor(
+    readonly client: RawClient,
+    private readonly onLost: (error: DatabaseError) => void,
+  ) {
+    client.on('error', (error) => this.lose(error));
+  }
+
+  get socket(): Socket {
+    return this.client.connection.stream as Socket;
+  }
+
+  /** Whether a reply is awaited. */
+  get busy(): boolean {
+    return this.sent.size > 0;
+  }
+
+  /** Whether the last reply left no transaction open. */
+  get idle(): boolean {
+    return this.client.getTransactionStatus() === 'I';
+  }
+
+  send(request: Request): Promise<Reply> {
+    return new Promise((resolve, reject) => {
+      if (this.broken !== undefined) return reject(this.broken);
+      const pending = { request, resolve, reject };
+      if (this.held.size === 0 && this.admits(request)) this.dispatch(pending);
+      else this.held.add(pending);
+    });
+  }
+
+  /** Fails everything in progress with `error`, and refuses all that follows. The socket stays open. */
+  fail(error: unknown): void {
+    if (this.broken !== undefined) return;
+    this.broken = error;
+    for (const pending of [...this.sent, ...this.held]) pending.reject(error);
+    this.sent.clear();
+    this.held.clear();
+    this.onBreak?.(error);
+  }
+
+  /** Gives the connection up as dead. */
+  lose(cause: unknown): void {
+    if (this.broken !== undefined) return;
+    // The pool hangs the whole client on an idle one's error, and it must not reach a log.
+    if (cause instanceof Error) process.nextTick(() => Reflect.deleteProperty(cause, 'client'));
+    const error = unavailable('The connection to the database was lost', cause);
+    this.fail(error);
+    this.socket.destroy();
+    this.onLost(error);
+  }
+
+  private admits(request: Request): boolean {
+    if (this.sent.size === 0) return true;
+    return this.client.pipeline === true && (!this.behindBarrier || request.harmless === true);
+  }
+
+  private dispatch(pending: Pending): void {
+    const { text, values, rowMode, types, barrier } = pending.request;
+    const name = this.prepares ? pending.request.name : undefined;
+    this.sent.add(pending);
+    if (barrier) this.behindBarrier = true;
+    this.cork();
+    // `pg` copies a config object slowly, by its descriptors, so the common cases pass text and fill in the query.
+    const { Query } = this.client.constructor as unknown as QueryMaker;
+    const query = new Query(text, values, (error, reply) => this.settle(pending, error, reply));
+    this.client.query(
+      rowMode || types
+        ? new Query({ text, values, name, rowMode, types }, undefined, query.callback)
+        : Object.assign(query, { name }),
+    );
+  }
+
+  /** Everything sent in one turn shares a write, which saves a system call for each statement. */
+  private cork(): void {
+    if (this.corked) return;
+    this.corked = true;
+    this.socket.cork();
+    process.nextTick(() => {
+      this.corked = false;
+      this.socket.uncork();
+    });
+  }
+
+  private settle(pending: Pending, error: Error | null, reply: Reply | Reply[]): void {
+    if (!this.sent.has(pending)) return;
+    if (error && endsSession(error)) return this.lose(error);
+    // What was held behind a failed BEGIN would run outside any transaction.
+    if (error && pending.request.barrier) return this.fail(error);
+    this.sent.delete(pending);
+    if (pending.request.barrier) this.behindBarrier = false;
+    if (error) pending.reject(error);
+    else pending.resolve(Array.isArray(reply) ? (reply.at(-1) as Reply) : reply);
+    for (const next of this.held) {
+      if (!this.admits(next.request)) break;
+      this.held.delete(next);
+      this.dispatch(next);
+    }
+  }
+}
+
+type Callback = (error: Error | null, reply: Reply | Reply[]) => void;
+
+interface QueryMaker {
+  Query: new (
+    config: string | object,
+    values: unknown[] | undefined,
+    callback: Callback,
+  ) => { submit(): void; callback: Callback };
+}
+
+function endsSession(error: Error): boolean {
+  const state = sqlStateOf(error);
+  // A pool's own `query_timeout` gives up on a statement that the server is still running.
+  if (state === undefined) return error.message === 'Query read timeout';
+  const { severity } = error as { severity?: string };
+  return severity === 'FATAL' || severity === 'PANIC' || SESSION_ENDED.test(state);
+}

@@ -1,0 +1,231 @@
+import type { Pool } from 'pg';
+import { Emitter } from '../core/emitter.js';
+import { UsageError } from '../core/errors.js';
+import { guard } from '../core/guard.js';
+import { callback } from '../core/options.js';
+import { readTransactionOptions, type TransactionSettings } from './begin.js';
+import type { Connection, Reply } from './connection.js';
+import { ReentryGuard } from './embedded/reentry.js';
+import { DatabaseError, sqlStateOf, transientFailureOf } from './errors.js';
+import { Migrator } from './migrator.js';
+import { Connections, type PoolSettings } from './pool.js';
+import { type Encode, toRequest, toResult } from './request.js';
+import { type Plan, runTransaction } from './run-transaction.js';
+import { COMMIT, type Ending } from './session.js';
+import type { Host, Work } from './transaction.js';
+import type {
+  Database,
+  DatabaseEvents,
+  DatabaseStats,
+  QueryResult,
+  Schema,
+  Sql,
+  Transaction,
+  TransactionOptions,
+} from './types.js';
+import { WakeUps } from './wake-ups.js';
+
+/** A pool, and what to do once it is no longer needed. Without `close`, it is the user's. */
+export interface Driver {
+  pool: Pool;
+  encode: Encode;
+  close?(): Promise<void>;
+}
+
+export interface DatabaseSettings extends PoolSettings {
+  migrate: 'auto' | 'verify';
+}
+
+/** A migration may take long and wait for others, but one that freezes must not hold the lock for good. */
+const MIGRATING: TransactionSettings = {
+  isolation: 'read committed',
+  lockTimeout: 0,
+  statementTimeout: 0,
+  idleTimeout: 30_000,
+};
+
+const workRule = callback();
+
+/** Both engines: the embedded one is a pool of one connection, over a socket in memory. */
+export class PooledDatabase implements Database {
+  readonly engine: Database['engine'];
+  // Private in earnest, so that logging a database never prints its address and password.
+  readonly #driver: Driver;
+  readonly #settings: DatabaseSettings;
+  readonly #connections: Connections;
+  readonly #events: Emitter<DatabaseEvents>;
+  readonly #migrator: Migrator;
+  readonly #wakeUps: WakeUps;
+  readonly #reentry: ReentryGuard | undefined;
+  readonly #host: Host;
+  readonly #counts = { commits: 0, rollbacks: 0, unknownCommits: 0, disconnections: 0 };
+  #closing: Promise<void> | undefined;
+
+  constructor(driver: Driver, settings: DatabaseSettings) {
+    const { engine, clock, logger } = settings;
+    this.engine = engine;
+    this.#driver = driver;
+    this.#settings = settings;
+    this.#events = new Emitter(logger);
+    const connections = new Connections(driver.pool, settings, (error) => this.#lost(error));
+    this.#connections = connections;
+    this.#reentry = engine === 'embedded' ? new ReentryGuard() : undefined;
+    const remote = engine === 'postgres' ? { db: this, connections } : undefined;
+    this.#wakeUps = new WakeUps(remote, { clock, logger });
+    this.#migrator = new Migrator({
+      mode: settings.migrate,
+      aside: (work) => this.#runAside(work),
+      onMigrated: (event) => this.#events.emit('migrated', event),
+    });
+    this.#host = {
+      database: this,
+      encode: driver.encode,
+      ensureWithin: (tx, schema) => this.#ensureWithin(tx, schema),
+    };
+  }
+
+  async query<Row>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
+    const request = toRequest(sql, values, this.#driver.encode);
+    this.#reentry?.check();
+    const connection = await this.#connections.acquire();
+    let reply: Reply;
+    try {
+      reply = await connection.send(request);
+      if (!connection.idle) throw leftOpen();
+    } catch (error) {
+      throw await this.#recover(connection, error);
+    }
+    this.#connections.release(connection);
+    return toResult(reply);
+  }
+
+  transaction<Result>(work: Work<Result>, options?: TransactionOptions): Promise<Result> {
+    return this.transactionEndedBy(COMMIT, work, options);
+  }
+
+  /** A transaction that ends in some other way than COMMIT, for two-phase commit. */
+  async transactionEndedBy<Result>(
+    ending: Ending,
+    work: Work<Result>,
+    options?: TransactionOptions,
+  ): Promise<Result> {
+    workRule(work, 'transaction: its first argument');
+    const settings = readTransactionOptions(options);
+    settings.signal?.throwIfAborted();
+    this.#reentry?.check();
+    const connections = this.#connections;
+    const connection = await connections.acquire(settings.signal);
+    return this.#run(this.#reentry?.around(work) ?? work, {
+      connection,
+      settings,
+      ending,
+      release: () => connections.release(connection),
+      discard: (reason) => connections.discard(connection, reason),
+    });
+  }
+
+  async ensure(schema: Schema): Promise<void> {
+    if (this.#migrator.isReady(schema)) return;
+    if (this.engine === 'postgres') await this.#migrator.ensure(this, schema);
+    else await this.transaction((tx) => tx.ensure(schema));
+  }
+
+  notify(channel: string): void {
+    this.#wakeUps.notify(channel);
+  }
+
+  listen(channel: string, wake: () => void): () => void {
+    return this.#wakeUps.listen(channel, wake);
+  }
+
+  on<Name extends keyof DatabaseEvents>(
+    name: Name,
+    listener: (event: DatabaseEvents[Name]) => unknown,
+  ): () => void {
+    return this.#events.on(name, listener);
+  }
+
+  stats(): DatabaseStats {
+    const { pool } = this.#driver;
+    return {
+      engine: this.engine,
+      maxConnections: pool.options.max,
+      connections: pool.totalCount,
+      idleConnections: pool.idleCount,
+      waiting: this.#connections.waiting,
+      ...this.#counts,
+    };
+  }
+
+  async close(): Promise<void> {
+    this.#reentry?.check();
+    await (this.#closing ??= this.#shutDown());
+  }
+
+  async #shutDown(): Promise<void> {
+    await this.#wakeUps.close();
+    await this.#connections.close();
+    if (this.#driver.close) await this.#driver.close();
+    else this.#connections.handBack();
+  }
+
+  async #run<Result>(work: Work<Result>, plan: Omit<Plan, 'host' | 'clock'>): Promise<Result> {
+    const { clock, logger } = this.#settings;
+    try {
+      const { result, hooks } = await runTransaction({ host: this.#host, clock, ...plan }, work);
+      this.#counts.commits++;
+      for (const hook of hooks) guard(logger, 'afterCommit', hook);
+      return result;
+    } catch (error) {
+      if (transientFailureOf(error) === 'commit-unknown') this.#counts.unknownCommits++;
+      else this.#counts.rollbacks++;
+      throw error;
+    }
+  }
+
+  async #runAside<Result>(work: Work<Result>): Promise<Result> {
+    const connection = await this.#connections.openAside();
+    const close = (): void => this.#connections.closeAside(connection);
+    const plan = { connection, settings: MIGRATING, ending: COMMIT };
+    return this.#run(work, { ...plan, release: close, discard: close });
+  }
+
+  async #ensureWithin(tx: Transaction, schema: Schema): Promise<void> {
+    if (this.#migrator.isReady(schema)) return;
+    if (this.engine === 'postgres') await this.#migrator.ensure(tx, schema);
+    else await this.#migrator.ensureInside(tx, schema);
+  }
+
+  /** Gives back the connection of a failed `query` with no transaction open, and returns the error to throw. */
+  async #recover(connection: Connection, error: unknown): Promise<unknown> {
+    const lost = connection.broken !== undefined && !sqlStateOf(error);
+    // An error arrives ahead of the transaction's state, which an empty query waits for.
+    await connection.send({ text: '' }).catch(() => {});
+    if (connection.idle) this.#connections.release(connection);
+    else this.#connections.discard(connection, error);
+    return lost ? connectionLost(error) : error;
+  }
+
+  #lost(error: DatabaseError): void {
+    this.#counts.disconnections++;
+    this.#events.emit('disconnected', { error });
+    const { logger } = this.#settings;
+    guard(logger, 'logger', () =>
+      logger.warn({ reason: error.message }, 'A database connection broke, and will be replaced.'),
+    );
+  }
+}
+
+function leftOpen(): UsageError {
+  return new UsageError(
+    'db.query left a transaction open, and it was rolled back: each query may use another connection. Use db.transaction().',
+    { code: 'INVALID_QUERY' },
+  );
+}
+
+function connectionLost(cause: unknown): DatabaseError {
+  return new DatabaseError(
+    'The connection to the database was lost during a query. If the query writes, it may have committed.',
+    { code: 'CONNECTION_LOST', outcome: 'unknown', cause },
+  );
+}

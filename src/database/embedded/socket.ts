@@ -1,0 +1,109 @@
+import { Duplex } from 'node:stream';
+import type { PGlite } from '@electric-sql/pglite';
+
+const QUERY = 'Q'.charCodeAt(0);
+const SYNC = 'S'.charCodeAt(0);
+const TERMINATE = 'X'.charCodeAt(0);
+
+/** AuthenticationOk, then ReadyForQuery: the engine is running already, and has no login. */
+const WELCOME = Buffer.from('520000000800000000' + '5a0000000549', 'hex');
+
+/**
+ * A socket whose other end is the embedded engine. Through it `pg` serves both engines, so values,
+ * results, errors and prepared statements are the same on each.
+ */
+export class EngineSocket extends Duplex {
+  private greeted = false;
+  private unread: Buffer = Buffer.alloc(0);
+
+  constructor(private readonly engine: PGlite) {
+    super();
+  }
+
+  connect(): void {
+    process.nextTick(() => this.emit('connect'));
+  }
+
+  setNoDelay(): void {}
+
+  ref(): void {}
+
+  unref(): void {}
+
+  override _read(): void {}
+
+  override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
+    this.unread = Buffer.concat([this.unread, ...chunks.map(({ chunk }) => chunk)]);
+    // Answering in a later turn, as a server does, lets timers and sockets run between queries.
+    setImmediate(() => {
+      try {
+        this.answer();
+        done();
+      } catch (error) {
+        done(error as Error);
+      }
+    });
+  }
+
+  override _final(done: () => void): void {
+    done();
+    this.destroy();
+  }
+
+  /** The engine outlives the socket, so do what a server does when a client goes. */
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    try {
+      if (this.engine.ready) {
+        for (const sql of ['rollback', 'discard all']) this.execute(simpleQuery(sql));
+      }
+      done(error);
+    } catch (failure) {
+      done(failure as Error);
+    }
+  }
+
+  private answer(): void {
+    if (this.destroyed) return;
+    if (!this.greeted) {
+      this.greeted = true;
+      this.unread = Buffer.alloc(0);
+      this.push(WELCOME);
+    }
+    for (let end = endOfRequest(this.unread); end > 0; end = endOfRequest(this.unread)) {
+      const request = this.unread.subarray(0, end);
+      this.unread = this.unread.subarray(end);
+      if (this.destroyed || request[0] === TERMINATE) return;
+      this.push(this.execute(request));
+    }
+  }
+
+  private execute(request: Buffer): Buffer {
+    const parts: Buffer[] = [];
+    // This runs to its end before it returns; the promise is only for file systems that sync later.
+    this.engine
+      .execProtocolRawStream(request, {
+        syncToFs: false,
+        onRawData: (bytes) => parts.push(Buffer.from(bytes)),
+      })
+      .catch((error) => this.destroy(error));
+    return Buffer.concat(parts);
+  }
+}
+
+/** The engine blocks on half a request, so it is given whole ones: up to a query or a sync. */
+function endOfRequest(bytes: Buffer): number {
+  let offset = 0;
+  while (offset + 5 <= bytes.length) {
+    const type = bytes[offset];
+    offset += 1 + bytes.readUInt32BE(offset + 1);
+    if (offset > bytes.length) break;
+    if (type === QUERY || type === SYNC || type === TERMINATE) return offset;
+  }
+  return 0;
+}
+
+function simpleQuery(sql: string): Buffer {
+  const message = Buffer.from(`Q\0\0\0\0${sql}\0`);
+  message.writeUInt32BE(message.length - 1, 1);
+  return message;
+}

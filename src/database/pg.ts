@@ -1,0 +1,16 @@
+import type pg from 'pg';
+import { loadPeer } from '../core/peer.js';
+import type { Encode } from './request.js';
+
+/** The parts of `pg` that are used here. The embedded engine is reached through them too. */
+export interface Pg {
+  Pool: typeof pg.Pool;
+  encode: Encode;
+}
+
+export async function loadPg(): Promise<Pg> {
+  const { default: loaded } = await loadPeer('pg', () => import('pg'));
+  // @ts-expect-error: `pg` exports this file, but its types do not describe it.
+  const { default: utilities } = await import('pg/lib/utils.js');
+  return { Pool: loaded.Pool, encode: utilities.prepareValue };
+}

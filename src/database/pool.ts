@@ -1,0 +1,180 @@
+import type { Pool, PoolClient } from 'pg';
+import type { Loop } from '../background/loop.js';
+import type { Clock } from '../core/clock.js';
+import { formatDuration } from '../core/duration.js';
+import type { Logger } from '../core/logger.js';
+import { cancelStatement } from './cancel.js';
+import { Connection, type RawClient, unavailable } from './connection.js';
+import { DatabaseError } from './errors.js';
+import { Turnstile } from './turnstile.js';
+import { startWatchdog } from './watchdog.js';
+
+export interface PoolSettings {
+  engine: 'postgres' | 'embedded';
+  prepare: boolean | undefined;
+  connectTimeout: number;
+  acquireTimeout: number;
+  clock: Clock;
+  logger: Logger;
+}
+
+const ignore = (): void => {};
+
+/** Lends out the clients of a `pg` pool as connections, with every wait bounded. */
+export class Connections {
+  private readonly known = new WeakMap<object, Connection>();
+  private readonly inUse = new Set<Connection>();
+  private readonly turnstile: Turnstile;
+  private readonly watchdog: Loop | undefined;
+  private closed = false;
+
+  constructor(
+    readonly pool: Pool,
+    private readonly settings: PoolSettings,
+    private readonly onLost: (error: DatabaseError) => void,
+  ) {
+    const { clock, logger } = settings;
+    this.turnstile = new Turnstile(pool.options.max, settings.acquireTimeout, clock);
+    // The pool repeats each idle client's error, and an 'error' that nobody hears ends the process.
+    pool.on('error', ignore);
+    if (settings.engine === 'embedded') return;
+    this.watchdog = startWatchdog({
+      watched: this.inUse,
+      probe: (work) => this.probe(work),
+      interval: settings.connectTimeout / 2,
+      clock,
+      logger,
+    });
+  }
+
+  get waiting(): number {
+    return this.turnstile.waiting;
+  }
+
+  async acquire(signal?: AbortSignal): Promise<Connection> {
+    if (this.closed) throw closedError();
+    const turn = this.turnstile.enter(signal);
+    if (turn) await turn;
+    let connection: Connection | undefined;
+    try {
+      const client = await this.checkOut();
+      const met = this.known.get(client);
+      connection = met ?? new Connection(client, this.onLost);
+      this.inUse.add(connection);
+      if (!met) await this.meet(connection);
+      return connection;
+    } catch (cause) {
+      const failure = (): unknown => unavailable('Could not connect to the database', cause);
+      // With no connection left to wait for, those in line would each wait out the same failure.
+      if (this.inUse.size === 0) this.turnstile.rejectWaiting(failure);
+      if (connection) this.discard(connection, cause);
+      else this.turnstile.leave();
+      throw failure();
+    }
+  }
+
+  release(connection: Connection): void {
+    connection.onBreak = undefined;
+    this.inUse.delete(connection);
+    const broken = connection.broken !== undefined;
+    if (broken) connection.socket.destroy();
+    (connection.client as unknown as PoolClient).release(broken);
+    this.turnstile.leave();
+  }
+
+  /** Ends a connection whatever it is doing. The server rolls back its transaction. */
+  discard(connection: Connection, reason: unknown): void {
+    const running = connection.busy && this.settings.engine === 'postgres';
+    connection.fail(reason);
+    if (running) void cancelStatement(connection.client).then(() => this.release(connection));
+    else this.release(connection);
+  }
+
+  /** A connection beside the pool, for work that must not wait for it or would hold it for good. */
+  async openAside(): Promise<Connection> {
+    const { Client, options } = this.pool as unknown as PoolInternals;
+    const client = new Client(options);
+    const connection = new Connection(client, ignore);
+    try {
+      await this.inTime(client.connect());
+      // The user's own set-up, such as SET ROLE, applies here too.
+      await options.onConnect?.(client);
+      this.pool.emit('connect', client);
+    } catch (cause) {
+      this.closeAside(connection);
+      throw unavailable('Could not connect to the database', cause);
+    }
+    this.inUse.add(connection);
+    return connection;
+  }
+
+  closeAside(connection: Connection): void {
+    const clean = connection.broken === undefined && !connection.busy;
+    this.inUse.delete(connection);
+    connection.fail(closedError());
+    // The goodbye is written at once, and a hung server would never close its end.
+    if (clean) connection.client.end(ignore);
+    connection.socket.destroy();
+  }
+
+  /** Learns whether a pooler is in the way: it makes up the process id that it gives at login. */
+  async meet(connection: Connection): Promise<void> {
+    const { rows } = await connection.send({ text: 'select pg_backend_pid() as pid' });
+    const direct = rows[0].pid === connection.client.processID;
+    if (direct) connection.backend = rows[0].pid;
+    connection.prepares = this.settings.prepare ?? (direct || this.settings.engine === 'embedded');
+    this.known.set(connection.client, connection);
+  }
+
+  /** Refuses new work, and waits for the connections in use. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.turnstile.emptied();
+    await this.watchdog?.stop();
+  }
+
+  /** Stops listening to a pool that its owner goes on using. */
+  handBack(): void {
+    this.pool.off('error', ignore);
+  }
+
+  private checkOut(): Promise<RawClient> {
+    const { idleCount, waitingCount, totalCount, options } = this.pool;
+    const client = this.pool.connect() as unknown as Promise<RawClient & PoolClient>;
+    if (idleCount > waitingCount || this.settings.engine === 'embedded') return client;
+    // A user's pool may be full of the user's own work, which is a wait and not a failure to connect.
+    const limit = totalCount < options.max ? undefined : this.settings.acquireTimeout;
+    return this.inTime(client, limit).catch((error) => {
+      client.then((late) => late.release(), ignore);
+      throw error;
+    });
+  }
+
+  private async probe<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
+    const connection = await this.openAside();
+    return this.inTime(work(connection)).finally(() => this.closeAside(connection));
+  }
+
+  private inTime<Result>(
+    work: Promise<Result>,
+    limit = this.settings.connectTimeout,
+  ): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const expire = (): void => reject(new Error(`no answer in ${formatDuration(limit)}`));
+      const timer = this.settings.clock.setTimer(expire, limit);
+      void work.then(resolve, reject).then(() => timer.cancel());
+    });
+  }
+}
+
+interface PoolInternals {
+  Client: new (options: object) => RawClient;
+  options: { onConnect?(client: RawClient): unknown };
+}
+
+function closedError(): DatabaseError {
+  return new DatabaseError(
+    'The database has been closed. Stop consumers, relays and sagas before closing it.',
+    { code: 'DATABASE_CLOSED', outcome: 'not-run' },
+  );
+}

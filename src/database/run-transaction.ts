@@ -1,0 +1,101 @@
+import type { Clock } from '../core/clock.js';
+import { formatDuration } from '../core/duration.js';
+import { TimeoutError } from '../core/errors.js';
+import { beginSql, type TransactionSettings } from './begin.js';
+import type { Connection } from './connection.js';
+import { type Ending, Session, savepointLeftOpen } from './session.js';
+import { type Host, TransactionView, type Work } from './transaction.js';
+
+/** A transaction to run, and how to give its connection back. Exactly one of the two ways is used. */
+export interface Plan {
+  connection: Connection;
+  settings: TransactionSettings;
+  ending: Ending;
+  host: Host;
+  clock: Clock;
+  release(): void;
+  discard(reason: unknown): void;
+}
+
+export interface Committed<Result> {
+  result: Result;
+  hooks: readonly (() => unknown)[];
+}
+
+const ROLLBACK_PATIENCE = 1000;
+
+/** Takes a transaction from BEGIN to its end. */
+export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<Committed<Result>> {
+  const { connection, settings } = plan;
+  const { signal, timeout } = settings;
+  return new Promise((resolve, reject) => {
+    const session = new Session(connection, abort);
+    const onSignal = (): void => abort(signal?.reason);
+    const timer = timeout ? plan.clock.setTimer(() => abort(tooLong(timeout)), timeout) : undefined;
+
+    /** Whoever ends the session first, the function or an abort, decides what happens to it. */
+    function end(): boolean {
+      if (session.ended) return false;
+      session.ended = true;
+      timer?.cancel();
+      signal?.removeEventListener('abort', onSignal);
+      return true;
+    }
+
+    function abort(reason: unknown): void {
+      if (!end()) return;
+      plan.discard(reason ?? aborted());
+      reject(reason);
+    }
+
+    async function rollBack(error: unknown): Promise<void> {
+      // A statement still running could hold up the rollback for as long as it likes.
+      const impatience = plan.clock.setTimer(() => giveBack(error), ROLLBACK_PATIENCE);
+      let returned = false;
+      function giveBack(failure?: unknown): void {
+        if (returned) return;
+        returned = true;
+        impatience.cancel();
+        if (connection.busy || failure !== undefined) plan.discard(failure ?? aborted());
+        else plan.release();
+        reject(error);
+      }
+      await connection.send({ text: 'rollback' }).then(() => giveBack(), giveBack);
+    }
+
+    async function run(): Promise<void> {
+      let result: Result;
+      try {
+        result = await work(new TransactionView(session, plan.host));
+        if (session.depth > 0) throw savepointLeftOpen();
+      } catch (error) {
+        return end() ? rollBack(error) : undefined;
+      }
+      if (!end()) return;
+      try {
+        await session.finish(plan.ending);
+        resolve({ result, hooks: session.hooks });
+      } catch (error) {
+        reject(error);
+      }
+      plan.release();
+    }
+
+    if (signal?.aborted) return onSignal();
+    signal?.addEventListener('abort', onSignal);
+    connection.onBreak = abort;
+    session.queue({ text: beginSql(settings), barrier: true });
+    void run();
+  });
+}
+
+function tooLong(timeout: number): TimeoutError {
+  return new TimeoutError(
+    `The transaction ran for longer than ${formatDuration(timeout)}, and was rolled back.`,
+    { code: 'TIMEOUT', outcome: 'unknown' },
+  );
+}
+
+function aborted(): Error {
+  return new Error('The transaction was aborted.');
+}

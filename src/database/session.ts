@@ -1,0 +1,121 @@
+import { UsageError } from '../core/errors.js';
+import { messageOf } from '../core/show.js';
+import type { Connection, Reply, Request } from './connection.js';
+import { DatabaseError, sqlStateOf } from './errors.js';
+
+const IN_FAILED_TRANSACTION = '25P02';
+
+/** The statement that ends a transaction well, and the tag that it must be answered with. */
+export interface Ending {
+  sql: string;
+  tag: string;
+}
+
+export const COMMIT: Ending = { sql: 'commit', tag: 'COMMIT' };
+
+/** The state of one open transaction, which all of its `tx` views share. */
+export class Session {
+  /** Set once nothing more may be sent. */
+  ended = false;
+  /** How many savepoints are open. */
+  depth = 0;
+  /** How many have been made, so that each has its own name. */
+  savepoints = 0;
+  readonly hooks: (() => unknown)[] = [];
+  /** The error that has failed the transaction, and whether a caller was there to hear it. */
+  private failure: { error: unknown; heard: boolean } | undefined;
+  private last: Promise<unknown> | undefined;
+
+  constructor(
+    readonly connection: Connection,
+    readonly abort: (reason: unknown) => void,
+  ) {}
+
+  /** Sends a statement for a caller who waits for its reply. */
+  query(request: Request): Promise<Reply> {
+    const reply = this.connection.send(request).then(
+      (answer) => this.succeeded(answer),
+      (error) => {
+        throw this.failed(error, true);
+      },
+    );
+    // A query that nobody awaits must not end the process: its failure surfaces at the commit.
+    this.last = reply.catch(() => {});
+    return reply;
+  }
+
+  /** Sends a statement whose failure is kept for whoever next waits. */
+  queue(request: Request): void {
+    this.last = this.connection.send(request).then(
+      (answer) => this.succeeded(answer),
+      (error) => this.failed(error, false),
+    );
+  }
+
+  async flush(): Promise<void> {
+    await this.last;
+    if (this.failure) throw this.explainFailure();
+  }
+
+  /** Commits, and resolves only if the server says that it did. */
+  async finish(ending: Ending): Promise<void> {
+    const { connection } = this;
+    if (connection.broken !== undefined) throw connection.broken;
+    let reply: Reply;
+    try {
+      reply = await connection.send({ text: ending.sql });
+    } catch (error) {
+      if (sqlStateOf(error)) throw error;
+      if (sqlStateOf(this.failure?.error)) throw this.explainFailure();
+      throw commitUnknown(error);
+    }
+    // A failed transaction answers COMMIT without an error, but with the tag ROLLBACK.
+    if (reply.command !== ending.tag) throw this.explainFailure();
+  }
+
+  private succeeded(reply: Reply): Reply {
+    // Only a rollback to a savepoint succeeds in a failed transaction, and it mends it.
+    this.failure = undefined;
+    if (this.connection.idle && !this.connection.busy && !this.ended) this.abort(escaped());
+    return reply;
+  }
+
+  private failed(error: unknown, heard: boolean): unknown {
+    if (this.failure && sqlStateOf(error) === IN_FAILED_TRANSACTION) return this.explainFailure();
+    this.failure ??= { error, heard };
+    return error;
+  }
+
+  private explainFailure(): unknown {
+    const cause = this.failure?.error;
+    if (this.failure?.heard === false || this.connection.broken !== undefined) return cause;
+    return new DatabaseError(
+      `A statement failed and its error was not thrown on, so its transaction cannot commit: ${messageOf(cause)}. ` +
+        'To carry on after an error, run the statement in tx.savepoint().',
+      { code: 'TRANSACTION_ROLLED_BACK', outcome: 'refused', cause },
+    );
+  }
+}
+
+function commitUnknown(cause: unknown): DatabaseError {
+  return new DatabaseError(
+    'The connection was lost during COMMIT, so the transaction may have committed, or may yet. ' +
+      'Lock the same rows and look before doing it again.',
+    { code: 'COMMIT_UNKNOWN', outcome: 'unknown', cause },
+  );
+}
+
+function escaped(): DatabaseError {
+  return new DatabaseError(
+    'SQL sent through tx ended the transaction, and may have committed part of it. Remove the COMMIT or ROLLBACK.',
+    { code: 'TRANSACTION_ESCAPED', outcome: 'unknown' },
+  );
+}
+
+/** The error for a savepoint that outlived the function that made it. */
+export function savepointLeftOpen(): UsageError {
+  return new UsageError(
+    'A savepoint, or an ORM transaction, was still open when the function around it ended. Await it.',
+    { code: 'SAVEPOINT_LEFT_OPEN' },
+  );
+}

@@ -1,0 +1,156 @@
+import { UsageError } from '../core/errors.js';
+import type { Reply, Request } from './connection.js';
+import { controlOf } from './control.js';
+import { type Encode, toRequest, toResult } from './request.js';
+import { type Session, savepointLeftOpen } from './session.js';
+import type { Database, QueryResult, Schema, Sql, Transaction } from './types.js';
+
+export type Work<Result> = (tx: Transaction) => Result | PromiseLike<Result>;
+
+/** What a transaction needs from its database. */
+export interface Host {
+  readonly database: Database;
+  readonly encode: Encode;
+  ensureWithin(tx: Transaction, schema: Schema): Promise<void>;
+}
+
+/** One holder's access to a transaction. It is revoked with its holder, so a late query never runs. */
+export class TransactionView implements Transaction {
+  #revoked = false;
+  readonly #session: Session;
+  readonly #host: Host;
+  readonly #parent: TransactionView | undefined;
+  readonly #depth: number;
+
+  constructor(session: Session, host: Host, parent?: TransactionView) {
+    this.#session = session;
+    this.#host = host;
+    this.#parent = parent;
+    this.#depth = session.depth;
+  }
+
+  get database(): Database {
+    return this.#host.database;
+  }
+
+  query<Row>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
+    const result = this.send(sql, values).then(toResult<Row>);
+    // A statement that was not awaited reports through the commit, and must not end the process.
+    result.catch(() => {});
+    return result;
+  }
+
+  /** `query` with `pg`'s own options and reply, for ORMs. */
+  send(sql: Sql, values: unknown, shape?: Pick<Request, 'rowMode' | 'types'>): Promise<Reply> {
+    try {
+      return this.#session.query(Object.assign(this.#request(sql, values), shape));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  queue(sql: Sql, values?: readonly unknown[]): void {
+    this.#session.queue(this.#request(sql, values));
+  }
+
+  async flush(): Promise<void> {
+    this.#check();
+    await this.#session.flush();
+  }
+
+  async lend<Result>(work: Work<Result>): Promise<Result> {
+    this.#check();
+    const view = new TransactionView(this.#session, this.#host, this);
+    try {
+      return await work(view);
+    } finally {
+      view.#revoked = true;
+    }
+  }
+
+  async savepoint<Result>(work: Work<Result>): Promise<Result> {
+    this.#check();
+    const session = this.#session;
+    if (session.depth > this.#depth) throw overlapping();
+    const name = `trysail_${++session.savepoints}`;
+    const hooks = session.hooks.length;
+    session.queue({ text: `savepoint ${name}` });
+    session.depth++;
+    try {
+      const result = await this.lend(work);
+      this.#checkNesting();
+      await session.query({ text: `release savepoint ${name}` });
+      return result;
+    } catch (error) {
+      if (!session.ended) await this.#undo(name, hooks);
+      throw error;
+    } finally {
+      session.depth--;
+    }
+  }
+
+  afterCommit(hook: () => unknown): void {
+    this.#check();
+    this.#session.hooks.push(hook);
+  }
+
+  notify(channel: string): void {
+    this.afterCommit(() => this.database.notify(channel));
+  }
+
+  async ensure(schema: Schema): Promise<void> {
+    this.#check();
+    await this.#host.ensureWithin(this, schema);
+  }
+
+  abort(reason: unknown): void {
+    // A revoked holder has no say in what others have since done in the transaction.
+    if (this.#isLive()) this.#session.abort(reason);
+  }
+
+  async #undo(name: string, hooks: number): Promise<void> {
+    this.#checkNesting();
+    this.#session.hooks.length = hooks;
+    this.#session.queue({ text: `rollback to savepoint ${name}; release savepoint ${name}` });
+    // If that fails, the transaction was lost before the savepoint, and this says how.
+    await this.#session.flush();
+  }
+
+  /** Once a savepoint has outlived its holder, others' writes are mixed with its own. */
+  #checkNesting(): void {
+    if (this.#isLive() && this.#session.depth === this.#depth + 1) return;
+    const error = savepointLeftOpen();
+    this.#session.abort(error);
+    throw error;
+  }
+
+  #request(sql: Sql, values: unknown): Request {
+    this.#check();
+    const request = toRequest(sql, values, this.#host.encode);
+    if (controlOf(request.text) === undefined) return request;
+    throw new UsageError(
+      'A tx cannot begin, commit or roll back by SQL. Return to commit, throw to roll back, or use tx.savepoint().',
+      { code: 'INVALID_QUERY' },
+    );
+  }
+
+  #isLive(): boolean {
+    if (this.#revoked) return false;
+    return this.#parent ? this.#parent.#isLive() : !this.#session.ended;
+  }
+
+  #check(): void {
+    if (this.#isLive()) return;
+    throw new UsageError(
+      'This tx has ended: its function returned, threw or timed out. Await every query inside the function.',
+      { code: 'TRANSACTION_ENDED', cause: this.#session.connection.broken },
+    );
+  }
+}
+
+function overlapping(): UsageError {
+  return new UsageError(
+    'This tx already has a savepoint open. Await that one first, or nest by using the tx that it was given.',
+    { code: 'SAVEPOINT_OVERLAP' },
+  );
+}

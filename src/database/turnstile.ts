@@ -1,0 +1,94 @@
+import { addAbortListener } from 'node:events';
+import type { Clock, Timer } from '../core/clock.js';
+import { formatDuration } from '../core/duration.js';
+import { unavailable } from './connection.js';
+
+interface Waiter {
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+/**
+ * The line for a connection. A long line that moves is left alone, as a burst of work is no fault;
+ * one that stands still is failed, as its holders are probably waiting for each other.
+ */
+export class Turnstile {
+  private inside = 0;
+  private readonly waiters = new Set<Waiter>();
+  private movedAt = 0;
+  private timer: Timer | undefined;
+  private onEmpty: (() => void) | undefined;
+
+  constructor(
+    private readonly size: number,
+    private readonly patience: number,
+    private readonly clock: Clock,
+  ) {}
+
+  get waiting(): number {
+    return this.waiters.size;
+  }
+
+  /** Returns nothing if there is room now. */
+  enter(signal?: AbortSignal): Promise<void> | undefined {
+    if (this.inside < this.size) return void this.inside++;
+    if (this.waiters.size === 0) this.movedAt = this.clock.now();
+    this.timer ??= this.clock.setTimer(() => this.check(), this.patience);
+    let listening: Disposable | undefined;
+    const turn = new Promise<void>((resolve, reject) => {
+      const waiter = { resolve, reject };
+      this.waiters.add(waiter);
+      if (!signal) return;
+      listening = addAbortListener(signal, () => {
+        if (this.waiters.delete(waiter)) reject(signal.reason);
+        if (this.waiters.size === 0) this.stopTimer();
+      });
+    });
+    return signal ? turn.finally(() => listening?.[Symbol.dispose]()) : turn;
+  }
+
+  leave(): void {
+    const [next] = this.waiters;
+    if (!next) {
+      if (--this.inside === 0) this.onEmpty?.();
+      return;
+    }
+    this.waiters.delete(next);
+    this.movedAt = this.clock.now();
+    if (this.waiters.size === 0) this.stopTimer();
+    next.resolve();
+  }
+
+  rejectWaiting(error: () => unknown): void {
+    for (const waiter of this.waiters) waiter.reject(error());
+    this.waiters.clear();
+    this.stopTimer();
+  }
+
+  /** Resolves once everyone has left. It serves one caller. */
+  emptied(): Promise<void> {
+    return new Promise((resolve) => {
+      this.onEmpty = resolve;
+      if (this.inside === 0) resolve();
+    });
+  }
+
+  private stopTimer(): void {
+    this.timer?.cancel();
+    this.timer = undefined;
+  }
+
+  private check(): void {
+    const left = this.movedAt + this.patience - this.clock.now();
+    if (left > 0) {
+      this.timer = this.clock.setTimer(() => this.check(), left);
+      return;
+    }
+    this.rejectWaiting(() =>
+      unavailable(
+        `None of the ${this.size} database connections came free in ${formatDuration(this.patience)}. ` +
+          'Look for transactions that stay open, or that use db where they should use tx',
+      ),
+    );
+  }
+}
