@@ -18,6 +18,12 @@ export type { PolicyCall } from './core/passage.js';
 export type { AnyPolicy, Policy, PolicyStats } from './core/policy.js';
 export { detached } from './core/request-deadline.js';
 export {
+  type MemoryStore,
+  type MemoryStoreOptions,
+  memoryStore,
+} from './idempotency/memory-store.js';
+export type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from './idempotency/store.js';
+export {
   type AdaptiveLimit,
   type AdaptiveLimitOptions,
   type AdaptiveLimitStats,

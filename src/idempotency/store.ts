@@ -16,8 +16,6 @@ export interface Claim {
   readonly fingerprint: string;
   /** Unique to this run. Every later write is fenced by it. */
   readonly token: string;
-  /** Whether the run's effects commit with its response, so that a dead run has left none. */
-  readonly atomic: boolean;
   /** Whole milliseconds for which the run counts as alive without a renewal. */
   readonly lease: number;
   /** Whole milliseconds for which the key is kept once its run has ended or lapsed. */
@@ -25,7 +23,7 @@ export interface Claim {
 }
 
 /** What a store holds for a key. */
-export interface KeyRecord extends Pick<Claim, 'fingerprint' | 'token' | 'atomic'> {
+export interface KeyRecord extends Pick<Claim, 'fingerprint' | 'token'> {
   /** Whether the lease has run out, by the store's clock. */
   readonly lapsed: boolean;
   readonly response: StoredResponse | undefined;

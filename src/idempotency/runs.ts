@@ -1,0 +1,120 @@
+import type { Clock, Timer } from '../core/clock.js';
+import { detached } from '../core/request-deadline.js';
+import type { Claim, Eventually, IdempotencyStore, StoredResponse } from './store.js';
+
+/** How a run ended: with an answer to keep, having done nothing, or having perhaps done something. */
+export type Ending = StoredResponse | 'not-run' | 'unknown';
+
+/** A claim whose lease is being kept alive. */
+export interface Run {
+  readonly claim: Claim;
+  /** Its place among the live runs, or -1. */
+  index: number;
+  /** Set once it has ended, for as long as the store has not been told. */
+  ending: Ending | undefined;
+  giveUpAt: number;
+  busy: boolean;
+}
+
+/** What `Runs` reports. Neither may throw. */
+export interface RunsObserver {
+  /** The key was settled or has expired behind the run's back. */
+  fenced(claim: Claim): void;
+  storeFailed(error: unknown): void;
+}
+
+/** Renews the leases of live runs on one timer, and records how each ends, again and again if it must. */
+export class Runs {
+  // An array with swap removal: a Set that fills and empties all the time keeps rebuilding its table.
+  private readonly live: Run[] = [];
+  private timer: Timer | undefined = undefined;
+
+  constructor(
+    private readonly store: IdempotencyStore,
+    private readonly settings: { clock: Clock; lease: number; abandonAfter: number },
+    private readonly observer: RunsObserver,
+  ) {}
+
+  start(claim: Claim): Run {
+    const run: Run = {
+      claim,
+      index: this.live.length,
+      ending: undefined,
+      giveUpAt: Infinity,
+      busy: false,
+    };
+    this.live.push(run);
+    if (!this.timer) this.schedule();
+    return run;
+  }
+
+  /** Records the ending. It never fails: if the store does, the next renewal tries again instead. */
+  finish(run: Run, ending: Ending): Eventually<void> {
+    run.ending = ending;
+    try {
+      const written = this.write(run.claim, ending);
+      if (!(written instanceof Promise)) return this.recorded(run, written);
+      run.busy = true;
+      return written.then(
+        (held) => this.recorded(run, held),
+        (error) => this.failed(run, error),
+      );
+    } catch (error) {
+      this.failed(run, error);
+    }
+  }
+
+  private write(claim: Claim, ending: Ending): Eventually<boolean | void> {
+    if (ending === 'not-run') return this.store.release(claim);
+    if (ending === 'unknown') return this.store.renew({ ...claim, lease: 0 });
+    return this.store.complete(claim, ending);
+  }
+
+  private recorded(run: Run, held: boolean | void): void {
+    this.drop(run);
+    if (held === false) this.observer.fenced(run.claim);
+  }
+
+  private failed(run: Run, error: unknown): void {
+    const now = this.settings.clock.now();
+    run.busy = false;
+    run.giveUpAt = Math.min(run.giveUpAt, now + this.settings.abandonAfter);
+    if (now >= run.giveUpAt) this.drop(run);
+    this.observer.storeFailed(error);
+  }
+
+  private drop(run: Run): void {
+    if (run.index < 0) return;
+    const last = this.live.pop() as Run;
+    if (last !== run) this.live[run.index] = last;
+    last.index = run.index;
+    run.index = -1;
+  }
+
+  private schedule(): void {
+    const { clock, lease } = this.settings;
+    // A third of the lease lets one renewal fail without a lapse.
+    this.timer = detached(() => clock.setTimer(() => this.tick(), lease / 3));
+    this.timer.unref();
+  }
+
+  private tick(): void {
+    this.timer = undefined;
+    for (const run of this.live.filter(({ busy }) => !busy)) {
+      void (run.ending ? this.finish(run, run.ending) : this.renew(run));
+    }
+    if (this.live.length > 0) this.schedule();
+  }
+
+  private async renew(run: Run): Promise<void> {
+    run.busy = true;
+    try {
+      await this.store.renew(run.claim);
+      // The renewal may have overtaken the end of a failed run, and made it look alive again.
+      if (run.ending === 'unknown') await this.write(run.claim, run.ending);
+    } catch (error) {
+      this.observer.storeFailed(error);
+    }
+    run.busy = false;
+  }
+}

@@ -1,0 +1,40 @@
+import type { Context, MiddlewareHandler } from 'hono';
+import { dispatch } from '../dispatch.js';
+import type { Exchange, Middleware, RequestBody } from '../middleware.js';
+import { HonoOutgoing, type NodeBindings } from './outgoing.js';
+import { readUpTo } from './streams.js';
+
+/** Makes Hono middleware, which carries the middleware's controls. Callbacks are given the context. */
+export function adapt<Given extends Context, Controls extends object>(
+  middleware: Middleware<Given, Controls>,
+): MiddlewareHandler & Controls {
+  const trysail: MiddlewareHandler = (context, next) =>
+    new Promise<void>((resolve, reject) => {
+      const response = new HonoOutgoing(context);
+      const { url } = context.req;
+      const exchange: Exchange<Given> = {
+        request: context as Given,
+        method: context.req.method,
+        url: url.slice(url.indexOf('/', 'https://'.length)),
+        response,
+        header: (name) => context.req.header(name),
+        // Hono has no setting that trusts a proxy, so `X-Forwarded-For` never counts.
+        clientAddress: () =>
+          (context.env as NodeBindings | undefined)?.incoming?.socket.remoteAddress,
+        body: (limit) => readBody(context, limit),
+        next: () => resolve(response.run(next)),
+        respond: (answer) => resolve(response.respond(answer)),
+      };
+      dispatch(middleware, exchange, reject);
+    });
+  return Object.assign(trysail, middleware.controls);
+}
+
+async function readBody({ req }: Context, limit: number): Promise<RequestBody> {
+  if (Number(req.header('content-length')) > limit) return { kind: 'too-large' };
+  // Hono keeps a body that it has read. An unread one is copied, so that `req.raw` stays readable.
+  if (req.raw.bodyUsed) return { kind: 'bytes', bytes: new Uint8Array(await req.arrayBuffer()) };
+  const { bytes, rest } = await readUpTo(req.raw.clone().body, limit);
+  rest?.cancel().catch(() => {});
+  return rest ? { kind: 'too-large' } : { kind: 'bytes', bytes };
+}

@@ -1,0 +1,35 @@
+/** The start of a stream. `rest` is there if the stream went on past the limit. */
+export interface Start {
+  readonly bytes: Uint8Array;
+  readonly rest?: ReadableStreamDefaultReader<Uint8Array>;
+}
+
+/** Reads a stream to its end, or until it has given more than `limit` bytes. */
+export async function readUpTo(
+  stream: ReadableStream<Uint8Array> | null,
+  limit: number,
+): Promise<Start> {
+  const chunks: Uint8Array[] = [];
+  const reader = stream?.getReader();
+  let length = 0;
+  for (let read = await reader?.read(); reader && read && !read.done; read = await reader.read()) {
+    chunks.push(read.value);
+    length += read.value.length;
+    if (length > limit) return { bytes: Buffer.concat(chunks), rest: reader };
+  }
+  return { bytes: Buffer.concat(chunks) };
+}
+
+/** The whole of a body whose start has been read. */
+export function rejoin({ bytes, rest }: Start): Uint8Array | ReadableStream<Uint8Array> {
+  if (!rest) return bytes;
+  return new ReadableStream({
+    start: (controller) => controller.enqueue(bytes),
+    async pull(controller) {
+      const read = await rest.read();
+      if (read.done) controller.close();
+      else controller.enqueue(read.value);
+    },
+    cancel: (reason) => rest.cancel(reason),
+  });
+}
