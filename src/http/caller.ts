@@ -1,0 +1,149 @@
+import type { Attempt } from '../core/attempt.js';
+import { Emitter } from '../core/emitter.js';
+import { RejectedError } from '../core/errors.js';
+import type { Policy } from '../core/policy.js';
+import { pipeline } from '../policies/pipeline/pipeline.js';
+import { timeout } from '../policies/timeout/timeout.js';
+import { HttpError } from './errors.js';
+import type { ClientSettings } from './options.js';
+import { readPayload } from './request/body.js';
+import { addHeaders, type Outgoing } from './request/headers.js';
+import {
+  checkRequestOptions,
+  ownOutcome,
+  PreparedRequest,
+  type Witness,
+} from './request/request.js';
+import type { Upload } from './request/upload.js';
+import { Sender } from './sender.js';
+import { sharedPolicy } from './sharing.js';
+import type {
+  HttpClientEvents,
+  HttpClientStats,
+  HttpResponse,
+  Interceptor,
+  RequestOptions,
+} from './types.js';
+
+const NO_OPTIONS: RequestOptions = {};
+
+/** A client's state: it runs each call under the policy, and counts and reports the attempts. */
+export class Caller {
+  readonly name: string;
+  readonly policy: Policy<unknown>;
+  readonly events: Emitter<HttpClientEvents>;
+  private readonly sender: Sender;
+  private readonly counts = { calls: 0, inFlight: 0, failures: 0, attempts: 0 };
+  private interceptors: readonly Interceptor[] = [];
+  private closed: Promise<void> | undefined = undefined;
+  private drained: (() => void) | undefined = undefined;
+
+  constructor(private readonly settings: ClientSettings) {
+    this.name = settings.name ?? settings.baseUrl.host;
+    this.policy = settings.policy ?? sharedPolicy(settings);
+    this.events = new Emitter(settings.logger);
+    this.sender = new Sender(this.name, settings, this.events);
+  }
+
+  async call(
+    method: string,
+    path: string | URL,
+    options = NO_OPTIONS,
+    witness?: Witness,
+  ): Promise<unknown> {
+    const { counts } = this;
+    let upload: Upload | undefined;
+    counts.calls++;
+    counts.inFlight++;
+    try {
+      if (this.closed) throw this.closedError();
+      checkRequestOptions(options);
+      const read = readPayload(options);
+      const payload = read instanceof Promise ? await read : read;
+      const prepared = new PreparedRequest(this.settings, method, path, options, payload, witness);
+      upload = prepared.upload;
+      const policy = options.timeout === undefined ? this.policy : this.limitedTo(options.timeout);
+      const result = await policy.run(
+        (call) => this.attempt(prepared, call as Attempt),
+        prepared.runOptions(),
+      );
+      // A server that streams its answer may still be reading the request.
+      if (prepared.streaming && prepared.upload?.started) upload = undefined;
+      return result;
+    } catch (error) {
+      counts.failures++;
+      throw error;
+    } finally {
+      upload?.dispose();
+      if (--counts.inFlight === 0) this.drained?.();
+    }
+  }
+
+  intercept(interceptor: Interceptor): () => void {
+    // A wrapper of its own lets one function be added twice and removed once.
+    const entry: Interceptor = (attempt, send) => interceptor(attempt, send);
+    this.interceptors = [...this.interceptors, entry];
+    return () => {
+      this.interceptors = this.interceptors.filter((other) => other !== entry);
+    };
+  }
+
+  stats(): HttpClientStats {
+    return {
+      name: this.name,
+      origin: this.settings.baseUrl.origin,
+      ...this.counts,
+      connections: this.sender.pool.stats(),
+      policy: this.policy.stats(),
+    };
+  }
+
+  close(): Promise<void> {
+    this.closed ??= new Promise<void>((resolve) => {
+      this.drained = resolve;
+      if (this.counts.inFlight === 0) resolve();
+    }).then(() => this.sender.pool.closeIfUnused());
+    return this.closed;
+  }
+
+  private attempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
+    this.counts.attempts++;
+    call.unsent = true;
+    const watched = this.events.active || this.interceptors.length > 0;
+    return watched ? this.watchedAttempt(request, call) : this.sender.send(request, call);
+  }
+
+  private async watchedAttempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
+    const { interceptors, events, sender } = this;
+    const { clock } = this.settings;
+    const info = sender.describe(request, call);
+    const through = (index: number, added: Outgoing): Promise<HttpResponse> =>
+      interceptors[index]?.(info, (more) => through(index + 1, addHeaders({ ...added }, more))) ??
+      sender.send(request, call, added);
+    const started = clock.now();
+    try {
+      const response = await through(0, {});
+      events.emit('succeeded', {
+        ...info,
+        status: response.status,
+        duration: clock.now() - started,
+      });
+      return response;
+    } catch (error) {
+      const status = error instanceof HttpError ? error.status : undefined;
+      const outcome = call.unsent ? 'not-run' : ownOutcome(error);
+      events.emit('failed', { ...info, status, duration: clock.now() - started, error, outcome });
+      throw error;
+    }
+  }
+
+  private limitedTo(limit: NonNullable<RequestOptions['timeout']>): Policy<unknown> {
+    const { clock, logger } = this.settings;
+    return pipeline(timeout(limit, { name: `${this.name}.request`, clock, logger }), this.policy);
+  }
+
+  private closedError(): RejectedError {
+    const message = `The client ${this.name} is closed, so the request was not sent. Make a new one.`;
+    return new RejectedError(message, { code: 'CLOSED', outcome: 'not-run' });
+  }
+}

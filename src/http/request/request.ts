@@ -1,0 +1,153 @@
+import type { RunOptions } from '../../core/call.js';
+import type { Clock } from '../../core/clock.js';
+import { type Outcome, TrysailError, UsageError } from '../../core/errors.js';
+import {
+  oneOf,
+  orFalse,
+  positiveDuration,
+  type Rule,
+  refuseUnknown,
+  rule,
+} from '../../core/options.js';
+import { isSchema } from '../../core/schema.js';
+import { show } from '../../core/show.js';
+import { HEADER, writeIdempotencyKey } from '../../wire/headers.js';
+import { type ClientSettings, sizeRule } from '../options.js';
+import type { Answer, Reading } from '../transport/exchange.js';
+import type { Hop } from '../transport/redirect.js';
+import type { RequestOptions } from '../types.js';
+import type { Payload } from './body.js';
+import { addHeaders, type Outgoing } from './headers.js';
+import { publicUrl, resolveTarget } from './target.js';
+import { Upload } from './upload.js';
+
+const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);
+
+/** Checked where it is read, or by the policy's `run`. */
+const later: Rule<unknown> = (value) => value;
+
+const rules: Record<keyof RequestOptions, Rule<unknown>> = {
+  json: later,
+  form: later,
+  body: later,
+  query: later,
+  headers: later,
+  schema: rule('a Standard Schema', isSchema),
+  responseType: oneOf('auto', 'json', 'text', 'bytes', 'stream'),
+  redirect: oneOf('follow', 'manual', 'error'),
+  timeout: positiveDuration,
+  maxResponseSize: sizeRule,
+  streamTimeout: orFalse(positiveDuration),
+  signal: later,
+  idempotent: later,
+  idempotencyKey: rule('text', (value) => typeof value === 'string'),
+  verify: later,
+  verifyTimeout: later,
+  classify: rule('a function', (value) => typeof value === 'function'),
+  cacheKey: later,
+  partition: later,
+  priority: later,
+};
+
+/** Throws on a bad or unknown option. It visits only those given, as it runs on every request. */
+export function checkRequestOptions(options: RequestOptions): void {
+  if (typeof options !== 'object' || options === null) {
+    throw new UsageError(`A request takes an object of options, not ${show(options)}.`);
+  }
+  for (const name in options) {
+    const check = rules[name as keyof RequestOptions];
+    if (check === undefined) refuseUnknown('A request', options, rules);
+    const value = options[name as keyof RequestOptions];
+    if (value !== undefined) check(value, name);
+  }
+  if (options.schema && options.responseType === 'stream') {
+    throw new UsageError("A schema cannot check a stream. Leave out responseType: 'stream'.");
+  }
+}
+
+/** How `fetch` learns which answer a response or an error was made from. */
+export type Witness = (result: object, answer: Answer, hop: Hop) => void;
+
+/** One call's request, as all of its attempts share it. */
+export class PreparedRequest implements Reading {
+  /** The path and query. */
+  readonly target: string;
+  /** What this request adds to the client's headers. */
+  readonly headers: Outgoing | undefined;
+  /** The `Idempotency-Key` that the caller chose, if any. */
+  readonly key: Outgoing[string];
+  /** Whether it carries a key: that one, or one made for the call. */
+  readonly keyed: boolean;
+  readonly streaming: boolean;
+  readonly maxResponseSize: number;
+  readonly signal: AbortSignal | undefined;
+  readonly clock: Clock;
+
+  constructor(
+    private readonly settings: ClientSettings,
+    readonly method: string,
+    path: string | URL,
+    readonly options: RequestOptions,
+    readonly payload: Payload | undefined,
+    readonly witness: Witness | undefined,
+  ) {
+    this.target = resolveTarget(settings.baseUrl, path, options.query);
+    this.headers = options.headers === undefined ? undefined : addHeaders({}, options.headers);
+    if (options.idempotencyKey !== undefined) {
+      (this.headers ??= {})[HEADER.idempotencyKey] = writeIdempotencyKey(options.idempotencyKey);
+    }
+    if (payload && (method === 'GET' || method === 'HEAD')) {
+      throw new UsageError(`A ${method} request cannot have a body. Use query, or another method.`);
+    }
+    this.key = this.headers?.[HEADER.idempotencyKey];
+    this.keyed =
+      this.key !== undefined || (settings.idempotencyKeys && !IDEMPOTENT_METHODS.has(method));
+    this.streaming = options.responseType === 'stream';
+    this.maxResponseSize = options.maxResponseSize ?? settings.maxResponseSize;
+    this.signal = options.signal;
+    this.clock = settings.clock;
+  }
+
+  get url(): string {
+    return publicUrl(this.settings.baseUrl.origin, this.target);
+  }
+
+  /** Names the request in messages. */
+  get label(): string {
+    return `${this.method} ${this.url}`;
+  }
+
+  get streamTimeout(): number | false {
+    const limit = this.options.streamTimeout ?? this.settings.streamTimeout;
+    return limit === false ? limit : positiveDuration(limit ?? this.settings.timeout ?? '30s', '');
+  }
+
+  get upload(): Upload | undefined {
+    return this.payload?.content instanceof Upload ? this.payload.content : undefined;
+  }
+
+  runOptions(): RunOptions {
+    const { options, upload } = this;
+    const { classify, verify } = options;
+    // A key alone proves nothing: only the client's owner knows whether the server honours it.
+    const repeatable = IDEMPOTENT_METHODS.has(this.method) || this.settings.idempotencyKeys;
+    const run: RunOptions = {
+      idempotent: upload?.repeatable === false ? false : (options.idempotent ?? repeatable),
+      classify: classify ? (error) => classify(error) ?? ownOutcome(error) : ownOutcome,
+    };
+    // Each option that is present costs `run` a check, even if it is undefined.
+    if (verify !== undefined) run.verify = verify;
+    if (options.signal !== undefined) run.signal = options.signal;
+    if (options.idempotencyKey !== undefined) run.idempotencyKey = options.idempotencyKey;
+    if (options.verifyTimeout !== undefined) run.verifyTimeout = options.verifyTimeout;
+    if (options.cacheKey !== undefined) run.cacheKey = options.cacheKey;
+    if (options.partition !== undefined) run.partition = options.partition;
+    if (options.priority !== undefined) run.priority = options.priority;
+    return run;
+  }
+}
+
+/** The client knows what its own errors mean. Any other came from users' code, at an unknown point. */
+export function ownOutcome(error: unknown): Outcome {
+  return error instanceof TrysailError ? error.outcome : 'unknown';
+}

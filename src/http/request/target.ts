@@ -1,0 +1,80 @@
+import { unescape as percentDecode } from 'node:querystring';
+import { UsageError } from '../../core/errors.js';
+import type { Rule } from '../../core/options.js';
+import type { Fields } from '../types.js';
+import { encodeFields } from './fields.js';
+
+/** A client's `baseUrl`, taken apart once. */
+export interface Base {
+  origin: string;
+  host: string;
+  /** Without a final slash, so it is empty for the root. */
+  path: string;
+  /** The Basic credentials that the URL held, if any. */
+  authorization: string | undefined;
+}
+
+/** Segments that `URL` would leave as they are, which lets most requests skip parsing one. */
+const PLAIN_PATH = /^(?:\/[\w~:@,=+-][\w.~:@,=+-]*)+\/?$/;
+const HAS_ORIGIN = /^\s*(?:https?:|[a-z][a-z\d+.-]*:[/\\]{2}|[/\\]{2})/i;
+
+// No message here quotes a URL: it may hold a password or a key.
+export const baseUrlRule: Rule<Base> = (value, label) => {
+  const url = URL.canParse(value as string) ? new URL(value as string) : undefined;
+  if (!url || !isHttp(url)) {
+    throw new UsageError(`${label} must be a URL that begins with http:// or https://.`);
+  }
+  if (url.search || url.hash) {
+    throw new UsageError(
+      `${label} cannot have a query or a fragment. Pass query with each request.`,
+    );
+  }
+  return {
+    origin: url.origin,
+    host: url.host,
+    path: url.pathname.replace(/\/+$/, ''),
+    authorization: url.username || url.password ? basicCredentials(url) : undefined,
+  };
+};
+
+export function isHttp(url: URL): boolean {
+  return url.protocol === 'http:' || url.protocol === 'https:';
+}
+
+/** The path and query to ask the base's origin for. Throws if `path` leads anywhere else. */
+export function resolveTarget(base: Base, path: string | URL, query: Fields | undefined): string {
+  const target =
+    typeof path === 'string' && PLAIN_PATH.test(path) ? base.path + path : normalise(base, path);
+  const search = query === undefined ? '' : encodeFields(query, 'query');
+  return search === '' ? target : `${target}${target.includes('?') ? '&' : '?'}${search}`;
+}
+
+/** A URL fit for messages and events: its query, where keys often travel, is left out. */
+export function publicUrl(origin: string, target: string): string {
+  const query = target.indexOf('?');
+  return origin + (query < 0 ? target : target.slice(0, query));
+}
+
+function normalise(base: Base, path: string | URL): string {
+  if (typeof path !== 'string' && !(path instanceof URL)) {
+    throw invalidPath("A request's path must be text or a URL.");
+  }
+  const written = String(path);
+  if (HAS_ORIGIN.test(written)) {
+    const url = URL.canParse(written, base.origin) ? new URL(written, base.origin) : undefined;
+    if (url?.origin === base.origin) return url.pathname + url.search;
+    throw invalidPath(`This client only calls ${base.origin}. Make another for another origin.`);
+  }
+  const separator = /^(?:[/?#]|$)/.test(written) ? '' : '/';
+  const url = new URL(base.origin + base.path + separator + written);
+  if (`${url.pathname}/`.startsWith(`${base.path}/`)) return url.pathname + url.search;
+  throw invalidPath("The path climbs out of baseUrl's. Put values through encodeURIComponent.");
+}
+
+function invalidPath(message: string): UsageError {
+  return new UsageError(message, { code: 'INVALID_PATH' });
+}
+
+function basicCredentials({ username, password }: URL): string {
+  return `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}`;
+}

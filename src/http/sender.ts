@@ -1,0 +1,164 @@
+import type { Attempt } from '../core/attempt.js';
+import type { Emitter } from '../core/emitter.js';
+import { currentRequestDeadline } from '../core/request-deadline.js';
+import { HEADER, writeTimeout } from '../wire/headers.js';
+import { RequestError, unusableResponse } from './errors.js';
+import type { ClientSettings } from './options.js';
+import { Credentials } from './request/credentials.js';
+import { addHeaders, type Outgoing } from './request/headers.js';
+import type { PreparedRequest } from './request/request.js';
+import { publicUrl } from './request/target.js';
+import { alreadyRead } from './request/upload.js';
+import { readData, validate } from './response/data.js';
+import { ACCEPT_ENCODING, decode } from './response/decompress.js';
+import { isReplay, statusError } from './response/status.js';
+import { sharedPool } from './sharing.js';
+import type { Connection } from './transport/connection.js';
+import { type Answer, Exchange } from './transport/exchange.js';
+import type { Pool } from './transport/pool.js';
+import { followRedirect, type Hop, isRedirect } from './transport/redirect.js';
+import type { AttemptInfo, HttpClientEvents, HttpResponse } from './types.js';
+
+const DEFAULT_HEADERS: Outgoing = { 'user-agent': 'trysail', 'accept-encoding': ACCEPT_ENCODING };
+
+/** Makes a client's attempts: one request, and those that a redirect or a 401 leads to. */
+export class Sender {
+  readonly pool: Pool;
+  private readonly headers: Outgoing;
+  private readonly credentials: Credentials;
+
+  constructor(
+    private readonly name: string,
+    private readonly settings: ClientSettings,
+    private readonly events: Emitter<HttpClientEvents>,
+  ) {
+    const { baseUrl, headers, onUnauthorized } = settings;
+    const isHook = typeof headers === 'function';
+    const { authorization } = baseUrl;
+    const defaults = { ...DEFAULT_HEADERS, ...(authorization && { authorization }) };
+    this.headers = addHeaders(defaults, isHook ? undefined : headers);
+    this.credentials = new Credentials(isHook ? headers : undefined, onUnauthorized);
+    this.pool = sharedPool(baseUrl.origin, settings);
+  }
+
+  describe(request: PreparedRequest, call: Attempt): AttemptInfo {
+    return { client: this.name, method: request.method, url: request.url, attempt: call.attempt };
+  }
+
+  async send(request: PreparedRequest, call: Attempt, added?: Outgoing): Promise<HttpResponse> {
+    const { credentials } = this;
+    const { version } = credentials;
+    if (request.upload?.spent) throw alreadyRead();
+    try {
+      const signed = credentials.dynamic ? await this.sign(request, call) : undefined;
+      let hop = this.firstHop(request, call, signed, added);
+      let answer = await this.exchange(hop, request, call);
+      if (answer.status === 401 && credentials.renewable && !request.upload?.spent) {
+        call.unsent = true;
+        await credentials.renew(version, call);
+        hop = this.firstHop(request, call, await this.sign(request, call), added);
+        answer = await this.exchange(hop, request, call);
+      }
+      while (isRedirect(answer) && request.options.redirect !== 'manual') {
+        hop = this.redirect(hop, answer, request, call);
+        answer = await this.exchange(hop, request, call);
+      }
+      if (answer.headers['content-encoding'] !== undefined) await decode(answer, request);
+      const response = this.conclude(answer, hop, request, call);
+      const { schema } = request.options;
+      if (schema && answer.status < 300) {
+        response.data = await validate(schema, response.data, request.label);
+      }
+      return response;
+    } catch (error) {
+      if (error instanceof RequestError && request.upload?.spent) error.retryable = false;
+      throw error;
+    }
+  }
+
+  private sign({ method, target, payload }: PreparedRequest, call: Attempt): Promise<Outgoing> {
+    const content = payload?.content;
+    const body = typeof content === 'string' || content instanceof Uint8Array ? content : undefined;
+    const url = this.settings.baseUrl.origin + target;
+    return this.credentials.headers({ method, url, body, attempt: call.attempt }, call);
+  }
+
+  private firstHop(
+    request: PreparedRequest,
+    call: Attempt,
+    signed: Outgoing | undefined,
+    added: Outgoing | undefined,
+  ): Hop {
+    const { method, target, payload } = request;
+    const headers: Outgoing = Object.assign({}, this.headers, signed, request.headers, added);
+    if (payload?.type !== undefined) {
+      // Only the writer of a multipart body knows its boundary.
+      const isOurs = payload.type.startsWith('multipart/') || !('content-type' in headers);
+      if (isOurs) headers['content-type'] = payload.type;
+    }
+    // A range of a compressed body cannot be decompressed.
+    if (headers.range !== undefined) headers['accept-encoding'] = 'identity';
+    // Set last, as a key from the `headers` hook could differ from one attempt to the next.
+    if (request.keyed) headers[HEADER.idempotencyKey] = request.key ?? call.idempotencyKey;
+    // A call made for a retried request is a repeat too, and saying so stops retries further down.
+    const earlier = call.attempt - 1 || Number(currentRequestDeadline()?.isRetry ?? 0);
+    if (earlier > 0) headers[HEADER.retryAttempt] = String(earlier);
+    const { origin } = this.settings.baseUrl;
+    const content = payload?.content;
+    return { origin, method, target, headers, content, redirects: 0, processed: false };
+  }
+
+  private exchange(hop: Hop, request: PreparedRequest, call: Attempt): Promise<Answer> {
+    const { settings } = this;
+    const pool =
+      hop.origin === settings.baseUrl.origin ? this.pool : sharedPool(hop.origin, settings);
+    const start = (connection: Connection): Promise<Answer> =>
+      new Promise((resolve, reject) => {
+        const left = call.remaining();
+        if (left < Infinity) hop.headers[HEADER.timeout] = writeTimeout(left);
+        new Exchange(pool, connection, hop, request, call, resolve, reject).start(left < Infinity);
+      });
+    const connection = pool.take();
+    return connection ? start(connection) : pool.wait(call).then(start);
+  }
+
+  private redirect(hop: Hop, answer: Answer, request: PreparedRequest, call: Attempt): Hop {
+    if (request.options.redirect === 'error') {
+      throw unusableResponse(
+        'REDIRECT_FAILED',
+        `${request.label} was redirected, and redirect is 'error'.`,
+      );
+    }
+    const next = followRedirect(hop, answer, request.label);
+    const location = publicUrl(next.origin, next.target);
+    this.events.emit('redirected', {
+      ...this.describe(request, call),
+      status: answer.status,
+      location,
+    });
+    return next;
+  }
+
+  private conclude(
+    answer: Answer,
+    hop: Hop,
+    request: PreparedRequest,
+    call: Attempt,
+  ): HttpResponse {
+    const { status, headers } = answer;
+    if (status < 300 || isRedirect(answer) || (status < 400 && request.witness)) {
+      const data = request.witness
+        ? answer.body
+        : readData(answer, request.options.responseType ?? 'auto', request);
+      const response = { data, status, headers };
+      request.witness?.(response, answer, hop);
+      return response;
+    }
+    const { label, keyed } = request;
+    const wallTime = this.settings.clock.wallTime();
+    const error = statusError(answer, { hop, label, keyed, attempt: call.attempt, wallTime });
+    if (keyed && error.outcome === 'refused' && isReplay(answer)) call.dispelDoubt();
+    request.witness?.(error, answer, hop);
+    throw error;
+  }
+}

@@ -1,0 +1,92 @@
+import type { LookupFunction, Socket } from 'node:net';
+import type { ConnectionOptions } from 'node:tls';
+import { buildConnector, Client, type Dispatcher, ProxyAgent } from 'undici';
+import type { Clock } from '../../core/clock.js';
+
+/** How a pool's connections are made. */
+export interface ConnectionSettings {
+  connections: number;
+  connectionLifetime: number;
+  tls: ConnectionOptions | undefined;
+  lookup: LookupFunction | undefined;
+  proxy: string | undefined;
+  dispatcher: Pick<Dispatcher, 'dispatch'> | undefined;
+  clock: Clock;
+}
+
+/** A way to carry one request at a time. */
+export interface Connection {
+  readonly dispatcher: Pick<Dispatcher, 'dispatch'>;
+  /** When it must be replaced, on the pool's clock. */
+  expiresAt: number;
+  /** Whether it has carried a request before. */
+  reused: boolean;
+  destroy(): void;
+}
+
+/** Sockets open now, and opened so far. */
+export interface SocketCounts {
+  open: number;
+  opened: number;
+}
+
+/** Each connection gives up this share of its lifetime at random, so a pool is not renewed at once. */
+const LIFETIME_SPREAD = 0.2;
+
+/** Returns the function that makes each connection to an origin. */
+export function connectionMaker(
+  origin: string,
+  settings: ConnectionSettings,
+  counts: SocketCounts,
+): () => Connection {
+  const { dispatcher: given, tls, lookup, proxy, clock, connectionLifetime } = settings;
+  if (given) return () => ({ dispatcher: given, expiresAt: Infinity, reused: false, destroy() {} });
+  const dialing = { ...tls, ...(lookup && { lookup }), autoSelectFamily: true };
+  // One connector for all of them, so that a new connection can resume a TLS session.
+  const connector = buildConnector(dialing as buildConnector.BuildOptions);
+
+  return () => {
+    let socket: Socket | undefined;
+    let isOpen = false;
+    const setOpen = (open: boolean): void => {
+      counts.open += Number(open) - Number(isOpen);
+      isOpen = open;
+    };
+    const connected = (): void => {
+      setOpen(true);
+      counts.opened++;
+      const lifetime = connectionLifetime * (1 - LIFETIME_SPREAD * Math.random());
+      connection.expiresAt = clock.now() + lifetime;
+      connection.reused = false;
+    };
+    const makeClient = (options: Client.Options): Dispatcher =>
+      new Client(origin, { ...options, keepAliveMaxTimeout: connectionLifetime })
+        .on('connect', connected)
+        .on('disconnect', () => setOpen(false));
+
+    const dispatcher = proxy
+      ? new ProxyAgent({
+          uri: proxy,
+          factory: (_origin, options) => makeClient(options),
+          requestTls: tls as buildConnector.BuildOptions,
+          proxyTls: { lookup } as buildConnector.BuildOptions,
+        })
+      : makeClient({
+          connect(options, done) {
+            socket = connector(options, done) as unknown as Socket;
+          },
+        });
+    const connection: Connection = {
+      dispatcher,
+      expiresAt: Infinity,
+      reused: false,
+      destroy() {
+        setOpen(false);
+        dispatcher.destroy(null, () => {});
+        // undici lets go of a socket that is still connecting only when it connects or times out.
+        socket?.destroy(new Error('The connection is no longer wanted.'));
+      },
+    };
+    return connection;
+  };
+}

@@ -1,0 +1,32 @@
+import { errors } from 'undici';
+import { UsageError } from '../../core/errors.js';
+import { messageOf } from '../../core/show.js';
+import { RequestError } from '../errors.js';
+
+/** undici's codes for a request that it will not write, such as one with a line break in a header. */
+const INVALID_REQUEST = new Set<unknown>(['UND_ERR_INVALID_ARG', 'UND_ERR_NOT_SUPPORTED']);
+const LENGTH_MISMATCH = 'UND_ERR_REQ_CONTENT_LENGTH_MISMATCH';
+
+/** Explains an error from the socket or from undici. Only `unsent` decides the outcome. */
+export function transportError(cause: unknown, label: string, unsent: boolean): Error {
+  const code = (cause as { code?: unknown } | undefined)?.code;
+  // Node reports a host that refuses on several addresses as one error with no message.
+  const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  // undici keeps the bytes that it could not parse, which may be a cookie or a token.
+  if (cause instanceof errors.HTTPParserError) Reflect.deleteProperty(cause, 'data');
+  if (!unsent) {
+    return new RequestError(`${label} broke off, and may have run: ${reason}`, {
+      code: 'CONNECTION_LOST',
+      outcome: 'unknown',
+      cause,
+    });
+  }
+  if (INVALID_REQUEST.has(code) || code === LENGTH_MISMATCH) {
+    return new UsageError(`${label} cannot be sent: ${reason}`, { code: 'INVALID_REQUEST', cause });
+  }
+  return new RequestError(`${label} could not connect, so it did not run: ${reason}`, {
+    code: 'CONNECTION_FAILED',
+    outcome: 'not-run',
+    cause,
+  });
+}
