@@ -6,3 +6,10 @@ export {
   startFaultProxy,
 } from './fault-proxy.js';
 export { type ManualClock, manualClock } from './manual-clock.js';
+export {
+  type SagaFault,
+  type SagaFaultKind,
+  type SagaTestRun,
+  type TestSagaOptions,
+  testSaga,
+} from './test-saga.js';

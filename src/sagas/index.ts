@@ -1,0 +1,37 @@
+export type { Json } from '../core/json.js';
+export { payload } from '../core/payload.js';
+export type {
+  CancelOptions,
+  SagaHandle,
+  Sagas,
+  SignalOptions,
+  StartedSaga,
+  StartOptions,
+} from './api.js';
+export { barrier, pruneBarriers } from './barrier/barrier.js';
+export { barrierSchema } from './barrier/schema.js';
+export { defineSaga, type SagaDefinition, type SagaOptions } from './definition.js';
+export { SagaError, StepError, type StoredError } from './errors.js';
+export { cancelSaga } from './mail.js';
+export { getSaga } from './operator/get-saga.js';
+export {
+  countSagas,
+  type ListSagasOptions,
+  listSagas,
+  type SagaCounts,
+  type SagaPage,
+} from './operator/list-sagas.js';
+export {
+  type CloseSagaOptions,
+  closeSaga,
+  retrySaga,
+  type SettleStepOptions,
+  settleSagaStep,
+} from './operator/repair.js';
+export type { SagaDetails, SagaStep, SagaSummary } from './operator/views.js';
+export type { SagasOptions } from './options.js';
+export type { StepKind, StepState } from './replay/history.js';
+export { startSagas } from './start-sagas.js';
+export { sagasSchema } from './store/schema.js';
+export * from './types.js';
+export type { SagaEvent, SagaEvents, SagaStats } from './worker/reporter.js';

@@ -1,0 +1,47 @@
+import { readJson } from '../../core/json.js';
+import type { Database } from '../../database/types.js';
+import { nameRule } from '../limits.js';
+import type { Entry } from '../replay/history.js';
+import { sagasSchema } from '../store/schema.js';
+import { type SagaDetails, SUMMARY_COLUMNS, type SummaryRow, toStep, toSummary } from './views.js';
+
+// One statement, so that the status and the history are of the same moment.
+const READ_SAGA = `
+  select ${SUMMARY_COLUMNS}, input, result, traceparent,
+    array(select entry from trysail.saga_steps where saga_id = $1 order by slot) as entries,
+    (select json_agg(signal order by number) from (
+      select number, name, data from trysail.saga_signals where saga_id = $1
+    ) signal) as signals
+  from trysail.sagas
+  where id = $1::text
+`;
+
+interface DetailsRow extends SummaryRow {
+  input: string | null;
+  result: string | null;
+  traceparent: string | null;
+  entries: string[];
+  signals: { number: number; name: string; data: string | null }[] | null;
+}
+
+/** A saga with its history, or `undefined` if there is none with this id. */
+export async function getSaga(db: Database, id: string): Promise<SagaDetails | undefined> {
+  nameRule(id, 'getSaga: the id');
+  await db.ensure(sagasSchema);
+  const [row] = (await db.query<DetailsRow>(READ_SAGA, [id])).rows;
+  if (!row) return undefined;
+  const entries = row.entries.map((entry) => JSON.parse(entry) as Entry);
+  const taken = new Set(entries.map((entry) => entry.signal));
+  return {
+    ...toSummary(row),
+    input: readJson(row.input),
+    result: readJson(row.result),
+    traceparent: row.traceparent ?? undefined,
+    steps: entries.map(toStep),
+    signals: (row.signals ?? []).map(({ number, name, data }) => ({
+      name,
+      data: readJson(data),
+      taken: taken.has(number),
+    })),
+  };
+}

@@ -1,0 +1,93 @@
+import type { Duration } from '../core/duration.js';
+import { UsageError } from '../core/errors.js';
+import {
+  callback,
+  duration,
+  type EnvironmentOptions,
+  environmentRules,
+  integer,
+  nested,
+  optional,
+  orFalse,
+  positiveDuration,
+  type Rule,
+  readOptions,
+  rule,
+  type Settings,
+  withDefault,
+} from '../core/options.js';
+import { show } from '../core/show.js';
+import { databaseRule } from '../database/rule.js';
+import type { Database } from '../database/types.js';
+import { definitionRule, type SagaDefinition } from './definition.js';
+import type { SagaHooks } from './types.js';
+
+/** What `startSagas` takes. */
+export interface SagasOptions extends EnvironmentOptions {
+  db: Database;
+  /** Every saga and version that this instance starts or runs. */
+  sagas: readonly SagaDefinition[];
+  /** The longest that a dead or frozen worker's sagas wait for another. Default: `'10s'`. */
+  lease?: Duration | undefined;
+  /** The most sagas running at once; waiting ones do not count. With 0 it only starts and signals them. Default: 256. */
+  concurrency?: number | undefined;
+  /** How long a finished saga is kept, and its id taken. `false` keeps it for good. Default: `'30d'`. */
+  retention?: Duration | false | undefined;
+  /** The longest wait between looks for due sagas. An eighth of `lease` if that is less. Default: `'1s'`. */
+  pollInterval?: Duration | undefined;
+  /** How long `stop` waits for running attempts. Default: `'10s'`. */
+  stopTimeout?: Duration | undefined;
+  /** Default: none. */
+  hooks?: SagaHooks | undefined;
+}
+
+const definitionsRule: Rule<SagaDefinition[]> = (value, label) => {
+  const given = rule<unknown[]>('an array of sagas made by defineSaga', Array.isArray)(
+    value,
+    label,
+  );
+  const definitions = [...new Set(given)].map((each) => definitionRule(each, `${label}: each`));
+  const seen = new Set<string>();
+  for (const { name, version } of definitions) {
+    const both = `version ${version} of ${show(name)}`;
+    if (seen.has(`${version} ${name}`)) throw new UsageError(`${label} has ${both} twice.`);
+    seen.add(`${version} ${name}`);
+  }
+  return definitions;
+};
+
+/** The rule for `SagaHooks`. */
+export const hooksRule: Rule<SagaHooks> = nested({
+  traceparent: optional(callback<SagaHooks['traceparent']>()),
+  aroundStep: optional(callback<SagaHooks['aroundStep']>()),
+});
+
+const rules = {
+  db: databaseRule,
+  sagas: definitionsRule,
+  lease: withDefault(positiveDuration, '10s'),
+  concurrency: withDefault(integer(0), 256),
+  retention: withDefault(orFalse(duration), '30d'),
+  pollInterval: withDefault(positiveDuration, '1s'),
+  stopTimeout: withDefault(duration, '10s'),
+  hooks: hooksRule,
+  ...environmentRules,
+};
+
+/** `SagasOptions`, checked, with the timings that follow from `lease`. */
+export interface SagasSettings extends Settings<typeof rules> {
+  /** How long the database honours a lease: short enough that the next poll still falls within `lease`. */
+  readonly hold: number;
+  readonly renewInterval: number;
+}
+
+export function readSagasOptions(options: SagasOptions): SagasSettings {
+  const settings = readOptions('startSagas', options, rules);
+  const { lease, pollInterval } = settings;
+  return {
+    ...settings,
+    hold: lease * 0.75,
+    renewInterval: lease / 5,
+    pollInterval: Math.min(pollInterval, lease / 8),
+  };
+}

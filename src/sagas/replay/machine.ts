@@ -1,0 +1,248 @@
+import type { Clock } from '../../core/clock.js';
+import { UsageError } from '../../core/errors.js';
+import { writeJson } from '../../core/json.js';
+import { show } from '../../core/show.js';
+import type { SagaDefinition } from '../definition.js';
+import { StepError, type StoredError, storeError } from '../errors.js';
+import { MAX_JSON_BYTES } from '../limits.js';
+import type { SagaStatus } from '../types.js';
+import { dropEntry, resumeAttempt } from './attempt-rules.js';
+import { type Entry, History, isSettled, isWork } from './history.js';
+import { Inbox, type Mail } from './inbox.js';
+import type { Operation } from './operation.js';
+import { Replay } from './replay.js';
+import { deliberateFailure } from './verdict.js';
+
+/** A saga as it was last saved. */
+export interface SagaState {
+  readonly id: string;
+  /** Random, and the root of its idempotency keys, so that no other saga can share them. */
+  nonce: string;
+  /** As JSON. */
+  input: string | undefined;
+  traceparent: string | undefined;
+  committed: boolean;
+  /** Why it turned back, if it has. */
+  cause: StoredError | undefined;
+  entries: Entry[];
+  mail: Mail;
+}
+
+/** The state that a worker leaves a saga in. */
+export interface Rest {
+  status: SagaStatus;
+  /** When to run it again. Without one, only mail or an operator wakes it. */
+  wakeAt?: number | undefined;
+  /** As JSON. */
+  result?: string | undefined;
+  /** Why it is stuck. */
+  problem?: StoredError | undefined;
+}
+
+/** What to do next. With none of these, wait for an attempt or for the body. */
+export interface Plan {
+  attempt?: Operation[];
+  commit?: boolean;
+  /** When something will next be due. */
+  wakeAt?: number | undefined;
+  rest?: Rest;
+}
+
+/** Decides what a saga does next, from its code, its history and the time. It does no I/O. */
+export class Machine {
+  readonly history: History;
+  readonly inbox: Inbox;
+  committed: boolean;
+  cause: StoredError | undefined;
+  private readonly replay: Replay;
+  private problem: StoredError | undefined;
+  private result: string | undefined;
+  private hasJudgedEnding = false;
+  /** The steps left to undo, the next one last. */
+  private undos: Operation[] | undefined;
+
+  constructor(
+    definition: SagaDefinition,
+    state: SagaState,
+    private readonly clock: Clock,
+    onChange: () => void,
+  ) {
+    const { id, input } = state;
+    const history = new History(state.entries);
+    this.history = history;
+    this.inbox = new Inbox(state.mail, state.entries);
+    this.committed = state.committed;
+    this.cause = state.cause;
+    this.replay = new Replay({ definition, id, input, history, clock, onChange });
+  }
+
+  /** Replays the history. If the code does not fit it, returns the rest that changes nothing. */
+  async resume(awaitBody: () => Promise<boolean>): Promise<Rest | undefined> {
+    const misfit = await this.replay.catchUp(awaitBody);
+    if (misfit) {
+      this.history.takeUnsaved();
+      return { status: 'stuck', problem: storeError(misfit) };
+    }
+    for (const operation of this.replay.open) this.resumeIfInterrupted(operation);
+    return undefined;
+  }
+
+  /** Gives the body every answer that is ready. */
+  async advance(): Promise<void> {
+    this.judge();
+    for (const operation of this.replay.open) {
+      if (this.isHalted) break;
+      if (!isWork(operation.entry)) this.checkWait(operation);
+      if (!isSettled(operation.entry)) continue;
+      await this.replay.answer(operation.entry);
+      this.judge();
+    }
+  }
+
+  plan(): Plan {
+    this.judge();
+    const now = this.clock.wallTime();
+    const open = [...this.replay.open].filter(({ entry }) => this.isStillWanted(entry, now));
+    const stuck = open.find(({ entry }) => entry.state === 'stuck');
+    const problem = this.cause ? undefined : (this.problem ?? stuck?.entry.error);
+    if (problem) {
+      const isBusy = open.some(({ entry }) => entry.state === 'running');
+      return isBusy ? {} : { rest: { status: 'stuck', problem } };
+    }
+    // Every step that was started is settled before the first undo.
+    if (open.length > 0) return this.planFor(open, now);
+    if (!this.isHalted) return {};
+    const undo = this.nextUndo(now);
+    if (undo?.entry.state === 'stuck')
+      return { rest: { status: 'stuck', problem: undo.entry.error } };
+    if (undo) return this.planFor([undo], now);
+    return {
+      rest: this.cause ? { status: 'compensated' } : { status: 'completed', result: this.result },
+    };
+  }
+
+  /** Makes the saga stuck, for a fault that its body shows by doing nothing. */
+  giveUpOnBody(error: unknown): void {
+    this.problem ??= storeError(error);
+  }
+
+  /** Whether the body is past being given answers. */
+  private get isHalted(): boolean {
+    return this.cause !== undefined || this.problem !== undefined || this.hasJudgedEnding;
+  }
+
+  /** Notices the body's ending and a cancellation. Once a saga has turned back, nothing turns it again. */
+  private judge(): void {
+    if (this.cause) return;
+    if (this.replay.ending && !this.hasJudgedEnding) this.judgeEnding();
+    const reason = this.inbox.cancelled;
+    if (reason === undefined || this.committed || this.cause) return;
+    this.cause = { name: 'Refusal', code: 'SAGA_CANCELLED', message: reason };
+    this.undos = undefined;
+  }
+
+  private judgeEnding(): void {
+    const { ending } = this.replay;
+    this.hasJudgedEnding = true;
+    if (ending?.how === 'returned') {
+      try {
+        this.result = writeJson(ending.value, "The saga's result", MAX_JSON_BYTES);
+      } catch (error) {
+        this.problem = storeError(error);
+      }
+      return;
+    }
+    const failure = ending?.how === 'threw' ? deliberateFailure(ending.error) : undefined;
+    const step = failure instanceof StepError ? failure.step : undefined;
+    const error = storeError(ending?.error, step);
+    if (failure && !this.committed) this.cause = error;
+    else this.problem = error;
+    // Past the point of no return, the failure is taken back so that an operator's retry can mend it.
+    const culprit = this.committed && failure instanceof StepError && this.replay.unheeded(failure);
+    if (culprit) this.history.update(culprit, { state: 'stuck', turn: undefined });
+  }
+
+  private checkWait({ entry, kind, duration, signal }: Operation): void {
+    if (entry.state !== 'waiting') return;
+    const now = this.clock.wallTime();
+    const end = (change: Partial<Entry>): void =>
+      this.history.update(entry, { state: 'done', ...change, wakeAt: undefined, endedAt: now });
+    if (kind === 'commit') return this.committed ? end({}) : undefined;
+    const sent = signal === undefined ? undefined : this.inbox.take(signal);
+    if (sent) return end({ signal: sent.number, result: sent.data });
+    if (duration === undefined) return;
+    const wakeAt = entry.wakeAt ?? now + duration;
+    if (wakeAt !== entry.wakeAt) this.history.update(entry, { wakeAt });
+    if (wakeAt > now) return;
+    if (kind === 'sleep') return end({});
+    const message = `The signal ${show(signal)} did not come in time.`;
+    const error = { name: 'TimeoutError', code: 'SIGNAL_TIMEOUT', message, step: entry.name };
+    end({ state: 'failed', outcome: 'not-run', error });
+  }
+
+  /** Drops what a saga that has turned back or returned no longer waits for. */
+  private isStillWanted(entry: Entry, now: number): boolean {
+    if (entry.state === 'running') return true;
+    if (entry.state === 'abandoned') return false;
+    if (isSettled(entry)) return !this.isHalted;
+    const hasReturned = this.hasJudgedEnding && !this.problem;
+    if (!this.cause && !(hasReturned && !isWork(entry))) return true;
+    this.history.update(entry, dropEntry(entry, now));
+    return false;
+  }
+
+  private planFor(open: Operation[], now: number): Plan {
+    const attempt: Operation[] = [];
+    let commit = false;
+    let isBusy = false;
+    let next = Infinity;
+    for (const operation of open) {
+      const { entry } = operation;
+      const { state, wakeAt } = entry;
+      if (state === 'running') isBusy = true;
+      else if (state !== 'waiting') next = now;
+      else if (entry.kind === 'commit') commit = true;
+      else if (isWork(entry) && (wakeAt ?? now) <= now) attempt.push(operation);
+      else next = Math.min(next, wakeAt ?? Infinity);
+    }
+    const wakeAt = next === Infinity ? undefined : next;
+    if (isBusy || commit || attempt.length > 0 || next <= now) return { attempt, commit, wakeAt };
+    return { rest: { status: this.cause ? 'compensating' : 'waiting', wakeAt } };
+  }
+
+  /** A saga that completes still undoes a step that may have run, if its body went on as if it had not. */
+  private nextUndo(now: number): Operation | undefined {
+    this.undos ??= [...this.replay.asked.values()].filter(({ entry }) => {
+      if (!entry.undoable) return false;
+      return entry.state === 'done' ? this.cause !== undefined : entry.outcome === 'unknown';
+    });
+    for (let last = this.undos.at(-1); last; last = this.undos.at(-1)) {
+      if (!last.undoes) {
+        const { name, entry: undoes } = last;
+        const entry = this.history.find('undo', name) ?? this.history.add('undo', name, now);
+        last = { kind: 'undo', name, entry, undoes, step: withUndo(last) };
+        this.undos.splice(-1, 1, last);
+        this.resumeIfInterrupted(last);
+      }
+      if (last.entry.state !== 'done') return last;
+      this.undos.pop();
+    }
+    return undefined;
+  }
+
+  private resumeIfInterrupted(operation: Operation): void {
+    if (operation.entry.state !== 'running') return;
+    this.history.update(operation.entry, resumeAttempt(operation, this.clock.wallTime()));
+  }
+}
+
+/** A step whose undo was removed from the code after it ran cannot be undone, and must say so. */
+function withUndo({ step, name }: Operation): Operation['step'] {
+  if (!step || step.undo) return step;
+  const undo = (): never => {
+    throw new UsageError(`Step ${show(name)} had an undo when it ran, but the code now has none.`, {
+      code: 'HISTORY_MISMATCH',
+    });
+  };
+  return { ...step, undo };
+}

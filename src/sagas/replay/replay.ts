@@ -1,0 +1,181 @@
+import type { Clock } from '../../core/clock.js';
+import { UsageError } from '../../core/errors.js';
+import { readJson } from '../../core/json.js';
+import { show } from '../../core/show.js';
+import type { SagaDefinition } from '../definition.js';
+import { StepError } from '../errors.js';
+import { MAX_STEPS } from '../limits.js';
+import { createContext } from './context.js';
+import { type Entry, type History, isWork } from './history.js';
+import type { Operation, Request } from './operation.js';
+
+/** How a body ended. `'misused'` is a wrong call on `saga`, which the body is not allowed to catch. */
+export type Ending =
+  { how: 'returned'; value: unknown } | { how: 'threw' | 'misused'; error: unknown };
+
+interface Asked extends Operation {
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+  /** How many requests the body had made when it got this answer. */
+  askedBeforeAnswer?: number;
+}
+
+export interface ReplayOptions {
+  definition: SagaDefinition;
+  id: string;
+  input: string | undefined;
+  history: History;
+  clock: Clock;
+  /** Called when the body asks for something, or ends. */
+  onChange(): void;
+}
+
+const ignore = (): void => {};
+
+/** Resolves once every promise that can settle has: Node runs a tick only after the microtasks. */
+const bodyAtRest = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
+
+/**
+ * Runs a saga's body against its history, with no I/O. The body gets one answer at a time and comes
+ * to rest before the next, in a recorded order, so that even `Promise.race` repeats itself.
+ */
+export class Replay {
+  ending: Ending | undefined;
+  /** Everything that the body has asked for, in order. */
+  readonly asked = new Map<Entry, Asked>();
+  /** What has been asked for and not answered. */
+  readonly open = new Set<Operation>();
+  /** Of what it has asked for, the entry that is latest in the history. */
+  private furthest: Entry | undefined;
+  private changedKind: Entry | undefined;
+
+  constructor(private readonly options: ReplayOptions) {}
+
+  /**
+   * Starts the body and gives it the recorded answers. Returns why the code does not fit its
+   * history, if it does not. `awaitBody` gives time to a body that awaits something of its own, and
+   * resolves false once it has had enough.
+   */
+  async catchUp(awaitBody: () => Promise<boolean>): Promise<UsageError | undefined> {
+    const recorded = this.options.history.entries.filter(mustBeAskedFor);
+    const inTurn = (entry: Entry): number => entry.turn ?? Number.MAX_SAFE_INTEGER;
+    recorded.sort((a, b) => inTurn(a) - inTurn(b));
+    await Promise.resolve();
+    void this.runBody();
+    await bodyAtRest();
+    for (const entry of recorded) {
+      while (!this.asked.has(entry)) {
+        const mayYetAsk = !this.ending && !this.skipped(entry);
+        if (!mayYetAsk || !(await awaitBody())) return this.misfit(this.changedKind ?? entry);
+        await bodyAtRest();
+      }
+      if (entry.turn !== undefined) await this.answer(entry);
+    }
+    return undefined;
+  }
+
+  /** Gives the body a settled entry's answer, and waits for it to come to rest. */
+  answer(entry: Entry): Promise<void> {
+    const asked = this.asked.get(entry) as Asked;
+    this.open.delete(asked);
+    asked.askedBeforeAnswer = this.asked.size;
+    if (entry.turn === undefined) this.options.history.giveTurn(entry);
+    if (entry.error && entry.state === 'failed') {
+      asked.reject(new StepError(entry.name, entry.outcome ?? 'unknown', entry.error));
+    } else {
+      asked.resolve(readJson(entry.result));
+    }
+    return bodyAtRest();
+  }
+
+  /** The failed entry behind this error, if the body did nothing about it, so that it can be tried again. */
+  unheeded(error: StepError): Entry | undefined {
+    for (const { entry, askedBeforeAnswer } of this.asked.values()) {
+      const isSource = entry.state === 'failed' && entry.name === error.step;
+      if (isSource && askedBeforeAnswer === this.asked.size) return entry;
+    }
+    return undefined;
+  }
+
+  private async runBody(): Promise<void> {
+    const { definition, id, input } = this.options;
+    const saga = createContext(definition, id, (make) => this.ask(make));
+    try {
+      const value = await definition.body(saga as never, readJson(input) as never);
+      this.end({ how: 'returned', value });
+    } catch (error) {
+      this.end({ how: 'threw', error });
+    }
+  }
+
+  private end(ending: Ending): void {
+    this.ending ??= ending;
+    this.options.onChange();
+  }
+
+  private ask<Answer>(make: () => Request): Promise<Answer> {
+    const answer = new Promise<unknown>((resolve, reject) => {
+      if (this.ending) return;
+      try {
+        const request = make();
+        const asked = { ...request, entry: this.entryFor(request), resolve, reject };
+        this.asked.set(asked.entry, asked);
+        this.open.add(asked);
+        this.options.onChange();
+      } catch (error) {
+        this.end({ how: 'misused', error });
+      }
+    });
+    // A step may fail before the body gets round to awaiting it, which must not end the process.
+    answer.catch(ignore);
+    return answer as Promise<Answer>;
+  }
+
+  private entryFor(request: Request): Entry {
+    const { history, clock } = this.options;
+    const { kind, name } = request;
+    let entry = history.find(kind, name);
+    if (entry && this.asked.has(entry)) {
+      throw new UsageError(
+        `Two steps are named ${show(name)}. Give each its own name, as in \`ship-\${index}\`.`,
+        { code: 'DUPLICATE_STEP' },
+      );
+    }
+    if (entry && entry.kind !== kind) {
+      this.changedKind = entry;
+      throw new UsageError(`${show(name)} is now a ${kind}.`, { code: 'HISTORY_MISMATCH' });
+    }
+    if (this.asked.size >= MAX_STEPS) {
+      throw new UsageError(`A saga takes at most ${MAX_STEPS} steps. Split it into several.`, {
+        code: 'TOO_MANY_STEPS',
+      });
+    }
+    entry ??= history.add(kind, name, clock.wallTime());
+    if (entry.slot > (this.furthest?.slot ?? -1)) this.furthest = entry;
+    if (request.step?.undo) entry.undoable = true;
+    return entry;
+  }
+
+  private skipped(entry: Entry): boolean {
+    return this.furthest !== undefined && this.furthest.slot > entry.slot;
+  }
+
+  private misfit(entry: Entry): UsageError {
+    const { ending } = this;
+    const other = this.skipped(entry) ? this.furthest : undefined;
+    let instead = 'never asked for it';
+    if (other) instead = `asked for the ${other.kind} ${show(other.name)}`;
+    else if (ending?.how === 'returned') instead = 'returned';
+    else if (ending) instead = `failed with ${show(String(ending.error))}`;
+    return new UsageError(
+      `The code no longer fits the saga's history, which has the ${entry.kind} ${show(entry.name)} where the code ${instead}. Restore the code of this version and retry the saga; put changes in a new version.`,
+      { code: 'HISTORY_MISMATCH' },
+    );
+  }
+}
+
+/** Work that was never attempted binds no later code. Undos are not asked for by the body. */
+function mustBeAskedFor(entry: Entry): boolean {
+  if (entry.kind === 'undo') return false;
+  return !isWork(entry) || entry.attempts > 0 || entry.turn !== undefined;
+}

@@ -1,0 +1,109 @@
+import { type Loop, type NextPass, startLoop } from '../background/loop.js';
+import { readJson } from '../core/json.js';
+import { compensatedError, notFoundError, SagaError, stuckError } from './errors.js';
+import type { SagasSettings } from './options.js';
+import { type Awaited, readEndings, type SagaEnding } from './store/endings.js';
+import type { Departure } from './worker/execution.js';
+
+const SHORTEST_POLL = 20;
+
+interface Waiter extends Awaited {
+  resolve(ending: SagaEnding): void;
+  reject(error: unknown): void;
+}
+
+/** Answers `result()`: at once for a saga that ends on this worker, and by one shared poll for the rest. */
+export class Results {
+  private readonly waiters = new Map<string, Set<Waiter>>();
+  private readonly loop: Loop;
+  private lastNews = 0;
+  private isStopped = false;
+
+  constructor(
+    private readonly settings: SagasSettings,
+    private readonly runsHere: (id: string) => boolean,
+  ) {
+    const { clock, logger, pollInterval: interval } = settings;
+    this.loop = startLoop({
+      name: 'saga results',
+      interval,
+      clock,
+      logger,
+      run: () => this.poll(),
+    });
+  }
+
+  async wait(awaited: Awaited, signal: AbortSignal | undefined): Promise<unknown> {
+    const { id } = awaited;
+    signal?.throwIfAborted();
+    const { status, result, cause, problem } = await this.ending(awaited, signal);
+    if (status === 'completed') return readJson(result);
+    if (status === 'stuck' && problem) throw stuckError(id, problem);
+    throw cause ? compensatedError(id, cause) : notFoundError(id);
+  }
+
+  /** A saga has left this worker. */
+  left(id: string, departure: Departure | undefined): void {
+    const waiters = this.waiters.get(id);
+    if (!waiters) return;
+    if (!departure || !['completed', 'compensated', 'stuck'].includes(departure.status)) {
+      this.lastNews = this.settings.clock.now();
+      return;
+    }
+    for (const waiter of waiters) waiter.resolve(departure);
+  }
+
+  async stop(): Promise<void> {
+    await this.loop.stop();
+    this.isStopped = true;
+    await this.answerOnce();
+  }
+
+  private ending(awaited: Awaited, signal: AbortSignal | undefined): Promise<SagaEnding> {
+    const { id } = awaited;
+    return new Promise((resolve, reject) => {
+      const waiters = this.waiters.get(id) ?? new Set();
+      const abort = (): void => waiter.reject(signal?.reason);
+      const leaving =
+        <Value>(settle: (value: Value) => void) =>
+        (value: Value): void => {
+          signal?.removeEventListener('abort', abort);
+          if (waiters.delete(waiter) && waiters.size === 0) this.waiters.delete(id);
+          settle(value);
+        };
+      const waiter: Waiter = { ...awaited, resolve: leaving(resolve), reject: leaving(reject) };
+      this.waiters.set(id, waiters.add(waiter));
+      signal?.addEventListener('abort', abort);
+      if (this.isStopped) return void this.answerOnce();
+      if (this.runsHere(id)) return;
+      this.lastNews = this.settings.clock.now();
+      this.loop.wake();
+    });
+  }
+
+  private allWaiters(): Waiter[] {
+    return [...this.waiters.values()].flatMap((waiters) => [...waiters]);
+  }
+
+  /** Polls quickly just after a wait begins, and less often as it goes on. */
+  private async poll(): Promise<NextPass> {
+    const { db, clock } = this.settings;
+    const elsewhere = this.allWaiters().filter(({ id }) => !this.runsHere(id));
+    if (elsewhere.length === 0) return;
+    for (const [index, ending] of await readEndings(db, elsewhere))
+      elsewhere[index]?.resolve(ending);
+    return SHORTEST_POLL + (clock.now() - this.lastNews) / 4;
+  }
+
+  private async answerOnce(): Promise<void> {
+    const waiters = this.allWaiters();
+    const cause = await this.poll().then(
+      () => undefined,
+      (error: unknown) => error,
+    );
+    for (const { id, reject } of waiters) {
+      const what = 'had not ended when this instance stopped. It goes on wherever a worker runs.';
+      reject(new SagaError(id, what, { code: 'SAGAS_STOPPED', outcome: 'unknown', cause }));
+    }
+  }
+}

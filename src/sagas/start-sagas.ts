@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { guard } from '../core/guard.js';
+import { optional, readOptions, rule, shaped } from '../core/options.js';
+import { show } from '../core/show.js';
+import type { SagaHandle, Sagas, SignalOptions, StartedSaga } from './api.js';
+import { definitionRule, type SagaDefinition, writePayload } from './definition.js';
+import { isName, nameRule } from './limits.js';
+import { cancelSaga, sendSignal, transactionRule, unknownSagaError } from './mail.js';
+import { getSaga } from './operator/get-saga.js';
+import { hooksRule, readSagasOptions, type SagasOptions } from './options.js';
+import { Results } from './results.js';
+import { Starter } from './starter.js';
+import { DUE_CHANNEL, MAIL_CHANNEL, sagasSchema } from './store/schema.js';
+import { Reporter } from './worker/reporter.js';
+import { startRetention } from './worker/retention.js';
+import { Worker } from './worker/worker.js';
+
+const startRules = {
+  id: nameRule,
+  input: rule<unknown>('anything', () => true),
+  tx: transactionRule,
+  traceparent: optional(nameRule),
+};
+const resultRules = { signal: optional(shaped<AbortSignal>('an AbortSignal', 'throwIfAborted')) };
+
+/** Starts a worker for these sagas. Run as many as you like on one database. */
+export async function startSagas(options: SagasOptions): Promise<Sagas> {
+  const settings = readSagasOptions(options);
+  const { db, sagas: definitions, concurrency, clock, logger } = settings;
+  await db.ensure(sagasSchema);
+
+  const reporter = new Reporter(clock, logger);
+  const results: Results = new Results(settings, (id) => worker.holds(id));
+  const worker = new Worker(settings, reporter, (id, departure) => results.left(id, departure));
+  const starter = new Starter(settings, worker);
+  const retention = startRetention(settings);
+  const unlisten = [
+    db.listen(DUE_CHANNEL, () => worker.wake()),
+    db.listen(MAIL_CHANNEL, () => worker.wakeForMail()),
+  ];
+  let stopped: Promise<void> | undefined;
+
+  const signal: Sagas['signal'] = (id, name, data, signalOptions) =>
+    sendSignal(db, definitions, { id, name, data }, signalOptions);
+
+  function handleOn(id: string, transactionId?: string): SagaHandle {
+    return {
+      id,
+      result: async (given) =>
+        results.wait(
+          { id, transactionId },
+          given && readOptions('result', given, resultRules).signal,
+        ),
+      signal: (name, data?: unknown, given?: SignalOptions) => signal(id, name, data, given),
+      cancel: (given) => cancelSaga(db, id, given),
+    };
+  }
+
+  function registered(given: unknown, label: string): SagaDefinition {
+    const { name, version } = definitionRule(given, label);
+    const definition = definitions.find((it) => it.name === name && it.version === version);
+    if (!definition) throw unknownSagaError(`version ${version} of ${show(name)}`);
+    return definition;
+  }
+
+  async function start(given: unknown, startOptions: unknown): Promise<StartedSaga> {
+    const definition = registered(given, 'start: the saga');
+    const { name, version } = definition;
+    const { id, tx, ...stated } = readOptions('start', startOptions, startRules);
+    const { traceparent: hook } = worker.host.hooks;
+    const traceparent = stated.traceparent ?? (hook && guard(logger, 'traceparent', hook));
+    const saga = {
+      id,
+      name,
+      version,
+      nonce: randomUUID(),
+      input: await writePayload(definition.input, stated.input, `The input of saga ${show(id)}`),
+      traceparent: isName(traceparent) ? traceparent : undefined,
+      now: clock.wallTime(),
+    };
+    const { created, transactionId } = await (tx
+      ? starter.startIn(tx, saga)
+      : starter.start(definition, saga));
+    if (created) reporter.report('started', { id, saga: name, version });
+    return { ...handleOn(id, transactionId), created };
+  }
+
+  async function stop(): Promise<void> {
+    for (const off of unlisten) off();
+    await Promise.all([worker.stop(starter.drain()), retention?.stop()]);
+    await results.stop();
+  }
+
+  return {
+    start: start as Sagas['start'],
+    handle: ((definition: unknown, id: string) => {
+      definitionRule(definition, 'handle: the saga');
+      return handleOn(nameRule(id, 'handle: the id'));
+    }) as Sagas['handle'],
+    get: (id) => getSaga(db, id),
+    signal,
+    cancel: (id, given) => cancelSaga(db, id, given),
+    use(hooks) {
+      const { host } = worker;
+      const before = host.hooks;
+      host.hooks = hooksRule(hooks, 'use');
+      return () => void (host.hooks = before);
+    },
+    on: (name, listener) => reporter.events.on(name, listener),
+    stats: () => ({ running: worker.running, concurrency, ...reporter.counts }),
+    stop: () => (stopped ??= stop()),
+  };
+}

@@ -1,0 +1,71 @@
+import { createBatcher } from '../background/batcher.js';
+import { isTransient, transientFailureOf } from '../database/errors.js';
+import type { JoinedTransaction } from '../database/types.js';
+import type { SagaDefinition } from './definition.js';
+import type { SagasSettings } from './options.js';
+import { NO_MAIL } from './replay/inbox.js';
+import { DUE_CHANNEL, sagasSchema } from './store/schema.js';
+import { insertOrMatch, insertSagas, type NewSaga, type Recorded } from './store/starts.js';
+import type { Worker } from './worker/worker.js';
+
+const BATCH_SIZE = 128;
+
+/** Records new sagas, many to a commit, and runs them here without a claim when there is room. */
+export class Starter {
+  private readonly inFlight = new Set<Promise<Recorded>>();
+  private readonly batcher = createBatcher<NewSaga, boolean>({
+    size: BATCH_SIZE,
+    shouldSplit: (error) => !isTransient(error),
+    run: (sagas) => insertSagas(this.settings.db, sagas),
+  });
+
+  constructor(
+    private readonly settings: SagasSettings,
+    private readonly worker: Worker,
+  ) {}
+
+  async start(definition: SagaDefinition, saga: NewSaga): Promise<Recorded> {
+    const recording = this.record(definition, saga);
+    this.inFlight.add(recording);
+    try {
+      return await recording;
+    } finally {
+      this.inFlight.delete(recording);
+    }
+  }
+
+  async startIn(tx: JoinedTransaction, saga: NewSaga): Promise<Recorded> {
+    await tx.ensure(sagasSchema);
+    const recorded = await insertOrMatch(tx, saga);
+    if (recorded.created) tx.notify(DUE_CHANNEL);
+    return recorded;
+  }
+
+  /** Resolves once the starts made so far have ended, whichever way. */
+  drain(): Promise<unknown> {
+    return Promise.allSettled(this.inFlight);
+  }
+
+  private async record(definition: SagaDefinition, saga: NewSaga): Promise<Recorded> {
+    const { worker } = this;
+    const { db, hold } = this.settings;
+    const lease = worker.reserve() ? { owner: worker.owner, hold } : undefined;
+    try {
+      if (await this.batcher.add({ ...saga, lease })) {
+        const blank = { committed: false, cause: undefined, entries: [], mail: NO_MAIL };
+        if (lease) worker.run(definition, { ...saga, ...blank, token: saga.nonce });
+        else db.notify(DUE_CHANNEL);
+        return { created: true, transactionId: undefined };
+      }
+    } catch (error) {
+      const failure = transientFailureOf(error);
+      if (failure !== 'lock-timeout' && failure !== 'conflict') throw error;
+    } finally {
+      if (lease) worker.unreserve();
+    }
+    // The id is taken, or some id in the batch is held by an open transaction. Alone, it can wait.
+    const recorded = await insertOrMatch(db, saga);
+    if (recorded.created) db.notify(DUE_CHANNEL);
+    return recorded;
+  }
+}

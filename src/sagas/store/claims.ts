@@ -1,0 +1,161 @@
+import { readJson } from '../../core/json.js';
+import { statement } from '../../database/statement.js';
+import type { Queryable } from '../../database/types.js';
+import type { StoredError } from '../errors.js';
+import type { SagaState } from '../replay/machine.js';
+import type { Lease } from './checkpoints.js';
+import { readEntries, readSignals } from './histories.js';
+
+/** A saga that a worker has just taken. */
+export interface Claimed extends SagaState, Lease {
+  name: string;
+  version: number;
+  /** Whether its last owner's lease ran out. */
+  wasOrphaned: boolean;
+}
+
+/** What a worker can take. */
+export interface Appetite {
+  definitions: readonly { name: string; version: number }[];
+  /** The ids that it is already running, which it must not take from itself after an outage. */
+  held: string[];
+  most: number;
+  owner: string;
+  hold: number;
+  now: number;
+}
+
+const CLAIM = statement(`
+  with due as (
+    select found.id, found.lease_until is not null as was_orphaned
+    from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
+      select id, wake_at, lease_until from trysail.sagas
+      where name = known.name and version = known.version
+        and wake_at <= to_timestamp($3::float8 / 1000)
+        and (lease_until is null or lease_until < now())
+        and id <> all ($4::text[])
+      order by wake_at
+      limit $5::integer
+      for no key update skip locked
+    ) found
+    order by was_orphaned desc, found.wake_at
+    limit $5::integer
+  )
+  update trysail.sagas saga set
+    token = gen_random_uuid(), revision = 0, owner = $6::text,
+    lease_until = now() + $7::float8 * interval '1 millisecond',
+    status = case when status = 'waiting' then 'running' else status end
+  from due
+  where saga.id = due.id and saga.id = any (array(select id from due))
+  returning saga.id, token::text, name, version, nonce::text, input, traceparent, committed, cause,
+            cancelled, mail, was_orphaned
+`);
+
+const NEXT_DUE = statement(`
+  select (extract(epoch from min(next.wake_at)) * 1000)::float8 as at
+  from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
+    select wake_at from trysail.sagas
+    where name = known.name and version = known.version
+      and wake_at > to_timestamp($3::float8 / 1000)
+    order by wake_at
+    limit 1
+  ) next
+`);
+
+const RENEW = statement(`
+  update trysail.sagas set lease_until = now() + $3::float8 * interval '1 millisecond'
+  where id = any (array(
+    select id from trysail.sagas
+    where id = any ($1::text[]) and token = any ($2::uuid[]) and lease_until is not null
+    for no key update skip locked
+  ))
+`);
+
+const READ_LEASES = statement(`
+  select token::text, mail from trysail.sagas where id = any ($1::text[])
+`);
+
+// The token stays, so a transaction that is still committing may land: the next claim waits for it.
+const EXPIRE = statement(`
+  update trysail.sagas set lease_until = now()
+  where id = (
+    select id from trysail.sagas
+    where id = $1::text and token = $2::uuid and lease_until is not null
+    for no key update skip locked
+  )
+`);
+
+interface ClaimedRow extends Lease {
+  name: string;
+  version: number;
+  nonce: string;
+  input: string | null;
+  traceparent: string | null;
+  committed: boolean;
+  cause: string | null;
+  cancelled: string | null;
+  mail: number;
+  was_orphaned: boolean;
+}
+
+function knownAt({ definitions, now }: Appetite): unknown[] {
+  return [definitions.map(({ name }) => name), definitions.map(({ version }) => version), now];
+}
+
+/** Takes the sagas that have been due the longest. */
+export async function claimSagas(db: Queryable, appetite: Appetite): Promise<Claimed[]> {
+  const { held, most, owner, hold } = appetite;
+  const { rows } = await db.query<ClaimedRow>(CLAIM, [
+    ...knownAt(appetite),
+    held,
+    most,
+    owner,
+    hold,
+  ]);
+  if (rows.length === 0) return [];
+  // These are separate statements, since the claim's snapshot may be older than the last checkpoint.
+  const entries = await readEntries(
+    db,
+    rows.map(({ id }) => id),
+  );
+  const signals = await readSignals(
+    db,
+    rows.filter(({ mail }) => mail > 0).map(({ id }) => id),
+  );
+  return rows.map(({ cancelled, was_orphaned: wasOrphaned, ...row }) => ({
+    ...row,
+    wasOrphaned,
+    input: row.input ?? undefined,
+    traceparent: row.traceparent ?? undefined,
+    cause: readJson<StoredError>(row.cause),
+    entries: entries.get(row.id) ?? [],
+    mail: {
+      count: row.mail,
+      cancelled: readJson<string>(cancelled),
+      signals: signals.get(row.id)?.filter(({ number }) => number <= row.mail) ?? [],
+    },
+  }));
+}
+
+/** When the next of these sagas will be due, in milliseconds since 1970. */
+export async function nextDue(db: Queryable, appetite: Appetite): Promise<number | undefined> {
+  const { rows } = await db.query<{ at: number | null }>(NEXT_DUE, knownAt(appetite));
+  return rows[0]?.at ?? undefined;
+}
+
+/** Extends leases by `hold` milliseconds from now. */
+export async function renewLeases(db: Queryable, leases: Lease[], hold: number): Promise<void> {
+  await db.query(RENEW, [leases.map(({ id }) => id), leases.map(({ token }) => token), hold]);
+}
+
+/** How much mail each saga has, by the token that now holds it. */
+export async function readLeases(db: Queryable, leases: Lease[]): Promise<Map<string, number>> {
+  const ids = leases.map(({ id }) => id);
+  const { rows } = await db.query<{ token: string; mail: number }>(READ_LEASES, [ids]);
+  return new Map(rows.map(({ token, mail }) => [token, mail]));
+}
+
+/** Ends a lease now, so that the next worker need not wait for it to run out. */
+export async function expireLease(db: Queryable, { id, token }: Lease): Promise<void> {
+  await db.query(EXPIRE, [id, token]);
+}

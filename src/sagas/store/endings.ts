@@ -1,0 +1,81 @@
+import { readJson } from '../../core/json.js';
+import { statement } from '../../database/statement.js';
+import type { Queryable } from '../../database/types.js';
+import type { StoredError } from '../errors.js';
+import type { SagaStatus } from '../types.js';
+
+/** A saga whose result someone is waiting for. */
+export interface Awaited {
+  id: string;
+  /** The transaction that started it, which may still be open. */
+  transactionId: string | undefined;
+}
+
+/** How a saga ended, or got stuck. Without a status, it does not exist and never will. */
+export interface SagaEnding {
+  status?: SagaStatus | undefined;
+  /** As JSON. */
+  result?: string | undefined;
+  cause?: StoredError | undefined;
+  problem?: StoredError | undefined;
+}
+
+const READ_ENDINGS = statement(`
+  select awaited.place::integer - 1 as index, status, result, cause, problem
+  from unnest($1::text[], $2::text[]) with ordinality as awaited (id, transaction_id, place)
+  left join lateral (select * from trysail.sagas where id = awaited.id limit 1) saga on true
+  where status in ('completed', 'compensated', 'stuck')
+     or (saga.id is null
+         and coalesce(pg_visible_in_snapshot(transaction_id::xid8, pg_current_snapshot()), true))
+`);
+
+const PRUNE = statement(`
+  with gone as (
+    delete from trysail.sagas
+    where id = any (array(
+      select id from trysail.sagas
+      where finished_at < to_timestamp($1::float8 / 1000) and name = any ($2::text[])
+      order by finished_at
+      limit $3::integer
+      for update skip locked
+    ))
+    returning id
+  ), steps as (
+    delete from trysail.saga_steps where saga_id = any (array(select id from gone))
+  ), signals as (
+    delete from trysail.saga_signals where saga_id = any (array(select id from gone))
+  )
+  select count(*)::integer as count from gone
+`);
+
+type EndingRow = { index: number; status: SagaStatus | null } & Record<
+  'result' | 'cause' | 'problem',
+  string | null
+>;
+
+/** The endings that there are so far, by index in `awaited`. */
+export async function readEndings(
+  db: Queryable,
+  awaited: readonly Awaited[],
+): Promise<Map<number, SagaEnding>> {
+  const values = [awaited.map(({ id }) => id), awaited.map(({ transactionId }) => transactionId)];
+  const { rows } = await db.query<EndingRow>(READ_ENDINGS, values);
+  const toEnding = (row: EndingRow): SagaEnding => ({
+    status: row.status ?? undefined,
+    result: row.result ?? undefined,
+    cause: readJson<StoredError>(row.cause),
+    problem: readJson<StoredError>(row.problem),
+  });
+  return new Map(rows.map((row) => [row.index, toEnding(row)]));
+}
+
+/** Deletes up to `most` sagas of these names that finished before `before`, and says how many. */
+export async function pruneSagas(
+  db: Queryable,
+  names: string[],
+  before: number,
+  most: number,
+): Promise<number> {
+  const { rows } = await db.query<{ count: number }>(PRUNE, [Math.max(0, before), names, most]);
+  return rows[0]?.count ?? 0;
+}

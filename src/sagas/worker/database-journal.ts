@@ -1,0 +1,91 @@
+import { createBatcher } from '../../background/batcher.js';
+import { backoffRule } from '../../core/backoff.js';
+import { type Scope, sleep } from '../../core/scope.js';
+import { isTransient } from '../../database/errors.js';
+import { bulkhead } from '../../policies/bulkhead/bulkhead.js';
+import { SagaError } from '../errors.js';
+import type { SagasSettings } from '../options.js';
+import {
+  type Checkpoint,
+  type Lease,
+  queueCheckpoint,
+  type SaveResult,
+  saveCheckpoints,
+} from '../store/checkpoints.js';
+import { readMail } from '../store/histories.js';
+import type { Journal } from './journal.js';
+import type { Reporter } from './reporter.js';
+
+/** With results of up to a megabyte, this keeps a statement well below the longest string. */
+const BATCH_SIZE = 128;
+const resendBackoff = backoffRule({ initial: 5, max: 500 })(undefined, 'backoff');
+
+export function leaseLostError(id: string): SagaError {
+  return new SagaError(id, 'has passed to another worker.', {
+    code: 'LEASE_LOST',
+    outcome: 'unknown',
+  });
+}
+
+/** Returns the maker of a worker's journals, whose checkpoints share commits. `scope` ends one's retries. */
+export function databaseJournals(
+  settings: SagasSettings,
+  { counts }: Reporter,
+): (lease: Lease, scope: Scope) => Journal {
+  const { db, clock, logger, hold } = settings;
+  const checkpoints = createBatcher<Checkpoint, SaveResult>({
+    size: BATCH_SIZE,
+    shouldSplit: (error) => !isTransient(error),
+    async run(batch) {
+      const results = await saveCheckpoints(db, batch, hold, clock.wallTime());
+      counts.checkpoints += batch.length;
+      counts.commits++;
+      return results;
+    },
+  });
+  // Slow transaction steps must leave connections free for checkpoints and leases.
+  const running = Math.max(1, Math.floor(db.stats().maxConnections / 2));
+  const connections = bulkhead({ running, queued: Number.MAX_SAFE_INTEGER, clock, logger });
+
+  return ({ id, token }, scope) => {
+    let revision = 0;
+
+    /** Holds on through an outage, so that a step's result is not thrown away with it. */
+    async function persist<Result>(send: () => Promise<Result | 'busy'>): Promise<Result> {
+      for (let failures = 1; ; failures++) {
+        try {
+          const result = await send();
+          if (result !== 'busy') return result;
+        } catch (error) {
+          if (!isTransient(error) || (error as { code?: string }).code === 'DATABASE_CLOSED')
+            throw error;
+        }
+        await sleep(clock, resendBackoff(failures), scope);
+      }
+    }
+
+    return {
+      async save(progress) {
+        const result = await persist(() =>
+          checkpoints.add({ id, token, revision: ++revision, progress }),
+        );
+        if (result === 'lost') throw leaseLostError(id);
+        return result;
+      },
+
+      readMail: (after) => persist(() => readMail(db, id, after)),
+
+      transact: (timeout, work) =>
+        connections.run(() =>
+          db.transaction(
+            async (tx) => {
+              const entry = await work(tx);
+              queueCheckpoint(tx, { id, token }, entry);
+              return entry;
+            },
+            { isolation: 'read committed', idleTimeout: timeout + hold },
+          ),
+        ),
+    };
+  };
+}
