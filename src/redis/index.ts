@@ -1,0 +1,2 @@
+export type { RedisClient } from './script.js';
+export { type RedisStore, type RedisStoreOptions, redisStore } from './store.js';

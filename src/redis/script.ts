@@ -1,0 +1,111 @@
+import { createHash } from 'node:crypto';
+import { TrysailError } from '../core/errors.js';
+
+/** The part of an ioredis `Redis` or `Cluster` that Trysail uses. */
+export interface RedisClient {
+  readonly isCluster: boolean;
+  call(command: string, args: (string | number)[]): Promise<unknown>;
+}
+
+/** Runs a script atomically on one key, and resolves with what it returned. */
+export type RunScript = (key: string, args: readonly string[]) => Promise<unknown>;
+
+/** A full batch leaves at once, so that Redis works on it while the next is being filled. */
+const LARGEST_BATCH = 64;
+
+interface Batch {
+  readonly keys: string[];
+  /** For each call: how many arguments it has, and then those. */
+  readonly args: (string | number)[];
+  readonly callers: { resolve(reply: unknown): void; reject(error: unknown): void }[];
+}
+
+/** The first element of the reply lists the calls that failed, whose replies are then messages. */
+type Replies = [failed: number[], ...replies: unknown[]];
+
+const batched = (body: string): string => `
+local time = redis.call('TIME')
+local micros = time[1] * 1000000 + time[2]
+local now = math.floor(micros / 1000)
+local function run(key, args)
+${body}
+end
+local failed = {}
+local replies, at = { failed }, 1
+for index = 1, #KEYS do
+  local last = at + ARGV[at]
+  local ok, reply = pcall(run, KEYS[index], { unpack(ARGV, at + 1, last) })
+  if not ok then
+    failed[#failed + 1] = index
+    reply = type(reply) == 'table' and reply.err or tostring(reply)
+  end
+  replies[index + 1] = reply or false
+  at = last + 1
+end
+return replies`;
+
+/**
+ * Makes a function that runs `body`: Lua that sees `key`, `args`, and the server's time as `now`
+ * (whole milliseconds) and `micros`. Calls made in one turn of the event loop run as one script, in
+ * order, and each fails alone.
+ */
+export function scriptRunner(client: RedisClient, body: string): RunScript {
+  const source = batched(body);
+  const digest = createHash('sha1').update(source).digest('hex');
+  const filling = new Map<string, Batch>();
+  let scheduled = false;
+
+  async function evaluate({ keys, args }: Batch): Promise<unknown> {
+    try {
+      return await client.call('evalsha', [digest, keys.length, ...keys, ...args]);
+    } catch (error) {
+      if (!String((error as Error).message).startsWith('NOSCRIPT')) throw error;
+      return client.call('eval', [source, keys.length, ...keys, ...args]);
+    }
+  }
+
+  function send(batch: Batch): void {
+    evaluate(batch)
+      .then((replies) => deliver(batch, replies as Replies))
+      .catch((error) => {
+        const failure = storeFailure((error as Error).message);
+        for (const caller of batch.callers) caller.reject(failure);
+      });
+  }
+
+  function sendAll(): void {
+    scheduled = false;
+    filling.forEach(send);
+    filling.clear();
+  }
+
+  return (key, args) =>
+    new Promise((resolve, reject) => {
+      // A script with several keys is refused while their slot moves, so on a cluster each has its own.
+      const group = client.isCluster ? key : '';
+      let batch = filling.get(group);
+      if (batch === undefined) filling.set(group, (batch = { keys: [], args: [], callers: [] }));
+      batch.keys.push(key);
+      batch.args.push(args.length, ...args);
+      if (batch.callers.push({ resolve, reject }) === LARGEST_BATCH) {
+        filling.delete(group);
+        send(batch);
+      } else if (!scheduled) {
+        scheduled = true;
+        setImmediate(sendAll);
+      }
+    });
+}
+
+function deliver({ callers }: Batch, replies: Replies): void {
+  for (const place of replies[0]) callers[place - 1]?.reject(storeFailure(String(replies[place])));
+  callers.forEach((caller, index) => caller.resolve(replies[index + 1]));
+}
+
+/** The client's own error is not kept as the cause: it lists the keys and values of the whole batch. */
+function storeFailure(reason: string): TrysailError {
+  return new TrysailError(`A Redis call failed: ${reason}`, {
+    code: 'REDIS_FAILED',
+    outcome: 'unknown',
+  });
+}

@@ -1,0 +1,39 @@
+import { readOptions, rule, withDefault } from '../core/options.js';
+import type { CacheStore } from '../policies/cache/store.js';
+import type { RateLimitStore } from '../policies/rate-limit/store.js';
+import { redisCacheStore } from './cache-store.js';
+import { redisRateLimitStore } from './rate-limit-store.js';
+import type { RedisClient } from './script.js';
+
+export interface RedisStoreOptions {
+  /** Begins every key, to keep services that share a Redis apart. Default: `'trysail:'`. */
+  prefix?: string | undefined;
+}
+
+/** The `store` for `rateLimit`, `cache` and `idempotency`. One can serve them all. */
+export interface RedisStore extends RateLimitStore, CacheStore {}
+
+const clientRule = rule<RedisClient>(
+  'an ioredis client: new Redis(url) or new Cluster(nodes)',
+  (value) => {
+    const client = value as Partial<RedisClient> | undefined;
+    return typeof client?.call === 'function' && typeof client.isCluster === 'boolean';
+  },
+);
+
+const rules = {
+  prefix: withDefault(
+    rule<string>('text', (value) => typeof value === 'string'),
+    'trysail:',
+  ),
+};
+
+/** Shares state among instances through Redis or Redis Cluster. The client stays yours to close. */
+export function redisStore(client: RedisClient, options?: RedisStoreOptions): RedisStore {
+  clientRule(client, 'redisStore: the client');
+  const { prefix } = readOptions('redisStore', options, rules);
+  return {
+    ...redisRateLimitStore(client, prefix),
+    ...redisCacheStore(client, prefix),
+  };
+}
