@@ -1,23 +1,19 @@
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
-import { type Outcome, TimeoutError, UsageError } from '../../core/errors.js';
+import { type Outcome, TimeoutError } from '../../core/errors.js';
 import { statusOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
-import { between, integer, type Settings, withDefault } from '../../core/options.js';
 import { type BulkheadStats, type QueueOptions, queueRules } from '../bulkhead/bulkhead.js';
 import { Limiter, type LimiterEvents } from '../bulkhead/limiter.js';
-import { LimitFinder } from './limit-finder.js';
+import {
+  checkLimits,
+  LimitFinder,
+  type LimitOptions,
+  type LimitSettings,
+  limitRules,
+} from './limit-finder.js';
 
-export interface AdaptiveLimitOptions extends QueueOptions {
-  /** The limit to start from. Default: 20, kept within `min` and `max`. */
-  initial?: number;
-  /** Default: 2. */
-  min?: number;
-  /** Default: 1,000. */
-  max?: number;
-  /** How many times its unloaded latency the service may reach before the limit falls. Default: 2. */
-  tolerance?: number;
-}
+export interface AdaptiveLimitOptions extends LimitOptions, QueueOptions {}
 
 export interface AdaptiveLimitEvents extends LimiterEvents {
   limitChanged: { policy: string; from: number; to: number };
@@ -28,13 +24,7 @@ export interface AdaptiveLimitStats extends BulkheadStats {
   baseline: number | undefined;
 }
 
-export const adaptiveRules = {
-  initial: withDefault(integer(1), 20),
-  min: withDefault(integer(1), 2),
-  max: withDefault(integer(1), 1000),
-  tolerance: withDefault(between(1.1), 2),
-  ...queueRules,
-};
+const adaptiveRules = { ...limitRules, ...queueRules };
 type Parts = {
   options: AdaptiveLimitOptions;
   rules: typeof adaptiveRules;
@@ -46,13 +36,12 @@ const SHARE = { low: 0.75, normal: 1, high: 1.25 };
 
 /** A bulkhead that learns its limit. Made by `adaptiveLimit`. */
 export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
-  private readonly finder = new LimitFinder(this.settings, this.settings.initial);
-  private readonly limiter: Limiter = new Limiter(this, 'OVERLOADED', this.settings.initial);
+  private readonly finder = new LimitFinder(this.settings);
+  private readonly limiter: Limiter = new Limiter(this, 'OVERLOADED', this.finder.limit);
 
   constructor(options?: AdaptiveLimitOptions) {
     super('adaptiveLimit', adaptiveRules, options);
     this.check(this.settings);
-    this.reconfigured();
   }
 
   execute(call: CallScope, next: Next, reply: Reply): void {
@@ -66,7 +55,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
 
   stats(): AdaptiveLimitStats {
     const { limit, running, queue, rejected } = this.limiter;
-    const baseline = this.finder.baseline === Infinity ? undefined : this.finder.baseline;
+    const { baseline } = this.finder;
     return {
       kind: this.kind,
       name: this.name,
@@ -82,9 +71,8 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
     return this.limiter.running > 0;
   }
 
-  protected override check({ min, max }: Settings<typeof adaptiveRules>): void {
-    if (min > max)
-      throw new UsageError(`adaptiveLimit: min (${min}) must not be above max (${max}).`);
+  protected override check(settings: LimitSettings): void {
+    checkLimits('adaptiveLimit', settings);
   }
 
   protected override reconfigured(): void {
@@ -96,11 +84,9 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
   private measure(call: CallScope, reply: Reply): Reply {
     const { finder, limiter } = this;
     const { clock, logger } = this.environment;
-    const { round } = finder;
-    const { running } = limiter;
     const startedAt = clock.now();
     const record = (overloaded: boolean): void => {
-      finder.record(round, clock.now() - startedAt, running, overloaded);
+      finder.record(clock.now() - startedAt, limiter.running, overloaded);
       this.applyLimit();
     };
     return {

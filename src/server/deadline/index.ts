@@ -1,0 +1,7 @@
+export { deadline } from './deadline.js';
+export type {
+  DeadlineControls,
+  DeadlineEvents,
+  DeadlineOptions,
+  DeadlineStats,
+} from './options.js';

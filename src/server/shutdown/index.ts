@@ -1,0 +1,10 @@
+export type {
+  Closable,
+  GracefulShutdown,
+  GracefulShutdownOptions,
+  ShutdownEvents,
+  ShutdownReport,
+  ShutdownState,
+  ShutdownStats,
+} from './options.js';
+export { gracefulShutdown } from './shutdown.js';
