@@ -10,6 +10,7 @@ export interface RabbitmqOptions {
 /** Starts a RabbitMQ, whose queues outlast a restart. It takes some seconds, so share it between tests. */
 export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<TestServer> {
   const command = programPath('rabbitmq');
+  const mapper = await startPortMapper();
   const home = makeHome('rabbitmq');
   const port = await freePort();
   const nodePort = String(await freePort());
@@ -19,7 +20,6 @@ export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<Test
     'log.file = false',
     options.config ?? '',
   ];
-  // Erlang's port mapper is a daemon that would outlive the broker, and one node can do without it.
   const erlang = [
     '-kernel inet_dist_use_interface {127,0,0,1}',
     '+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none',
@@ -35,10 +35,27 @@ export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<Test
     RABBITMQ_MNESIA_BASE: join(home.directory, 'data'),
     RABBITMQ_LOG_BASE: join(home.directory, 'log'),
     RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: erlang.join(' '),
-    // The broker runs a second Erlang just to start the port mapper, and this reaches that one too.
-    ERL_FLAGS: `-start_epmd false -erl_epmd_port ${nodePort}`,
+    ERL_EPMD_ADDRESS: HOST,
+    ERL_EPMD_PORT: String(mapper.port),
     ERL_CRASH_DUMP_SECONDS: '0',
   };
   const url = `amqp://guest:guest@${HOST}:${port}`;
-  return launch({ home, port, url, command, args: [], env, ready: /Server startup complete/ });
+  const ready = /Server startup complete/;
+  const server = await launch({ home, port, url, command, args: [], env, ready });
+  return { ...server, stop: () => server.stop().finally(() => mapper.stop()) };
+}
+
+/** Left to itself, Erlang starts its port mapper as a daemon that outlives the broker. */
+async function startPortMapper(): Promise<TestServer> {
+  const port = await freePort();
+  const args = ['-d', '-address', HOST, '-port', String(port)];
+  const home = makeHome('epmd');
+  return launch({
+    home,
+    port,
+    url: `tcp://${HOST}:${port}`,
+    command: 'epmd',
+    args,
+    ready: /running/,
+  });
 }
