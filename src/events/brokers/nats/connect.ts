@@ -1,0 +1,61 @@
+import { unescape } from 'node:querystring';
+import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
+import { loadPeer } from '../../../core/peer.js';
+import { messageOf } from '../../../core/show.js';
+import type { Link } from '../driver.js';
+import { unavailable } from '../errors.js';
+import type { NatsSettings } from './options.js';
+
+/** Connects, and keeps `link` up to date from then on. Only the first connection may fail. */
+export async function connect(settings: NatsSettings, link: Link): Promise<NatsConnection> {
+  const nats = await loadPeer('@nats-io/transport-node', () => import('@nats-io/transport-node'));
+  const { servers, creds, nkey, timeout } = settings;
+  const hosts = servers.map((url) => url.host);
+  const secure = servers.some((url) => url.protocol === 'tls:');
+  try {
+    const connection = await nats.connect({
+      name: 'trysail',
+      servers: hosts,
+      ...loginOf(settings),
+      authenticator: [
+        ...(creds ? [nats.credsAuthenticator(Buffer.from(creds))] : []),
+        ...(nkey ? [nats.nkeyAuthenticator(Buffer.from(nkey.trim()))] : []),
+      ],
+      // The client ignores a URL's scheme, and would go on in plain text.
+      tls: (settings.tls ?? (secure ? {} : undefined)) as NodeConnectionOptions['tls'],
+      timeout,
+      // By default it gives up after ten tries or two refused logins, and pings every two minutes.
+      maxReconnectAttempts: -1,
+      ignoreAuthErrorAbort: true,
+      reconnectTimeWait: 500,
+      pingInterval: timeout,
+      // Otherwise each publish captures two stacks.
+      noAsyncTraces: true,
+    });
+    void follow(connection, link);
+    return connection;
+  } catch (error) {
+    throw unavailable(
+      `Could not connect to NATS at ${hosts.join(', ')}: ${messageOf(error)}. Check the address, the credentials and the TLS options.`,
+      error,
+    );
+  }
+}
+
+/** The client does not read credentials from a URL. */
+function loginOf({ servers, user, password, token }: NatsSettings): NodeConnectionOptions {
+  const url = servers.find((server) => server.username !== '');
+  if (token || !url) return { user, pass: password, token };
+  const pass = password ?? unescape(url.password);
+  return pass ? { user: user ?? unescape(url.username), pass } : { token: unescape(url.username) };
+}
+
+async function follow(connection: NatsConnection, link: Link): Promise<void> {
+  for await (const status of connection.status()) {
+    if (status.type === 'reconnect') link.up();
+    if (status.type === 'disconnect') link.down(unavailable('The connection to NATS was lost.'));
+    if (status.type === 'error') {
+      link.environment.logger.error({ err: status.error }, 'The NATS server reported an error.');
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import type { Duration } from '../../../core/duration.js';
+import {
+  type EnvironmentOptions,
+  environmentRules,
+  integer,
+  optional,
+  orFalse,
+  positiveDuration,
+  type Rule,
+  rule,
+  type Settings,
+  text,
+  withDefault,
+} from '../../../core/options.js';
+import { nameRule } from '../../limits.js';
+import { readServerUrl, secretRule, type TlsOptions, tlsRule } from '../connection-options.js';
+
+/** What `natsBroker` takes. */
+export interface NatsBrokerOptions extends EnvironmentOptions {
+  /** `nats://host:4222` or `tls://…`, with `user:password@` or `token@` if needed; several with commas or in a list. */
+  servers: string | readonly string[];
+  user?: string | undefined;
+  password?: string | undefined;
+  token?: string | undefined;
+  /** The text of a `.creds` file, which holds a JWT and its seed. */
+  creds?: string | undefined;
+  /** The seed of an NKey. */
+  nkey?: string | undefined;
+  /** Insists on TLS. Default: on for `tls://`, and otherwise used if the server offers it. */
+  tls?: true | (TlsOptions & { handshakeFirst?: boolean }) | undefined;
+  /** Starts each subject and JetStream stream name, so that systems can share a server. Default: `'trysail'`. */
+  prefix?: string | undefined;
+  /** The JetStream domain, when reached through a leaf node. Default: the local one. */
+  domain?: string | undefined;
+  /** How long a stream that this creates keeps messages, or `false` for ever. Default: `'7d'`. */
+  retention?: Duration | false | undefined;
+  /** How many servers hold a stream that this creates. Default: 1. */
+  replicas?: number | undefined;
+  /** How long to wait for the server to connect or answer. Default: `'5s'`. */
+  timeout?: Duration | undefined;
+}
+
+const servers: Rule<URL[]> = (value, label) => {
+  const given = rule<string | unknown[]>(
+    "a URL such as 'nats://localhost:4222', or a list of them",
+    (urls) => typeof urls === 'string' || (Array.isArray(urls) && urls.length > 0),
+  )(value, label);
+  const urls = typeof given === 'string' ? given.split(',') : given;
+  return urls.map((url) => readServerUrl(url, label, ['nats', 'tls']));
+};
+
+export const natsRules = {
+  servers,
+  user: optional(text),
+  password: optional(secretRule),
+  token: optional(secretRule),
+  creds: optional(secretRule),
+  nkey: optional(secretRule),
+  tls: optional(tlsRule),
+  prefix: withDefault(nameRule, 'trysail'),
+  domain: optional(nameRule),
+  retention: withDefault(orFalse(positiveDuration), '7d'),
+  replicas: withDefault(integer(1), 1),
+  timeout: withDefault(positiveDuration, '5s'),
+  ...environmentRules,
+};
+
+export type NatsSettings = Settings<typeof natsRules>;

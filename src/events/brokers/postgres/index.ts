@@ -1,0 +1,2 @@
+export { type PostgresBrokerOptions, postgresBroker } from './broker.js';
+export { postgresBrokerSchema } from './schema.js';

@@ -1,0 +1,38 @@
+import { defineSchema } from '../../../database/migrations.js';
+import type { Schema } from '../../../database/types.js';
+
+/** The tables of `postgresBroker`. */
+export const postgresBrokerSchema: Schema = defineSchema('broker', [
+  `
+  create table trysail.broker_messages (
+    stream text collate "C" not null,
+    position bigint generated always as identity,
+    body text not null,
+    stored_at timestamptz not null default now(),
+    primary key (stream, position)
+  );
+  create index broker_messages_by_age on trysail.broker_messages (stored_at);
+
+  -- Streams that have lost messages to the retention.
+  create table trysail.broker_pruned (stream text collate "C" primary key);
+
+  create table trysail.broker_groups (
+    id integer generated always as identity unique,
+    stream text collate "C" not null,
+    name text collate "C" not null,
+    -- Whether the messages from before the group was made have been queued for it.
+    filled boolean not null default false,
+    primary key (stream, name)
+  );
+
+  -- One row for each message that a group has not acknowledged.
+  create table trysail.broker_deliveries (
+    group_id integer not null,
+    position bigint not null,
+    due_at timestamptz not null default now(),
+    delivered boolean not null default false,
+    primary key (position, group_id)
+  ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+  create index broker_deliveries_due on trysail.broker_deliveries (group_id, due_at, position);
+  `,
+]);

@@ -1,0 +1,70 @@
+import { readOptions } from '../../../core/options.js';
+import type { Broker } from '../broker.js';
+import { createBroker, Link } from '../driver.js';
+import { unavailable } from '../errors.js';
+import type { Connection } from './connection.js';
+import { historyIsWhole } from './history.js';
+import { keepConnected } from './keep-connected.js';
+import { type RabbitmqBrokerOptions, rabbitmqRules } from './options.js';
+import { Publisher } from './publisher.js';
+import { type Member, subscribe } from './subscription.js';
+import { Topology } from './topology.js';
+
+interface Session {
+  connection: Connection;
+  topology: Topology;
+  publisher: Publisher;
+}
+
+/** Connects to RabbitMQ 3.10 or later. It rejects if the server does not answer, and after that reconnects for ever. */
+export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Broker> {
+  const settings = readOptions('rabbitmqBroker', options, rabbitmqRules);
+  const link = new Link('rabbitmq', settings);
+  const members = new Set<Member>();
+  const line = await keepConnected<Session>(settings, {
+    name: 'connection to RabbitMQ',
+    heartbeat: Math.min(60, Math.ceil(settings.timeout / 1000)),
+    async prepare(connection) {
+      const topology = new Topology(connection, settings);
+      link.up();
+      return { connection, topology, publisher: new Publisher(connection, topology) };
+    },
+    onLost: (error) => link.down(error),
+  });
+
+  function session(): Session {
+    const live = line.current();
+    if (!live) throw unavailable('The connection to RabbitMQ is down. It is being restored.');
+    return live.prepared;
+  }
+
+  return createBroker(link, {
+    publish: (stream, messages) => session().publisher.publish(stream, messages),
+    async subscribe(inbox) {
+      const member = await subscribe(settings, inbox);
+      members.add(member);
+      return {
+        close() {
+          members.delete(member);
+          return member.close();
+        },
+      };
+    },
+    // AMQP does not count unacknowledged messages, so those that other processes hold are left out.
+    async backlog(stream, group) {
+      const { topology } = session();
+      const here = [...members].filter(
+        ({ inbox }) => inbox.options.stream === stream && inbox.options.group === group,
+      );
+      const counts = await Promise.all(here.map((member) => member.waiting()));
+      const waiting = counts[0] ?? (await topology.waitingIn(topology.queueOf(stream, group))) ?? 0;
+      return here.reduce((sum, { inbox }) => sum + inbox.held, waiting);
+    },
+    async hasBeginning(stream) {
+      const { connection, topology } = session();
+      await topology.ensureStream(stream);
+      return historyIsWhole(connection, topology.nameOf(stream));
+    },
+    close: () => line.close(),
+  });
+}

@@ -1,0 +1,107 @@
+import type { ConfirmChannel } from 'amqplib';
+import { Scope, sleep } from '../../../core/scope.js';
+import type { Connection } from './connection.js';
+import { copyHistory } from './history.js';
+import type { RabbitmqSettings } from './options.js';
+
+const NOT_FOUND = 404;
+const RESOURCE_LOCKED = 405;
+
+/**
+ * Names and creates what a stream needs: a fanout exchange, a quorum queue for each group, and a
+ * RabbitMQ stream as its history, since a queue gets only what is published after it is bound.
+ */
+export class Topology {
+  constructor(
+    private readonly connection: Connection,
+    private readonly settings: RabbitmqSettings,
+  ) {}
+
+  /** The name of both the exchange and the history. */
+  nameOf(stream: string): string {
+    return `${this.settings.prefix}.${stream}`;
+  }
+
+  queueOf(stream: string, group: string): string {
+    return `${this.nameOf(stream)}.${group}`;
+  }
+
+  /** How many messages wait in a queue, or `undefined` if there is no such queue. */
+  async waitingIn(queue: string): Promise<number | undefined> {
+    return (await this.unless(NOT_FOUND, (channel) => channel.checkQueue(queue)))?.messageCount;
+  }
+
+  /** A queue that exists is left as its operator has set it. */
+  async ensureStream(stream: string): Promise<void> {
+    const { retention } = this.settings;
+    const name = this.nameOf(stream);
+    const settings = {
+      'x-queue-type': 'stream',
+      // Only whole segments expire, and the default of 500 MB would outlive any retention.
+      'x-stream-max-segment-size-bytes': 20_000_000,
+      ...(retention && { 'x-max-age': `${Math.ceil(retention / 1000)}s` }),
+    };
+    const exists = (await this.waitingIn(name)) !== undefined;
+    await this.run(async (channel) => {
+      await channel.assertExchange(name, 'fanout', { durable: true });
+      if (!exists) await channel.assertQueue(name, { durable: true, arguments: settings });
+      await channel.bindQueue(name, name, '');
+    });
+  }
+
+  /** Makes the group's queue and fills it from the history, or waits while another member does. */
+  async ensureGroup(stream: string, group: string): Promise<void> {
+    await this.ensureStream(stream);
+    const queue = this.queueOf(stream, group);
+    // An exclusive queue serves as a lock: it goes when its owner's connection does.
+    const lock = `${queue}.lock`;
+    while (
+      !(await this.unless(RESOURCE_LOCKED, (channel) =>
+        channel.assertQueue(lock, { exclusive: true, durable: false }),
+      ))
+    ) {
+      await sleep(this.settings.clock, 100, new Scope());
+    }
+    await this.fillGroup(this.nameOf(stream), queue);
+    await this.run((channel) => channel.deleteQueue(lock));
+  }
+
+  private async fillGroup(exchange: string, queue: string): Promise<void> {
+    const { retention } = this.settings;
+    const settings = {
+      'x-queue-type': 'quorum',
+      // From version 4, a message that is given back 20 times is otherwise dropped.
+      'x-delivery-limit': 1_000_000_000,
+      ...(retention && { 'x-message-ttl': Math.ceil(retention) }),
+    };
+    // This exchange carries nothing. It records that the copy finished, so that a crash repeats it.
+    const filled = `${queue}.filled`;
+    const exists = (await this.waitingIn(queue)) !== undefined;
+    await this.run(async (channel) => {
+      if (!exists) {
+        await channel.deleteExchange(filled);
+        await channel.assertQueue(queue, { durable: true, arguments: settings });
+      }
+      await channel.bindQueue(queue, exchange, '');
+    });
+    if (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(filled))) return;
+    await copyHistory(this.connection, exchange, queue);
+    await this.run((channel) =>
+      channel.assertExchange(filled, 'fanout', { durable: true, internal: true }),
+    );
+  }
+
+  private run<Result>(work: (channel: ConfirmChannel) => Promise<Result>): Promise<Result> {
+    return this.connection.onSpareChannel((channel) => this.connection.bounded(work(channel)));
+  }
+
+  private unless<Result>(
+    code: number,
+    work: (channel: ConfirmChannel) => Promise<Result>,
+  ): Promise<Result | undefined> {
+    return this.run(work).catch((error: { code?: unknown }) => {
+      if (error.code !== code) throw error;
+      return undefined;
+    });
+  }
+}

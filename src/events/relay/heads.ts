@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import { isolateFailure } from '../../background/isolate.js';
+import type { Queryable } from '../../database/types.js';
+import type { Broker } from '../brokers/broker.js';
+import { isMessageRefusal } from '../brokers/errors.js';
+import { byStream } from '../by-stream.js';
+import { type Head, writeHeads } from '../envelope.js';
+
+const PAGE = 2000;
+// So many of the longest keys, with every character escaped, still fit in one message.
+const HEADS_PER_MESSAGE = 250;
+
+const READ_DUE = `
+  with reached as (select sent_at, position from trysail.outbox_announcements where after_ms = $1::bigint)
+  select stream, key, sequence::float8, id, position, to_json(sent_at) #>> '{}' as "sentAt",
+    (select head.id = sent.id from trysail.outbox_heads as head
+      where head.stream = sent.stream and head.key = sent.key) as "isHead"
+  from trysail.outbox_sent as sent
+  where (sent_at, position) > (
+      coalesce((select sent_at from reached), '-infinity'), coalesce((select position from reached), 0)
+    )
+    and sent_at <= now() - $1::bigint * interval '1 millisecond'
+  order by sent_at, position
+  limit ${PAGE}`;
+
+const ADVANCE = `
+  insert into trysail.outbox_announcements (after_ms, sent_at, position) values ($1, $2, $3)
+  on conflict (after_ms) do update set sent_at = excluded.sent_at, position = excluded.position`;
+
+interface SentEvent extends Head {
+  stream: string;
+  position: string;
+  sentAt: string;
+  isHead: boolean;
+}
+
+/**
+ * Announces the keys whose newest event was sent `after` milliseconds ago. Any other lost event
+ * shows as a gap when its successor arrives; the last one has no successor.
+ */
+export async function announceHeads(
+  db: Queryable,
+  broker: Broker,
+  after: number,
+): Promise<{ announced: number; more: boolean }> {
+  const round = Math.round(after);
+  const { rows } = await db.query<SentEvent>(READ_DUE, [round]);
+  const last = rows.at(-1);
+  if (!last) return { announced: 0, more: false };
+
+  const heads = rows.filter((row) => row.isHead);
+  for (const [stream, ofStream] of byStream(heads)) {
+    for (let start = 0; start < ofStream.length; start += HEADS_PER_MESSAGE) {
+      await send(broker, stream, ofStream.slice(start, start + HEADS_PER_MESSAGE));
+    }
+  }
+  await db.query(ADVANCE, [round, last.sentAt, last.position]);
+  return { announced: heads.length, more: rows.length === PAGE };
+}
+
+/** A broker with a low size limit gets smaller messages. */
+async function send(broker: Broker, stream: string, heads: Head[]): Promise<void> {
+  const outcomes = await isolateFailure(heads, {
+    run(some) {
+      const id = randomUUID();
+      return broker.publish([{ stream, id, body: writeHeads(stream, some, id) }]);
+    },
+    shouldSplit: isMessageRefusal,
+  });
+  for (const outcome of outcomes) if (!outcome.ok) throw outcome.error;
+}

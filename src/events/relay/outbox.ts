@@ -1,0 +1,84 @@
+import type { Queryable } from '../../database/types.js';
+import type { StoredEvent } from '../envelope.js';
+
+/** An event that waits in the outbox. A replay of it has a new `position`. */
+export interface UnsentEvent extends StoredEvent {
+  position: string;
+}
+
+/** The columns that an event keeps as it moves between the outbox and the sent events. */
+export const EVENT_COLUMNS =
+  'stream, key, sequence, id, previous_id, type, data, traceparent, tracestate, published_at';
+
+const BATCH_BYTES = 8_000_000;
+
+// None of these is prepared: a plan made while the outbox was empty would crawl through a backlog.
+// Nor is there a "last position sent", since an earlier position can commit later.
+const READ_UNSENT = `
+  select position, stream, key, sequence::float8, id, previous_id as "previousId", type,
+    data as json, traceparent, tracestate,
+    to_char(published_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as time
+  from (
+    select *, sum(coalesce(octet_length(data), 0)) over (order by position rows unbounded preceding) as bytes
+    from trysail.outbox
+    where coalesce(retry_at <= now(), true) and stream <> all($2::text[])
+    order by position
+    limit $1
+  ) as batch
+  where bytes <= ${BATCH_BYTES}
+  order by position`;
+
+// If a crash loses this commit, the events are only sent again, so it need not wait for the disk.
+const MARK_SENT = `
+  with sent as (
+    delete from trysail.outbox where position = any($1::bigint[]) returning *
+  ), kept as (
+    insert into trysail.outbox_sent (position, ${EVENT_COLUMNS})
+    select position, ${EVENT_COLUMNS} from sent
+    on conflict do nothing
+  )
+  select set_config('synchronous_commit', 'off', true)`;
+
+const PUT_OFF = `
+  update trysail.outbox
+  set retry_at = now() + $2 * interval '1 millisecond', refusal = $3
+  where position = $1`;
+
+const PRUNE = `
+  delete from trysail.outbox_sent
+  where ctid = any(array(
+    select ctid from trysail.outbox_sent
+    where sent_at < now() - $1 * interval '1 millisecond'
+    order by sent_at
+    limit $2
+    for update skip locked
+  ))`;
+
+/** The oldest unsent events, leaving out the `skipped` streams. */
+export async function readUnsent(
+  db: Queryable,
+  limit: number,
+  skipped: string[],
+): Promise<UnsentEvent[]> {
+  return (await db.query<UnsentEvent>(READ_UNSENT, [limit, skipped])).rows;
+}
+
+/** Moves events out of the outbox, to be kept for replay. */
+export async function markSent(db: Queryable, events: readonly UnsentEvent[]): Promise<void> {
+  await db.query(MARK_SENT, [events.map((event) => event.position)]);
+}
+
+/** Sets aside an event that the broker refused, for `delay` milliseconds. */
+export async function putOff(
+  db: Queryable,
+  event: UnsentEvent,
+  delay: number,
+  reason: string,
+): Promise<void> {
+  await db.query(PUT_OFF, [event.position, delay, reason]);
+}
+
+/** Deletes up to `limit` events that were sent over `retention` milliseconds ago, and says how many. */
+export async function pruneSent(db: Queryable, retention: number, limit: number): Promise<number> {
+  return (await db.query(PRUNE, [retention, limit])).rowCount;
+}

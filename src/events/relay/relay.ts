@@ -1,0 +1,131 @@
+import { startLoop } from '../../background/loop.js';
+import { backoffRule } from '../../core/backoff.js';
+import { Emitter } from '../../core/emitter.js';
+import {
+  environmentRules,
+  integer,
+  optional,
+  orFalse,
+  positiveDuration,
+  type Rule,
+  readOptions,
+  rule,
+  withDefault,
+} from '../../core/options.js';
+import { databaseRule } from '../../database/rule.js';
+import { brokerRule } from '../brokers/broker.js';
+import { OUTBOX_CHANNEL, outboxSchema } from '../publish/schema.js';
+import { announceHeads } from './heads.js';
+import { pruneSent, readUnsent } from './outbox.js';
+import { Sender } from './sender.js';
+import { Turn } from './turn.js';
+import type { Relay, RelayEvents, RelayOptions } from './types.js';
+
+const PRUNE_BATCH = 5000;
+const UPKEEP_INTERVAL = 1000;
+
+const durations: Rule<number[]> = (value, label) =>
+  rule<unknown[]>('a list of durations', Array.isArray)(value, label).map((item) =>
+    positiveDuration(item, label),
+  );
+
+const rules = {
+  db: databaseRule,
+  broker: brokerRule,
+  retention: withDefault(orFalse(positiveDuration), '7d'),
+  batch: withDefault(integer(1), 1000),
+  pollInterval: optional(positiveDuration),
+  lease: withDefault(positiveDuration, '5s'),
+  announceHeadsAfter: withDefault(durations, ['30s', '5m', '1h', '1d']),
+  backoff: backoffRule({ max: '5s' }),
+  ...environmentRules,
+};
+
+/** Sends a database's committed events to a broker. Start one in each instance: they take turns. */
+export async function startRelay(options: RelayOptions): Promise<Relay> {
+  const settings = readOptions('startRelay', options, rules);
+  const { db, broker, retention, announceHeadsAfter, backoff, clock, logger } = settings;
+  await db.ensure(outboxSchema);
+
+  const emitter = new Emitter<RelayEvents>(logger);
+  const sender = new Sender(settings, emitter);
+  const turn = new Turn(db, settings.lease, clock);
+  const upkept = { headsAnnounced: 0, pruned: 0 };
+  const idlers = new Set<() => void>();
+  let stopped: Promise<void> | undefined;
+
+  async function send(): Promise<boolean | number> {
+    // Only those who asked before this look at the outbox can be answered by it.
+    const asking = [...idlers];
+    const askAgainIn = await turn.keep();
+    if (turn.held && (await sendOrStandDown())) return true;
+    if (asking.length > 0 && (await readUnsent(db, 1, [])).length === 0) {
+      for (const answer of asking) answer();
+    }
+    return askAgainIn;
+  }
+
+  async function sendOrStandDown(): Promise<boolean> {
+    try {
+      return await sender.sendBatch();
+    } catch (error) {
+      await giveUpTurn();
+      throw error;
+    }
+  }
+
+  // If the database cannot be told, the lease runs out by itself.
+  const giveUpTurn = (): Promise<void> => turn.giveUp().catch(() => undefined);
+
+  async function keepUp(): Promise<boolean> {
+    if (!turn.held) return false;
+    const pruned = retention === false ? 0 : await pruneSent(db, retention, PRUNE_BATCH);
+    upkept.pruned += pruned;
+    let more = pruned === PRUNE_BATCH;
+    for (const after of announceHeadsAfter) {
+      const round = await announceHeads(db, broker, after);
+      upkept.headsAnnounced += round.announced;
+      more ||= round.more;
+    }
+    return more;
+  }
+
+  function onError(error: unknown): void {
+    sender.counts.failures++;
+    emitter.emit('failed', { stream: undefined, error });
+  }
+
+  const shared = { backoff, onError, clock, logger };
+  const interval = settings.pollInterval ?? (db.engine === 'embedded' ? 1000 : 25);
+  const sending = startLoop({ ...shared, name: 'relay', run: send, interval });
+  const upkeep = startLoop({
+    ...shared,
+    name: 'relay upkeep',
+    run: keepUp,
+    interval: Math.min(UPKEEP_INTERVAL, ...announceHeadsAfter),
+  });
+  const stopListening = db.listen(OUTBOX_CHANNEL, () => sending.wake());
+
+  async function stop(): Promise<void> {
+    stopListening();
+    await Promise.all([sending.stop(), upkeep.stop()]);
+    await giveUpTurn();
+    for (const answer of idlers) answer();
+  }
+
+  return {
+    idle: () =>
+      stopped ??
+      new Promise((resolve) => {
+        const answer = (): void => {
+          idlers.delete(answer);
+          resolve();
+        };
+        idlers.add(answer);
+        sending.wake();
+      }),
+    on: (name, listener) => emitter.on(name, listener),
+    stats: () => ({ active: turn.held, ...sender.counts, ...upkept }),
+    stop: () => (stopped ??= stop()),
+  };
+}

@@ -1,0 +1,102 @@
+import { isolateFailure } from '../../background/isolate.js';
+import type { Backoff } from '../../core/backoff.js';
+import type { Clock } from '../../core/clock.js';
+import type { Emitter } from '../../core/emitter.js';
+import type { Logger } from '../../core/logger.js';
+import { messageOf } from '../../core/show.js';
+import type { Database } from '../../database/types.js';
+import type { Broker, OutgoingMessage } from '../brokers/broker.js';
+import { isMessageRefusal } from '../brokers/errors.js';
+import { byStream } from '../by-stream.js';
+import { writeEvent } from '../envelope.js';
+import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
+import type { RelayEvents } from './types.js';
+
+const RETRY_REFUSED_AFTER = 60_000;
+
+interface SenderSettings {
+  db: Database;
+  broker: Broker;
+  batch: number;
+  backoff: Backoff;
+  clock: Clock;
+  logger: Logger;
+}
+
+/** Moves events from the outbox to the broker. Neither one stream nor one event can hold up the rest. */
+export class Sender {
+  readonly counts = { sent: 0, refused: 0, failures: 0 };
+  private readonly failing = new Map<string, { failures: number; retryAt: number }>();
+
+  constructor(
+    private readonly settings: SenderSettings,
+    private readonly emitter: Emitter<RelayEvents>,
+  ) {}
+
+  /** Sends one batch, and says whether there was one. No connection is held while the broker works. */
+  async sendBatch(): Promise<boolean> {
+    const { db, batch, clock } = this.settings;
+    const resting = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
+    const events = await readUnsent(
+      db,
+      batch,
+      resting.map(([stream]) => stream),
+    );
+    const streams = [...byStream(events)];
+    const results = await Promise.allSettled(streams.map((entry) => this.sendStream(...entry)));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    return events.length > 0;
+  }
+
+  private async sendStream(stream: string, events: UnsentEvent[]): Promise<void> {
+    const { db, broker, clock } = this.settings;
+    const outcomes = await isolateFailure(events, {
+      run: (some) => broker.publish(some.map(toMessage)),
+      shouldSplit: isMessageRefusal,
+    });
+    const sent = events.filter((_, index) => outcomes[index]?.ok);
+    if (sent[0]) {
+      await markSent(db, sent);
+      this.counts.sent += sent.length;
+      const age = Math.max(0, clock.wallTime() - Date.parse(sent[0].time));
+      this.emitter.emit('sent', { stream, count: sent.length, age });
+    }
+    for (const [index, outcome] of outcomes.entries()) {
+      if (outcome.ok) continue;
+      if (!isMessageRefusal(outcome.error)) return this.rest(stream, outcome.error);
+      await this.setAside(events[index] as UnsentEvent, outcome.error);
+    }
+    this.failing.delete(stream);
+  }
+
+  private rest(stream: string, error: unknown): void {
+    const { broker, backoff, clock, logger } = this.settings;
+    // With no connection the stream is not to blame, and another relay may do better.
+    if (!broker.stats().connected) throw error;
+    const failures = (this.failing.get(stream)?.failures ?? 0) + 1;
+    this.failing.set(stream, { failures, retryAt: clock.now() + backoff(failures) });
+    this.counts.failures++;
+    this.emitter.emit('failed', { stream, error });
+    if (!Number.isInteger(Math.log2(failures))) return;
+    logger.error(
+      { err: error, stream, failures },
+      'The relay cannot send a stream, and will retry.',
+    );
+  }
+
+  private async setAside(event: UnsentEvent, error: unknown): Promise<void> {
+    const { stream, key, sequence } = event;
+    await putOff(this.settings.db, event, RETRY_REFUSED_AFTER, messageOf(error));
+    this.counts.refused++;
+    this.emitter.emit('refused', { stream, key, sequence, error });
+    this.settings.logger.error(
+      { err: error, stream, key, sequence },
+      'The broker refused an event. It stays in the outbox, and consumers of its key will wait for it.',
+    );
+  }
+}
+
+function toMessage(event: UnsentEvent): OutgoingMessage {
+  // A retry keeps its position, so the broker may drop it; a replay has a new one, so it may not.
+  return { stream: event.stream, id: `${event.id}.${event.position}`, body: writeEvent(event) };
+}
