@@ -1,4 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import type { Attempt } from '../core/attempt.js';
+import type { Duration } from '../core/duration.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError } from '../core/errors.js';
 import type { Policy } from '../core/policy.js';
@@ -26,6 +28,7 @@ import type {
 } from './types.js';
 
 const NO_OPTIONS: RequestOptions = {};
+const MOST_REQUEST_TIMEOUTS = 32;
 
 /** A client's state: it runs each call under the policy, and counts and reports the attempts. */
 export class Caller {
@@ -35,6 +38,7 @@ export class Caller {
   private readonly sender: Sender;
   private readonly counts = { calls: 0, inFlight: 0, failures: 0, attempts: 0 };
   private interceptors: readonly Interceptor[] = [];
+  private limited: LRUCache<Duration, Policy<unknown>> | undefined = undefined;
   private closed: Promise<void> | undefined = undefined;
   private drained: (() => void) | undefined = undefined;
 
@@ -137,9 +141,15 @@ export class Caller {
     }
   }
 
-  private limitedTo(limit: NonNullable<RequestOptions['timeout']>): Policy<unknown> {
+  /** Kept by duration, since calls under one timeout policy share one timer. */
+  private limitedTo(limit: Duration): Policy<unknown> {
     const { clock, logger } = this.settings;
-    return pipeline(timeout(limit, { name: `${this.name}.request`, clock, logger }), this.policy);
+    const name = `${this.name}.request`;
+    this.limited ??= new LRUCache({
+      max: MOST_REQUEST_TIMEOUTS,
+      memoMethod: (duration) => pipeline(timeout(duration, { name, clock, logger }), this.policy),
+    });
+    return this.limited.memo(limit);
   }
 
   private closedError(): RejectedError {

@@ -69,7 +69,9 @@ async function bodyOf(request: Request): Promise<RequestBody | null> {
 }
 
 function toResponse(answer: Answer, hop: Hop): Response {
-  const { status, statusText } = answer;
+  const { status } = answer;
+  // A `Response` refuses a reason phrase in most of the world's languages.
+  const statusText = /^[ -~]*$/.test(answer.statusText) ? answer.statusText : '';
   const hasBody = hop.method !== 'HEAD' && !WITHOUT_BODY.has(status);
   const response = new Response(hasBody ? webBody(answer) : null, { status, statusText });
   for (const [name, value] of Object.entries(answer.headers)) {

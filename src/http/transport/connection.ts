@@ -41,7 +41,7 @@ export function connectionMaker(
 ): () => Connection {
   const { dispatcher: given, tls, lookup, proxy, clock, connectionLifetime } = settings;
   if (given) return () => ({ dispatcher: given, expiresAt: Infinity, reused: false, destroy() {} });
-  const dialing = { ...tls, ...(lookup && { lookup }), autoSelectFamily: true };
+  const dialing = { ...tls, ...(lookup && { lookup }) };
   // One connector for all of them, so that a new connection can resume a TLS session.
   const connector = buildConnector(dialing as buildConnector.BuildOptions);
 

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
@@ -41,6 +42,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
   private size = 0;
   private stream: Readable | undefined = undefined;
   private watch: StreamWatch | undefined = undefined;
+  /** A socket's events run in the context of whoever opened it, which a stream must not pass on. */
+  private context: AsyncResource | undefined = undefined;
   private over = false;
 
   constructor(
@@ -60,6 +63,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const silence = hasDeadline ? 0 : LONGEST_SILENCE;
     const bodyTimeout = this.reading.streaming ? 0 : silence;
     const request = { origin, method, path, headers, body, headersTimeout: silence, bodyTimeout };
+    if (this.reading.streaming) this.context = new AsyncResource('TrysailResponse');
     this.call.onAbort((reason) => this.abort(reason));
     if (this.over) return;
     try {
@@ -101,7 +105,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.size > this.reading.maxResponseSize) {
       this.fail(tooLarge(this.reading.label, this.reading.maxResponseSize));
     } else if (!this.stream) this.chunks.push(chunk);
-    else if (!this.stream.push(chunk)) controller.pause();
+    else if (!this.push(chunk)) controller.pause();
   }
 
   onResponseEnd(): void {
@@ -110,8 +114,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.over = true;
     this.watch?.stop();
     this.pool.release(this.connection);
-    if (this.stream) return void this.stream.push(null);
+    if (this.stream) return void this.push(null);
     answer.body = chunks.length > 1 ? Buffer.concat(chunks, this.size) : (chunks[0] ?? EMPTY);
+    chunks.length = 0;
     this.resolve(answer);
   }
 
@@ -133,11 +138,15 @@ export class Exchange implements Dispatcher.DispatchHandler {
         done(error);
       },
     });
-    for (const chunk of this.chunks.splice(0)) stream.push(chunk);
     // The caller hears of an error when it reads. Until then, one must not bring the process down.
     this.answer.body = this.stream = stream.on('error', () => {});
+    for (const chunk of this.chunks.splice(0)) this.push(chunk);
     this.watch = new StreamWatch(this.reading, this.answer.headers, (why) => this.abort(why));
     this.resolve(this.answer);
+  }
+
+  private push(chunk: Buffer | null): boolean | undefined {
+    return this.context?.runInAsyncScope(() => this.stream?.push(chunk));
   }
 
   private fail(error: unknown): void {
@@ -154,7 +163,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.watch?.stop();
     this.controller?.abort(new Error('The request is no longer wanted.'));
     this.pool.discard(this.connection);
-    if (this.stream) this.stream.destroy(reason as Error);
+    if (this.stream) this.context?.runInAsyncScope(() => this.stream?.destroy(reason as Error));
     else this.reject(reason);
   }
 }
