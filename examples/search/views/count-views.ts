@@ -1,0 +1,2 @@
+/** Views by page id, or `undefined` when they cannot be had just now. */
+export type CountViews = (ids: string[]) => Promise<Record<string, number> | undefined>;
