@@ -145,7 +145,7 @@ export class Caller {
   private limitedTo(limit: Duration): Policy<unknown> {
     const { clock, logger } = this.settings;
     const name = `${this.name}.request`;
-    this.limited ??= new LRUCache({
+    this.limited ??= new LRUCache<Duration, Policy<unknown>>({
       max: MOST_REQUEST_TIMEOUTS,
       memoMethod: (duration) => pipeline(timeout(duration, { name, clock, logger }), this.policy),
     });

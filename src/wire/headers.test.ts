@@ -16,7 +16,7 @@ const seeded = { seed: 9110, numRuns: 1000 };
 const timeoutOf = (headers: Record<string, HeaderValue>) => readTimeout((name) => headers[name]);
 const noise = fc.oneof(
   fc.string({ unit: 'binary' }),
-  fc.string({ unit: fc.constantFrom(...'0123456789.,;="\\ -+eHMSmun') }),
+  fc.string({ unit: fc.constantFrom(...'0123456789.,;="\\ -+eHMSmun'.split('')) }),
 );
 const anyHeader = fc.oneof(noise, fc.array(noise), fc.constant(undefined));
 
