@@ -15,6 +15,7 @@ export default defineConfig({
   },
   test: {
     include: ['{src,test,examples,chaos}/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Generous, because these only catch a hang: no test asserts on speed.
     testTimeout: 60_000,
     hookTimeout: 120_000,

@@ -9,6 +9,8 @@ import type { Watcher } from './scope.js';
 export class Attempt extends CallHandle implements Watcher {
   /** The HTTP client sets this while nothing has left the process: an abort then means `'not-run'`. */
   unsent = false;
+  /** It sets this too while it connects: a timeout is then the service's doing, though nothing was sent. */
+  dialing = false;
   private work: Promise<void> | undefined = undefined;
 
   constructor(
@@ -43,6 +45,7 @@ export class Attempt extends CallHandle implements Watcher {
     this.ended = true;
     const outcome = this.unsent ? 'not-run' : 'unknown';
     if (outcome === 'unknown') this.scope.run.doubt = true;
+    if (this.dialing) this.scope.run.cutWhileDialing = reason;
     this.announceAbort(reason);
     if (this.work) this.reply.linger(this.work);
     this.reply.fail(reason, outcome);

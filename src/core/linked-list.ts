@@ -7,8 +7,8 @@ export interface Linked<Member> {
 /** A first-in, first-out list from which any member can leave in constant time. */
 export class LinkedList<Member extends Linked<Member>> {
   first: Member | undefined = undefined;
+  last: Member | undefined = undefined;
   size = 0;
-  private last: Member | undefined = undefined;
 
   push(member: Member): void {
     member.previous = this.last;

@@ -24,6 +24,8 @@ export class Run implements Reply {
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
+  /** The abort reason that last caught an attempt still connecting. */
+  cutWhileDialing: unknown = undefined;
   readonly request = currentRequestDeadline();
   private readonly scope: CallScope = new CallScope(this, this.request?.scope);
   private link: CallerLink | undefined = undefined;

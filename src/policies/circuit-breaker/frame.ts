@@ -63,7 +63,8 @@ export class BreakerFrame implements Reply {
     if (cause === 'caller' || cause === 'superseded') return false;
     if (error instanceof RejectedError || error instanceof UsageError) return false;
     // Time that ran out before the call left this process, as in a queue, says nothing of the service.
-    if (outcome === 'not-run' && (cause || error instanceof TimeoutError)) return false;
+    const stayedHere = outcome === 'not-run' && error !== this.call.run.cutWhileDialing;
+    if (stayedHere && (cause || error instanceof TimeoutError)) return false;
     // A rate limit or a key in flight is a healthy service's answer.
     if (cause === undefined) return ![409, 429].includes(statusOf(error) ?? 0);
     const { circuit, patience } = this.breaker;

@@ -41,7 +41,10 @@ export class RetryFrame implements Reply {
   fail(error: unknown, outcome: Outcome): void {
     this.earn();
     const { call, reply } = this;
-    if (call.cause) return reply.fail(error, outcome);
+    if (call.cause) {
+      if (this.tries > 1 && call.run.request) call.run.request.retriesSpent = true;
+      return reply.fail(error, outcome);
+    }
     // "The breaker is open" alone would hide the failure that came before it.
     if (error instanceof RejectedError && this.tries > 1 && this.lastError !== error) {
       error.cause ??= this.lastError;
