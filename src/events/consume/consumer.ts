@@ -1,0 +1,187 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { type Loop, startLoop } from '../../background/loop.js';
+import { inBackground } from '../../background/task.js';
+import type { Timer } from '../../core/clock.js';
+import { Emitter } from '../../core/emitter.js';
+import { UsageError } from '../../core/errors.js';
+import { optional, readOptions, rule } from '../../core/options.js';
+import { isTransient } from '../../database/errors.js';
+import type { StreamDefinition } from '../types.js';
+import type { Context } from './context.js';
+import { CONSUMER_CHANNEL, findGroup, type GroupRow, openGroup } from './group.js';
+import { createLog } from './log.js';
+import { Member } from './member.js';
+import { type ConsumerSettings, readConsumerOptions } from './options.js';
+import { hasWork, readLag } from './progress.js';
+import type { Consumer, ConsumerOptions, ConsumerStats, EffectConsumerOptions } from './types.js';
+import { startUpkeep } from './upkeep.js';
+
+const IDLE_CHECK_EVERY = 10;
+const idleRules = {
+  signal: optional(rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal)),
+};
+
+/**
+ * Starts one instance of a group. Each event's database effects happen exactly once for the group,
+ * in the order published for its key, however many instances run.
+ */
+export function startConsumer<Of extends StreamDefinition>(
+  options: ConsumerOptions<Of>,
+): Promise<Consumer>;
+/** Starts one instance of a group whose handlers run in order, at least once, with no transaction. */
+export function startConsumer<Of extends StreamDefinition>(
+  options: EffectConsumerOptions<Of>,
+): Promise<Consumer>;
+export async function startConsumer(options: unknown): Promise<Consumer> {
+  const settings = readConsumerOptions(options);
+  return startGroup(settings, await openGroup(settings));
+}
+
+/** Starts an instance of a group that has been opened. */
+export async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<Consumer> {
+  const consumer = new RunningConsumer({
+    ...settings,
+    groupId: group.id,
+    events: new Emitter(settings.logger),
+    log: createLog(settings),
+    counts: {
+      received: 0,
+      handled: 0,
+      duplicates: 0,
+      parked: 0,
+      failed: 0,
+      blocked: 0,
+      deadLettered: 0,
+      commits: 0,
+      rollbacks: 0,
+      delay: 0,
+    },
+  });
+  await inBackground(() => consumer.start(group.paused));
+  return {
+    on: (name, listener) => consumer.context.events.on(name, listener),
+    idle: (options) => consumer.idle(options),
+    lag: () => readLag(consumer.context),
+    stats: () => consumer.stats(),
+    stop: () => consumer.stop(),
+  };
+}
+
+class RunningConsumer {
+  /** Absent while the group is paused. */
+  private member: Member | undefined;
+  private sweeper: Loop | undefined;
+  private upkeep: Loop[] = [];
+  private alarm: { at: number; timer: Timer } | undefined;
+  private stopListening: (() => void) | undefined;
+  private stopping: Promise<void> | undefined;
+
+  constructor(readonly context: Context) {}
+
+  async start(paused: boolean): Promise<void> {
+    const { db, clock, logger, pollInterval: interval } = this.context;
+    if (!paused) await this.join();
+    this.sweeper = startLoop({
+      name: 'consumer',
+      run: () => this.sweep(),
+      interval,
+      clock,
+      logger,
+    });
+    this.upkeep = startUpkeep(this.context);
+    this.stopListening = db.listen(CONSUMER_CHANNEL, () => this.sweeper?.wake());
+  }
+
+  async idle(options: unknown): Promise<void> {
+    const { signal } = readOptions('idle', options, idleRules);
+    for (let checks = 1; !(await this.isIdle()); checks++) {
+      signal?.throwIfAborted();
+      // Real time, whatever the clock: a test that awaits this is not advancing its own.
+      await pause(IDLE_CHECK_EVERY * (this.member?.empty ? Math.min(checks, 5) : 1));
+    }
+  }
+
+  stats(): ConsumerStats {
+    const { context, member } = this;
+    return {
+      stream: context.stream.name,
+      group: context.group,
+      state: this.stopping ? 'stopped' : member ? 'running' : 'paused',
+      ...context.counts,
+      waiting: member?.waiting ?? 0,
+      running: member?.scheduler.running ?? 0,
+    };
+  }
+
+  stop(): Promise<void> {
+    return (this.stopping ??= this.shutDown());
+  }
+
+  private async isIdle(): Promise<boolean> {
+    const { db, stream, group } = this.context;
+    if (this.stopping) {
+      throw new UsageError('The consumer was stopped before it was idle.', { code: 'STOPPED' });
+    }
+    if (this.member?.empty === false) return false;
+    try {
+      if ((await findGroup(db, stream.name, group))?.paused) return this.member === undefined;
+      return !(await hasWork(this.context)) && this.member?.empty === true;
+    } catch (error) {
+      if (isOutage(error)) return false;
+      throw error;
+    }
+  }
+
+  private async shutDown(): Promise<void> {
+    this.stopListening?.();
+    this.alarm?.timer.cancel();
+    const upkeep = this.upkeep.map((loop) => loop.stop());
+    await this.sweeper?.stop();
+    await this.leave();
+    await Promise.all(upkeep);
+  }
+
+  private async sweep(): Promise<number | undefined> {
+    const { db, stream, group, events } = this.context;
+    const paused = (await findGroup(db, stream.name, group))?.paused ?? true;
+    if (paused && this.member) {
+      await this.leave();
+      events.emit('paused', {});
+    } else if (!paused && !this.member) {
+      await this.join();
+      events.emit('resumed', {});
+    }
+    return this.member?.sweep();
+  }
+
+  private async join(): Promise<void> {
+    this.member = await Member.join(this.context, (delay) => this.sweepIn(delay));
+  }
+
+  private async leave(): Promise<void> {
+    try {
+      await this.member?.leave();
+    } finally {
+      this.member = undefined;
+    }
+  }
+
+  /** Each sweep learns when the next is due, so only the earliest request needs a timer. */
+  private sweepIn(delay: number): void {
+    const { clock, pollInterval } = this.context;
+    const at = clock.now() + delay;
+    if (this.stopping || delay >= pollInterval || at >= (this.alarm?.at ?? Infinity)) return;
+    this.alarm?.timer.cancel();
+    const timer = clock.setTimer(() => {
+      this.alarm = undefined;
+      this.sweeper?.wake();
+    }, delay);
+    this.alarm = { at, timer };
+  }
+}
+
+/** A lost database or broker comes back. One that was closed does not. */
+function isOutage(error: unknown): boolean {
+  const { code } = (error ?? {}) as { code?: unknown };
+  return code === 'BROKER_UNAVAILABLE' || (isTransient(error) && code !== 'DATABASE_CLOSED');
+}

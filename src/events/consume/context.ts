@@ -1,0 +1,15 @@
+import type { Emitter } from '../../core/emitter.js';
+import type { ConsumerSettings } from './options.js';
+import type { ConsumerEvents, ConsumerStats } from './types.js';
+
+/** The figures of `ConsumerStats` that are counted as work goes on. */
+export type Counts = Omit<ConsumerStats, 'stream' | 'group' | 'state' | 'waiting' | 'running'>;
+
+/** What the parts of one consumer share. */
+export interface Context extends ConsumerSettings {
+  readonly groupId: number;
+  readonly events: Emitter<ConsumerEvents>;
+  readonly counts: Counts;
+  /** Logs with the stream and group added. A logger that throws does no harm. */
+  log(level: 'warn' | 'error', fields: object, message: string): void;
+}

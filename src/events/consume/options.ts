@@ -1,0 +1,113 @@
+import { backoffRule } from '../../core/backoff.js';
+import { UsageError } from '../../core/errors.js';
+import {
+  callback,
+  environmentRules,
+  integer,
+  oneOf,
+  optional,
+  positiveDuration,
+  readOptions,
+  rule,
+  type Settings,
+  withDefault,
+} from '../../core/options.js';
+import { show } from '../../core/show.js';
+import { databaseRule } from '../../database/rule.js';
+import { brokerRule } from '../brokers/broker.js';
+import { nameRule } from '../limits.js';
+import { streamRule } from '../stream.js';
+import type { ReceivedEvent, StreamDefinition } from '../types.js';
+import type { Interceptor, Snapshot } from './types.js';
+
+type Handler = (event: ReceivedEvent, context: unknown) => unknown;
+
+/** The rules for `GroupOptions`. */
+export const groupRules = {
+  db: databaseRule,
+  broker: brokerRule,
+  stream: streamRule,
+  batch: optional(integer(1)),
+  concurrency: optional(integer(1)),
+  prefetch: optional(integer(1)),
+  attempts: withDefault(integer(1), 10),
+  backoff: backoffRule(),
+  retryBlockedEvery: withDefault(positiveDuration, '5m'),
+  handlerTimeout: withDefault(positiveDuration, '10s'),
+  gapTimeout: withDefault(positiveDuration, '30s'),
+  pollInterval: withDefault(positiveDuration, '500ms'),
+  retention: withDefault(positiveDuration, '30d'),
+  parkedAlarm: withDefault(integer(1), 100_000),
+  intercept: optional(callback<Interceptor>()),
+  ...environmentRules,
+};
+
+/** The rule for `from`. */
+export const fromRule = withDefault(
+  rule<'beginning' | 'retained' | Snapshot>(
+    "'beginning', 'retained' or a function that loads a snapshot",
+    (value) => value === 'beginning' || value === 'retained' || typeof value === 'function',
+  ),
+  'beginning',
+);
+
+const rules = {
+  ...groupRules,
+  group: nameRule,
+  from: fromRule,
+  delivery: withDefault(oneOf('exactly-once', 'at-least-once'), 'exactly-once'),
+  handlers: rule<Record<string, unknown>>(
+    'an object with a function for each type of event to handle',
+    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  ),
+};
+
+type Sizes = Readonly<Record<'batch' | 'concurrency' | 'prefetch', number>>;
+
+/** A consumer's options, checked and with their defaults. */
+export type ConsumerSettings = Omit<Settings<typeof rules>, 'handlers' | keyof Sizes> &
+  Sizes & { readonly handlers: ReadonlyMap<string, Handler> };
+
+/** Checks a consumer's options. */
+export function readConsumerOptions(options: unknown): ConsumerSettings {
+  const given = readOptions('startConsumer', options, rules);
+  const { db, batch = 1, delivery } = given;
+  if (delivery === 'at-least-once' && batch > 1) {
+    throw new UsageError(
+      "startConsumer: batch shares a transaction, and delivery: 'at-least-once' has none. Leave one out.",
+    );
+  }
+  // Two connections are left for parking, and for the rest of the program.
+  const connections = Math.max(1, db.stats().maxConnections - 2);
+  const usual = delivery === 'at-least-once' ? 8 : Math.min(batch > 1 ? 4 : 8, connections);
+  const concurrency = given.concurrency ?? usual;
+  const prefetch = given.prefetch ?? Math.max(1000, 2 * batch * concurrency);
+  const handlers = readHandlers(given.handlers, given.stream);
+  return { ...given, batch, concurrency, prefetch, handlers };
+}
+
+function readHandlers(
+  given: Record<string, unknown>,
+  stream: StreamDefinition,
+): Map<string, Handler> {
+  const types = Object.keys(stream.types);
+  const isPlain = [null, Object.prototype].includes(Object.getPrototypeOf(given));
+  const stray = isPlain ? Object.keys(given).find((type) => !types.includes(type)) : undefined;
+  if (stray !== undefined) {
+    throw new UsageError(
+      `startConsumer: there is a handler for ${show(stray)}, but the stream's types are: ${types.join(', ')}.`,
+    );
+  }
+  const handlers = new Map<string, Handler>();
+  for (const type of types) {
+    // An instance's methods count, but not what every object inherits, such as toString.
+    const handler = given[type];
+    if (handler === undefined || (type in Object.prototype && !Object.hasOwn(given, type)))
+      continue;
+    handlers.set(type, callback<Handler>()(handler, `startConsumer: handlers.${type}`).bind(given));
+  }
+  if (handlers.size > 0) return handlers;
+  throw new UsageError(
+    `startConsumer: handlers has no function for any of the stream's types (${types.join(', ')}), so every event would be passed over.`,
+  );
+}

@@ -1,0 +1,72 @@
+import type { Context } from './context.js';
+import type { NewDeadLetter } from './dead-letter-store.js';
+import type { Cursor, KeyState, Wait } from './key-state.js';
+import type { Entry } from './lane.js';
+import type { BlockReason } from './types.js';
+
+const BLOCKED: Record<BlockReason, string> = {
+  failing:
+    'A key is blocked, as its next event keeps failing. Fix the cause and retry the key, or skip the event.',
+  gap: 'A key is blocked, as its next event has not arrived. Replay it from the producer, or skip it.',
+  conflict:
+    'A key is blocked, as its producer issued a sequence number twice. If the producer was restored from a backup, accept it.',
+};
+
+function blockReasonOf(state: KeyState | null): BlockReason {
+  return state === 'gap' || state === 'conflict' ? state : 'failing';
+}
+
+export function reportHandled({ counts, events, clock }: Context, entries: Entry[]): void {
+  const now = clock.wallTime();
+  const delayOf = ({ time }: Entry): number | undefined =>
+    time > 0 ? Math.max(0, now - time) : undefined;
+  const last = entries.at(-1);
+  counts.handled += entries.length;
+  counts.delay = (last && delayOf(last)) ?? counts.delay;
+  if (!events.wants('handled')) return;
+  for (const entry of entries) {
+    const { key, sequence, type, duration } = entry;
+    events.emit('handled', { key, sequence, type, duration, delay: delayOf(entry) });
+  }
+}
+
+export function reportFailure(context: Context, entry: Entry, error: unknown): void {
+  const fields = { key: entry.key, sequence: entry.sequence, attempt: entry.lane.attemptOf(entry) };
+  context.counts.failed++;
+  context.events.emit('failed', { ...fields, error });
+  context.log('warn', { ...fields, err: error }, 'A handler failed, and will be retried.');
+}
+
+/** Reports a failure that was no event's fault. A lone deadlock is routine, and is not logged. */
+export function reportSetback(
+  context: Context,
+  err: unknown,
+  setbacks: number,
+  routine = false,
+): void {
+  if (routine && setbacks < 8) return;
+  context.log('error', { err, setbacks }, 'Events could not be processed, and will be retried.');
+}
+
+export function reportDeadLetter(context: Context, { key, cause, reason }: NewDeadLetter): void {
+  context.counts.deadLettered++;
+  context.events.emit('deadLettered', { key, cause, reason });
+  context.log('warn', { key, cause, reason }, 'An event was set aside as a dead letter.');
+}
+
+/** Reports a key that has just come to need a person, or whose gap is still open. */
+export function reportWait(context: Context, before: Cursor, after: Wait): void {
+  if (after.blockedAt === null) return;
+  const { key } = before;
+  const sequence = before.sequence + 1;
+  const reason = blockReasonOf(after.state);
+  const isNew = after.blockedAt !== before.blockedAt;
+  const stillOpen = reason === 'gap' && after.dueAt !== before.dueAt;
+  const error = after.error ?? undefined;
+  if (stillOpen) context.events.emit('gap', { key, from: sequence, head: after.head });
+  if (isNew) {
+    context.counts.blocked++;
+    context.events.emit('blocked', { key, sequence, reason, error });
+  }
+  if (isNew || stillOpen) context.log('error', { key, sequence, error }, BLOCKED[reason]);
+}

@@ -1,0 +1,183 @@
+import { randomUUID } from 'node:crypto';
+import { messageOf } from '../../core/show.js';
+import { transientFailureOf } from '../../database/errors.js';
+import type { Transaction, TransactionOptions } from '../../database/types.js';
+import { claim, takeTurn } from './claim.js';
+import type { Context } from './context.js';
+import { addDeadLetters } from './dead-letter-store.js';
+import { handle, UnreadableEvent } from './handle.js';
+import { type Entry, runsOf } from './lane.js';
+import { unpark } from './parked-store.js';
+import { reportDeadLetter, reportFailure, reportHandled, reportSetback } from './report.js';
+import { SkipEvent } from './skip-event.js';
+import { READ_COMMITTED, storable } from './sql.js';
+import type { Throttle } from './throttle.js';
+import { withinTime } from './within-time.js';
+
+/** Far below `deadlock_timeout`, so that batches which lock each other out part quickly. */
+const BATCH_LOCK_TIMEOUT = 100;
+const LONGEST_BATCH = 1000;
+const OVERLONG = Symbol('the batch has used up its time');
+
+/** How far a transaction got, which tells whose fault its failure is. */
+interface Progress {
+  claimed: boolean;
+  /** The entry whose handler is running. */
+  current: Entry | undefined;
+}
+
+type Act = (tx: Transaction, entry: Entry) => Promise<void>;
+
+/** Runs jobs: lists of events in which those of one key are adjacent and consecutive. */
+export class Runner {
+  private readonly alone: TransactionOptions;
+  private readonly together: TransactionOptions;
+  /** How long a batch may go on starting handlers, so that it ends well within `handlerTimeout`. */
+  private readonly budget: number;
+
+  constructor(
+    private readonly context: Context,
+    private readonly throttle: Throttle,
+    /** Told when an event turned out not to be next in line. */
+    private readonly onMiss: () => void,
+  ) {
+    const { handlerTimeout } = context;
+    this.alone = { ...READ_COMMITTED, timeout: handlerTimeout, idleTimeout: handlerTimeout };
+    this.together = { ...this.alone, lockTimeout: BATCH_LOCK_TIMEOUT };
+    this.budget = Math.min(LONGEST_BATCH, handlerTimeout / 4);
+  }
+
+  /** Never rejects: what became of each event is left in its lane. */
+  async run(given: readonly Entry[]): Promise<void> {
+    const job = given.filter((entry) => !entry.lane.doubted);
+    if (job.length === 0) return;
+    const progress: Progress = { claimed: false, current: undefined };
+    try {
+      if (job.length === 1) await this.runAlone(job[0] as Entry, progress);
+      else reportHandled(this.context, await this.commit(job, progress, this.callHandler));
+    } catch (error) {
+      await this.recover(job, progress, error);
+    }
+  }
+
+  private readonly callHandler: Act = (tx, entry) =>
+    tx.lend((own) => handle(this.context, entry, own));
+
+  private async runAlone(entry: Entry, progress: Progress): Promise<void> {
+    const { context } = this;
+    try {
+      if (context.delivery === 'at-least-once') return await this.runOutside(entry, progress);
+      if (entry.sequence <= entry.lane.suspectThrough && !(await this.recordStart(entry))) return;
+      reportHandled(context, await this.commit([entry], progress, this.callHandler));
+    } catch (error) {
+      if (!(error instanceof SkipEvent)) throw error;
+      const { key, sequence, text } = entry;
+      const letter = { cause: 'skipped', reason: error.message, key, sequence, text } as const;
+      progress.claimed = false;
+      const passed = await this.commit([entry], { ...progress }, (tx) =>
+        addDeadLetters(tx, context.groupId, [letter]),
+      );
+      if (passed.length > 0) reportDeadLetter(context, letter);
+    }
+  }
+
+  private async runOutside(entry: Entry, progress: Progress): Promise<void> {
+    const { context } = this;
+    const { clock, handlerTimeout } = context;
+    // Counted from before the record, so that the handler is told to stop before its turn runs out.
+    const startedAt = clock.now();
+    if (!(await this.recordStart(entry))) return;
+    progress.claimed = true;
+    await withinTime(clock, handlerTimeout, startedAt, (signal) =>
+      handle(context, entry, { signal }),
+    );
+    entry.duration = clock.now() - startedAt;
+    progress.claimed = false;
+    reportHandled(context, await this.commit([entry], { ...progress }));
+  }
+
+  private async recordStart(entry: Entry): Promise<boolean> {
+    entry.lane.turn ??= randomUUID();
+    if (await takeTurn(this.context, entry)) return (entry.parked = true);
+    this.miss(entry);
+    return false;
+  }
+
+  /** Advances the cursors and acts on each event, in one transaction. Returns those that passed. */
+  private async commit(job: Entry[], progress: Progress, act?: Act): Promise<Entry[]> {
+    const { context } = this;
+    const { db, clock, groupId } = context;
+    const runs = runsOf(job);
+    let spent = 0;
+    const work = async (tx: Transaction): Promise<[Map<string, boolean>, Entry[]]> => {
+      const claimed = await claim(tx, context, runs);
+      const due = claimed.size === runs.length ? job : job.filter(({ key }) => claimed.has(key));
+      progress.claimed = true;
+      unpark(
+        tx,
+        groupId,
+        due.filter((entry) => entry.parked),
+      );
+      const startedAt = clock.now();
+      for (const entry of act ? due : []) {
+        progress.current = entry;
+        if (spent > this.budget) throw OVERLONG;
+        await act?.(tx, entry);
+        entry.duration = clock.now() - startedAt - spent;
+        spent += entry.duration;
+      }
+      progress.current = undefined;
+      // A queued write that hangs must meet the timeout too, which does not cover the commit.
+      await tx.flush();
+      return [claimed, due];
+    };
+    const [claimed, due] = await db.transaction(work, job.length > 1 ? this.together : this.alone);
+    context.counts.commits++;
+    this.throttle.committed(job.length, spent / this.budget);
+    for (const run of runs) {
+      const first = run[0] as Entry;
+      const more = claimed.get(first.key);
+      if (more === undefined) this.miss(first);
+      else first.lane.passed(run, more);
+    }
+    return due;
+  }
+
+  private miss(entry: Entry): void {
+    entry.lane.setBack();
+    this.onMiss();
+  }
+
+  private async recover(job: Entry[], progress: Progress, error: unknown): Promise<void> {
+    const { context, throttle } = this;
+    const transient = transientFailureOf(error);
+    const contended = transient === 'conflict' || transient === 'lock-timeout';
+    const blameless = !progress.claimed || transient !== undefined;
+    if (job.length === 1 && !blameless) return this.fail(job[0] as Entry, error);
+
+    context.counts.rollbacks++;
+    if (job.length === 1 || !progress.claimed || transient === 'commit-unknown') {
+      // After a lost reply the commit may have landed: reading the cursor under its lock will tell.
+      for (const [first] of runsOf(job)) first?.lane.setBack();
+      return reportSetback(context, error, job[0]?.lane.setbacks ?? 1, contended);
+    }
+    const at = progress.current ? job.indexOf(progress.current) : -1;
+    if (contended) throttle.contended(job.length);
+    if (error === OVERLONG) throttle.shrinkTo(at / 2);
+    // The handler that threw is only a suspect: an earlier one may have queued the bad statement.
+    const suspect = at >= 0 && !contended && error !== OVERLONG;
+    const parts = suspect ? [job.slice(0, at), job.slice(at, at + 1)] : [];
+    const rest = suspect ? job.slice(at + 1) : job;
+    const size = Math.min(throttle.size, Math.ceil(rest.length / 2));
+    for (let from = 0; from < rest.length; from += size) parts.push(rest.slice(from, from + size));
+    for (const part of parts) await this.run(part);
+  }
+
+  private fail(entry: Entry, error: unknown): void {
+    const { lane, sequence } = entry;
+    const message = storable(messageOf(error));
+    lane.failure = { sequence, message, hopeless: error instanceof UnreadableEvent };
+    lane.doubted = true;
+    reportFailure(this.context, entry, error);
+  }
+}

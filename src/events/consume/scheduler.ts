@@ -1,0 +1,195 @@
+import { inBackground } from '../../background/task.js';
+import { backoffRule } from '../../core/backoff.js';
+import type { Timer } from '../../core/clock.js';
+import type { Context } from './context.js';
+import { follows } from './cursor.js';
+import { type Entry, Lane } from './lane.js';
+import { reportSetback } from './report.js';
+import { Runner } from './runner.js';
+import { sortLanes } from './sort.js';
+import { Throttle } from './throttle.js';
+
+const LANES_PER_SORT = 500;
+/** After one event was not next in line, others are checked in bulk before they run, for this long. */
+const WARY_FOR = 1000;
+const setbackDelay = backoffRule({ initial: '5ms', max: '1s' })(undefined, 'backoff');
+
+/** Holds one instance's lanes, and decides which run, and which are checked against their cursors. */
+export class Scheduler {
+  readonly lanes = new Map<string, Lane>();
+  /** How many jobs are in progress. */
+  running = 0;
+  private readonly ready: Lane[] = [];
+  /** Lanes whose next event has crashed a process before. They run one at a time. */
+  private readonly dangerous: Lane[] = [];
+  private readonly unsorted: Lane[] = [];
+  private readonly delays = new Set<Timer>();
+  private readonly throttle: Throttle;
+  private readonly runner: Runner;
+  private sorting = false;
+  private runningDangerous = false;
+  private waryUntil = -Infinity;
+  private pumpDue = false;
+  private stopped = false;
+  private onQuiet: (() => void) | undefined;
+
+  constructor(
+    private readonly context: Context,
+    /** Told that a key in the database is due after so many milliseconds. */
+    private readonly onDue: (delay: number) => void,
+  ) {
+    this.throttle = new Throttle(context.batch, context.concurrency);
+    this.runner = new Runner(context, this.throttle, () => {
+      this.waryUntil = context.clock.now() + WARY_FOR;
+    });
+  }
+
+  /** How many events are in memory. */
+  get waiting(): number {
+    let entries = 0;
+    for (const lane of this.lanes.values()) entries += lane.entries.length;
+    return entries;
+  }
+
+  /** How many more parked events may be read into memory. */
+  get room(): number {
+    return 2 * this.context.prefetch - this.waiting;
+  }
+
+  /** Whether it would run more, if it had events of other keys. */
+  get hungry(): boolean {
+    return this.running < this.throttle.width && this.ready.length === 0;
+  }
+
+  /** The lane for a key. The caller changes it, then calls `route`. */
+  lane(key: string): Lane {
+    let lane = this.lanes.get(key);
+    if (!lane) {
+      lane = new Lane(key);
+      lane.doubted = this.context.clock.now() < this.waryUntil;
+      this.lanes.set(key, lane);
+    }
+    return lane;
+  }
+
+  /** Has a key's cursor read, once any of its events that are in memory have run. */
+  revisit(key: string): void {
+    const lane = this.lane(key);
+    lane.revisit = true;
+    this.route(lane);
+  }
+
+  /** Queues a lane for whatever it needs next, or forgets it. */
+  route(lane: Lane): void {
+    if (lane.engaged) return;
+    if (lane.entries.length === 0 && !lane.doubted && !lane.revisit) {
+      this.lanes.delete(lane.key);
+      return;
+    }
+    lane.engaged = true;
+    if (!lane.canRun) this.unsorted.push(lane);
+    else (lane.crashes > 0 ? this.dangerous : this.ready).push(lane);
+    this.schedule();
+  }
+
+  /** Starts nothing more, and waits for what is in progress. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    for (const timer of this.delays) timer.cancel();
+    while (this.running > 0 || this.sorting) {
+      await new Promise<void>((resolve) => (this.onQuiet = resolve));
+    }
+  }
+
+  /** Waiting for the next turn of the event loop lets batches fill, and lets timers and I/O in. */
+  private schedule(): void {
+    if (this.pumpDue) return;
+    this.pumpDue = true;
+    inBackground(() => setImmediate(() => this.pump()));
+  }
+
+  private pump(): void {
+    this.pumpDue = false;
+    if (this.stopped) return;
+    if (!this.runningDangerous && this.dangerous.length > 0) void this.runDangerous();
+    while (this.running < this.throttle.width && this.ready.length > 0) {
+      void this.run(this.takeJob(this.ready, this.throttle.size));
+    }
+    if (!this.sorting && this.unsorted.length > 0) void this.sort();
+  }
+
+  /** Takes whole runs from the lanes at the front of a queue, so that a batch touches few keys. */
+  private takeJob(queue: Lane[], size: number): Entry[] {
+    const job: Entry[] = [];
+    let used = 0;
+    for (const lane of queue) {
+      const alone = lane.canRun && lane.needsCare;
+      if (job.length >= size || (alone && job.length > 0)) break;
+      used++;
+      if (!lane.canRun) {
+        this.unsorted.push(lane);
+        continue;
+      }
+      let before: Entry | undefined;
+      for (const entry of lane.entries) {
+        if (before && (alone || job.length >= size || !follows(before, entry))) break;
+        entry.taken = true;
+        job.push((before = entry));
+      }
+      if (alone) break;
+    }
+    queue.splice(0, used);
+    return job;
+  }
+
+  private async runDangerous(): Promise<void> {
+    this.runningDangerous = true;
+    await this.run(this.takeJob(this.dangerous, 1));
+    this.runningDangerous = false;
+  }
+
+  private async run(job: Entry[]): Promise<void> {
+    this.running++;
+    await this.runner.run(job);
+    this.running--;
+    for (const entry of job) entry.taken = false;
+    this.release(new Set(job.map((entry) => entry.lane)));
+  }
+
+  private async sort(): Promise<void> {
+    this.sorting = true;
+    const lanes = this.unsorted.splice(0, LANES_PER_SORT);
+    try {
+      this.onDue(await sortLanes(this.context, lanes, this.room));
+    } catch (error) {
+      reportSetback(this.context, error, lanes[0]?.setbacks ?? 1);
+    }
+    this.sorting = false;
+    this.release(lanes);
+  }
+
+  private release(lanes: Iterable<Lane>): void {
+    const resume = (lane: Lane): void => {
+      lane.engaged = false;
+      this.route(lane);
+    };
+    const delayed: Lane[] = [];
+    for (const lane of lanes) {
+      if (!lane.doubted || lane.setbacks < 2 || this.stopped) resume(lane);
+      else delayed.push(lane);
+    }
+    if (delayed.length > 0) {
+      const setbacks = Math.min(...delayed.map((lane) => lane.setbacks));
+      const timer = this.context.clock.setTimer(
+        () => {
+          this.delays.delete(timer);
+          delayed.forEach(resume);
+        },
+        setbackDelay(setbacks - 1),
+      );
+      this.delays.add(timer);
+    }
+    this.schedule();
+    this.onQuiet?.();
+  }
+}

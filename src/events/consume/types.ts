@@ -1,0 +1,177 @@
+import type { BackoffOptions } from '../../core/backoff.js';
+import type { Duration } from '../../core/duration.js';
+import type { Emits } from '../../core/emitter.js';
+import type { EnvironmentOptions } from '../../core/options.js';
+import type { Database, Transaction } from '../../database/types.js';
+import type { Broker } from '../brokers/broker.js';
+import type { EventOf, ReceivedEvent, StreamDefinition } from '../types.js';
+
+/** A function for each type of event that the group acts on. Other types are passed over. */
+export type Handlers<Of extends StreamDefinition, Context = Transaction> = {
+  [Type in keyof Of['types'] & string]?: (event: EventOf<Of, Type>, context: Context) => unknown;
+};
+
+/** What a handler gets in place of a transaction, with `delivery: 'at-least-once'`. */
+export interface EffectContext {
+  /** Aborted when `handlerTimeout` has passed. */
+  signal: AbortSignal;
+}
+
+/** The last event of a key that a snapshot includes. `producerHeads` returns these. */
+export interface SnapshotHead {
+  key: string;
+  sequence: number;
+  id?: string | undefined;
+}
+
+/**
+ * Loads a new group's starting state through `tx`, and calls `startAfter`, as often as it likes,
+ * with the keys that the state covers. It runs once, in the transaction that creates the group.
+ */
+export type Snapshot = (
+  tx: Transaction,
+  startAfter: (heads: readonly SnapshotHead[]) => Promise<void>,
+) => unknown;
+
+/** Wraps each run of a handler, as in a span. It must call `run` once, and return its promise. */
+export type Interceptor = (
+  event: ReceivedEvent,
+  run: () => Promise<unknown>,
+  group: string,
+) => Promise<unknown>;
+
+/** The options that consumers and replicas share. */
+export interface GroupOptions<Of extends StreamDefinition> extends EnvironmentOptions {
+  /** Holds the group's cursors, and takes the handlers' writes. */
+  db: Database;
+  broker: Broker;
+  stream: Of;
+  /** The most events that share one commit. Default: 1, and 100 for a replica. */
+  batch?: number | undefined;
+  /** The most transactions at once. Default: 8, or 4 with `batch`, and never the whole pool. */
+  concurrency?: number | undefined;
+  /** The most unacknowledged messages held. Default: 1,000, or two batches for each transaction. */
+  prefetch?: number | undefined;
+  /** Failed runs after which a key is blocked. Default: 10. */
+  attempts?: number | undefined;
+  /** The wait after each failed run. Default: 100 ms, doubling to 10 s, with jitter. */
+  backoff?: BackoffOptions | undefined;
+  /** How often a blocked key is tried again, and an open gap reported again. Default: `'5m'`. */
+  retryBlockedEvery?: Duration | undefined;
+  /** How long a handler may run, and a dead or frozen instance keep its events. Default: `'10s'`. */
+  handlerTimeout?: Duration | undefined;
+  /** How long an event may be missing before the gap is reported. Default: `'30s'`. */
+  gapTimeout?: Duration | undefined;
+  /** How often to look for other instances' leftovers and operators' changes. Default: `'500ms'`. */
+  pollInterval?: Duration | undefined;
+  /** How long dead letters, and the ids of plain CloudEvents, are kept. Default: `'30d'`. */
+  retention?: Duration | undefined;
+  /** The number of parked events that raises the alarm. Default: 100,000. */
+  parkedAlarm?: number | undefined;
+  /** Wraps each run of a handler. Default: nothing does. */
+  intercept?: Interceptor | undefined;
+}
+
+interface CommonOptions<Of extends StreamDefinition> extends GroupOptions<Of> {
+  /** Instances with one name share the work. Each group gets every event. */
+  group: string;
+  /**
+   * Where a new group starts. `'beginning'` throws `BEGINNING_GONE` if the broker has discarded it.
+   * `'retained'` starts anyway, and reports the gaps for a replay to fill. Default: `'beginning'`.
+   */
+  from?: 'beginning' | 'retained' | Snapshot | undefined;
+}
+
+/** Options for handlers whose effects are in the database. */
+export interface ConsumerOptions<Of extends StreamDefinition> extends CommonOptions<Of> {
+  /** Default: `'exactly-once'`. */
+  delivery?: 'exactly-once' | undefined;
+  handlers: Handlers<Of>;
+}
+
+/** Options for handlers whose effects are outside the database. */
+export interface EffectConsumerOptions<Of extends StreamDefinition> extends CommonOptions<Of> {
+  delivery: 'at-least-once';
+  handlers: Handlers<Of, EffectContext>;
+  batch?: undefined;
+}
+
+/** Why a key needs a person: its next event keeps failing, is missing, or was issued twice. */
+export type BlockReason = 'failing' | 'gap' | 'conflict';
+
+/** Why an event was set aside. */
+export type DeadLetterCause = 'skipped' | 'operator' | 'malformed' | 'missing' | 'superseded';
+
+/** What a consumer reports through `on`. Durations are in milliseconds. */
+export interface ConsumerEvents {
+  /** An event's effects were committed. `delay` is the time since it was published, if known. */
+  handled: {
+    key: string;
+    sequence: number;
+    type: string;
+    duration: number;
+    delay: number | undefined;
+  };
+  /** A run failed, and spent an attempt. */
+  failed: { key: string; sequence: number; attempt: number; error: unknown };
+  /** A key now needs a person. `sequence` is the event that it waits for. */
+  blocked: { key: string; sequence: number; reason: BlockReason; error: string | undefined };
+  /** Event `from` is still missing, and events up to `head` wait for it. */
+  gap: { key: string; from: number; head: number };
+  /** A handler threw `SkipEvent`, or a message could not be read. */
+  deadLettered: { key: string | undefined; cause: DeadLetterCause; reason: string };
+  /** At least `parked` events wait in the database. Repeats each minute while that holds. */
+  alarmed: { parked: number };
+  paused: Record<string, never>;
+  resumed: Record<string, never>;
+}
+
+/** One instance's counts since it started, and its present state. */
+export interface ConsumerStats {
+  stream: string;
+  group: string;
+  state: 'running' | 'paused' | 'stopped';
+  received: number;
+  handled: number;
+  /** Events dropped as already handled. */
+  duplicates: number;
+  /** Events written to the database to wait. */
+  parked: number;
+  failed: number;
+  /** Times that this instance found a key to need a person. */
+  blocked: number;
+  deadLettered: number;
+  commits: number;
+  /** Transactions given up without spending an attempt: split batches, deadlocks and outages. */
+  rollbacks: number;
+  /** Events in memory now. */
+  waiting: number;
+  /** Transactions, or handlers, in progress now. */
+  running: number;
+  /** Milliseconds from publishing to commit, for the last event handled. */
+  delay: number;
+}
+
+/** How far a whole group is behind. */
+export interface Lag {
+  /** Messages that the broker holds for it. */
+  backlog: number;
+  /** Events that wait in its database. */
+  parked: number;
+  blockedKeys: number;
+  /** Milliseconds that this instance is behind the producer: 0 when nothing waits. */
+  delay: number;
+}
+
+/** One running instance of a group. */
+export interface Consumer extends Emits<ConsumerEvents> {
+  /**
+   * Resolves when the group has nothing left that can run: it waits for retries, but not for
+   * blocked keys, gaps or a paused group.
+   */
+  idle(options?: { signal?: AbortSignal | undefined }): Promise<void>;
+  lag(): Promise<Lag>;
+  stats(): ConsumerStats;
+  /** Lets running handlers finish, and gives the other events back. */
+  stop(): Promise<void>;
+}

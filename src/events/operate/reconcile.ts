@@ -1,0 +1,76 @@
+import { flag, withDefault } from '../../core/options.js';
+import { databaseRule } from '../../database/rule.js';
+import type { Database } from '../../database/types.js';
+import { CONSUMER_CHANNEL } from '../consume/group.js';
+import { noteHeads } from '../consume/heads.js';
+import type { Head } from '../envelope.js';
+import { producerHeads, replayEvents } from '../relay/operator.js';
+import { actionRules, ROWS_PER_STEP, readTarget } from './common.js';
+import type { ReconcileOptions, ReconcileResult } from './types.js';
+
+const rules = {
+  producer: databaseRule,
+  replay: withDefault(flag, false),
+  dryRun: actionRules.dryRun,
+};
+
+const selectCursors = `
+  select wanted.key, coalesce(sequence, 0)::float8 as sequence, event_id as id
+  from unnest($2::text[]) with ordinality as wanted (key, place)
+  left join lateral (
+    select sequence, event_id from trysail.cursors where group_id = $1 and key = wanted.key limit 1
+  ) cursor on true
+  order by place`;
+
+type Reached = { key: string; sequence: number; id: string | null };
+
+/**
+ * Compares a group's cursors with its producer's heads, which finds lost events that no later one
+ * reveals. Keys that are behind become gaps. Run it when the group has no backlog.
+ */
+export async function reconcileGroup(
+  db: Database,
+  options: ReconcileOptions,
+): Promise<ReconcileResult> {
+  const chosen = await readTarget('reconcileGroup', db, options, rules);
+  const { groupId, stream, producer, replay, dryRun } = chosen;
+  const result = { keys: 0, behind: 0, diverged: 0, replayed: 0 };
+  let after: string | undefined;
+  do {
+    const heads = await producerHeads(producer, { stream, after, limit: ROWS_PER_STEP });
+    const { rows } = await db.query<Reached>(selectCursors, [groupId, heads.map(({ key }) => key)]);
+    const behind = rows.filter(
+      (cursor, index) => cursor.sequence < (heads[index] as Head).sequence,
+    );
+    const suspects = rows.filter((cursor, index) => isBeyond(cursor, heads[index] as Head));
+    result.keys += heads.length;
+    result.behind += behind.length;
+    result.diverged += await countDiverged(producer, stream, suspects);
+    if (!dryRun) await noteHeads(db, groupId, heads);
+    for (const { key, sequence } of replay && !dryRun ? behind : []) {
+      const fromSequence = sequence + 1;
+      result.replayed += (await replayEvents(producer, { stream, key, fromSequence })).queued;
+    }
+    after = heads[ROWS_PER_STEP - 1]?.key;
+  } while (after !== undefined);
+  db.notify(CONSUMER_CHANNEL);
+  return result;
+}
+
+function isBeyond(cursor: Reached, head: Head): boolean {
+  if (cursor.sequence !== head.sequence) return cursor.sequence > head.sequence;
+  return cursor.id !== null && cursor.id !== head.id;
+}
+
+/** Reads the heads again, as a cursor may have passed one simply by being read later. */
+async function countDiverged(
+  producer: Database,
+  stream: string,
+  cursors: Reached[],
+): Promise<number> {
+  if (cursors.length === 0) return 0;
+  const keys = cursors.map(({ key }) => key);
+  const heads = await producerHeads(producer, { stream, keys, limit: ROWS_PER_STEP });
+  // Both lists are in key order, and a head is never deleted.
+  return cursors.filter((cursor, index) => isBeyond(cursor, heads[index] as Head)).length;
+}

@@ -1,0 +1,158 @@
+import type { Database } from '../../database/types.js';
+import type { KeyState } from '../consume/key-state.js';
+import type { BlockReason, DeadLetterCause } from '../consume/types.js';
+
+/** Names a group. */
+export interface GroupName {
+  stream: string;
+  group: string;
+}
+
+/** Which part of a list to read. */
+export interface PageOptions {
+  /** The `next` of the page before. Default: start at the first. */
+  after?: string | undefined;
+  /** From 1 to 1,000. Default: 100. */
+  limit?: number | undefined;
+}
+
+/** Part of a list. `next` is set if there is more. */
+export interface Page<Item> {
+  items: Item[];
+  next: string | undefined;
+}
+
+/** A group, and how far it is behind. */
+export interface GroupSummary extends GroupName {
+  paused: boolean;
+  /** When an instance last reported, which each does every 5 seconds. */
+  reportedAt: Date | undefined;
+  /** Whether an instance has reported in the last 30 seconds. */
+  running: boolean;
+  /** Messages that the broker held for it then, if the broker answered. */
+  backlog: number | undefined;
+  /** Milliseconds that it was behind the producer then. */
+  delay: number | undefined;
+  parked: number;
+  blockedKeys: number;
+  deadLetters: number;
+}
+
+/** A key that needs a person. */
+export interface BlockedKey {
+  key: string;
+  reason: BlockReason;
+  /** The event that it waits for. */
+  sequence: number;
+  /** The highest sequence known to exist. */
+  head: number;
+  since: Date;
+  attempts: number;
+  /** The message of the last failure. */
+  error: string | undefined;
+  /** When it is next tried, or reported. */
+  retryAt: Date | undefined;
+}
+
+/** An event that waits in the database. */
+export interface ParkedEventSummary {
+  sequence: number;
+  id: string;
+  type: string;
+  data: unknown;
+  parkedAt: Date;
+}
+
+/** Everything that a group knows about one key. */
+export interface KeyReport {
+  key: string;
+  /** The last event passed, and its id. */
+  sequence: number;
+  eventId: string | undefined;
+  /** The highest sequence known to exist. */
+  head: number;
+  /** `'clear'` if nothing waits in the database. */
+  state: KeyState | 'clear';
+  attempts: number;
+  error: string | undefined;
+  blocked: BlockedKey | undefined;
+  parked: number;
+  /** The first of its parked events. */
+  events: ParkedEventSummary[];
+  deadLetters: number;
+}
+
+/** An event, or a message, that was set aside. */
+export interface DeadLetter {
+  id: string;
+  cause: DeadLetterCause;
+  reason: string;
+  key: string | undefined;
+  sequence: number | undefined;
+  type: string | undefined;
+  /** The message as it arrived. A missing event has none. */
+  body: string | undefined;
+  createdAt: Date;
+}
+
+/** Narrows a list of blocked keys. */
+export interface BlockedKeyFilter {
+  /** Default: any. */
+  reason?: BlockReason | undefined;
+  /** Text that the last failure's message holds. Default: any. */
+  errorContains?: string | undefined;
+}
+
+/** Chooses keys to act on: give `key`, or `all: true` for every blocked key that passes the filter. */
+export interface KeySelection extends GroupName, BlockedKeyFilter {
+  key?: string | undefined;
+  all?: boolean | undefined;
+  /** With `key`: act only if this is the event that it waits for, so that a repeat does no harm. */
+  sequence?: number | undefined;
+  /** Counts the keys, and changes nothing. Default: false. */
+  dryRun?: boolean | undefined;
+}
+
+/** Narrows a list of dead letters. */
+export interface DeadLetterFilter {
+  /** Default: any. */
+  key?: string | undefined;
+  /** Default: any. */
+  cause?: DeadLetterCause | undefined;
+}
+
+/** Chooses dead letters to act on: give `id`, or `all: true` for every one that passes the filter. */
+export interface DeadLetterSelection extends GroupName, DeadLetterFilter {
+  id?: string | undefined;
+  all?: boolean | undefined;
+  /** Counts them, and changes nothing. Default: false. */
+  dryRun?: boolean | undefined;
+}
+
+/** What an action found, and what it did. A dry run changes 0. */
+export interface ActionResult {
+  matched: number;
+  changed: number;
+}
+
+/** What `reconcileGroup` takes. */
+export interface ReconcileOptions extends GroupName {
+  /** The producer's database. */
+  producer: Database;
+  /** Also has the producer send the missing events again. Default: false. */
+  replay?: boolean | undefined;
+  /** Counts, and changes nothing. Default: false. */
+  dryRun?: boolean | undefined;
+}
+
+/** How a group's cursors compare with its producer's heads. */
+export interface ReconcileResult {
+  /** How many keys the producer has. */
+  keys: number;
+  /** Keys whose newest event the group has not handled. */
+  behind: number;
+  /** Keys for which the group has handled events that the producer does not know. */
+  diverged: number;
+  /** Events put back in the producer's outbox. */
+  replayed: number;
+}

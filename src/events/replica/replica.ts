@@ -1,0 +1,117 @@
+import { UsageError } from '../../core/errors.js';
+import { callback, optional, readOptions } from '../../core/options.js';
+import type { Database, Transaction } from '../../database/types.js';
+import { startConsumer } from '../consume/consumer.js';
+import { fromRule, groupRules } from '../consume/options.js';
+import type { Consumer, Handlers, Snapshot } from '../consume/types.js';
+import { keyProblem, keyRule, nameRule } from '../limits.js';
+import type { EventOf, StreamDefinition } from '../types.js';
+import { Rows } from './rows.js';
+import { replicaSchema } from './schema.js';
+import type { Replica, ReplicaOptions, ReplicaSnapshot, SnapshotRow } from './types.js';
+
+const ROWS_PER_WRITE = 1000;
+/** Covers a producer's clock that runs ahead, and events still in other transactions. */
+const CLOCK_ALLOWANCE = 1000;
+const rules = { ...groupRules, reduce: callback(), group: optional(nameRule), from: fromRule };
+
+/** The source of `reduce` for each running replica that has no name, by database and stream. */
+const unnamed = new WeakMap<Database, Map<string, string>>();
+
+/** Keeps a local table of a stream's state for each key, so that reading it needs no call. */
+export async function startReplica<Of extends StreamDefinition, State>(
+  options: ReplicaOptions<Of, State>,
+): Promise<Replica<State>> {
+  readOptions('startReplica', options, rules);
+  const { reduce, from, ...shared } = options;
+  const { db, stream } = shared;
+  await db.ensure(replicaSchema);
+  const group = options.group ?? (await defaultName(db));
+  const rows = new Rows<State>(stream.name, group);
+  const apply = async (event: EventOf<Of>, tx: Transaction): Promise<void> =>
+    rows.write(tx, event.key, await reduce(await rows.lock(tx, event.key), event));
+  const handlers = Object.fromEntries(Object.keys(stream.types).map((type) => [type, apply]));
+
+  const forget = options.group === undefined ? noteUnnamed(db, stream.name, reduce) : undefined;
+  const consumer = await startConsumer({
+    ...shared,
+    group,
+    batch: options.batch ?? 100,
+    from: typeof from === 'function' ? loadFrom(from, rows) : from,
+    handlers: handlers as unknown as Handlers<Of>,
+  }).catch((error: unknown) => {
+    forget?.();
+    throw error;
+  });
+
+  async function getMany(keys: Iterable<string>): Promise<Map<string, State>> {
+    if (typeof keys === 'string')
+      throw new UsageError('getMany takes a list of keys. Use get for one.');
+    // Text that could not have been published as a key has no row.
+    const possible = [...keys].filter((key) => typeof key !== 'string' || !keyProblem(key));
+    return rows.read(
+      db,
+      possible.map((key) => keyRule(key, 'A key')),
+    );
+  }
+
+  return {
+    getMany,
+    get: async (key) => (await getMany([key])).get(key),
+    ready: (given) => catchUp(consumer, given?.signal),
+    on: (name, listener) => consumer.on(name, listener),
+    lag: () => consumer.lag(),
+    stats: () => consumer.stats(),
+    stop() {
+      forget?.();
+      return consumer.stop();
+    },
+  };
+}
+
+async function defaultName(db: Database): Promise<string> {
+  const { rows } = await db.query<{ name: string }>('select name from trysail.replica_name');
+  return rows[0]?.name as string;
+}
+
+/** Two different replicas under one name would each apply some of the events to the same rows. */
+function noteUnnamed(db: Database, stream: string, reduce: unknown): () => void {
+  const running = unnamed.get(db) ?? new Map<string, string>();
+  if ((running.get(stream) ?? String(reduce)) !== String(reduce)) {
+    throw new UsageError(
+      `startReplica: a replica of ${stream} with another reduce is running on this database. Give each its own group.`,
+    );
+  }
+  unnamed.set(db, running.set(stream, String(reduce)));
+  return () => running.delete(stream);
+}
+
+function loadFrom<State>(read: ReplicaSnapshot<State>, rows: Rows<State>): Snapshot {
+  return async (tx, startAfter) => {
+    const page: SnapshotRow<State>[] = [];
+    const write = async (): Promise<void> => {
+      await startAfter(page);
+      for (const { key, state } of page.splice(0)) rows.write(tx, key, state);
+    };
+    for await (const row of await read()) {
+      if (page.push(row) === ROWS_PER_WRITE) await write();
+    }
+    await write();
+  };
+}
+
+/** Under steady traffic a replica may never be idle, so reaching newer events counts too. */
+async function catchUp(consumer: Consumer, given: AbortSignal | undefined): Promise<void> {
+  const calledAt = performance.now();
+  const caughtUp = new AbortController();
+  const stopWatching = consumer.on('handled', ({ delay = Infinity }) => {
+    if (delay < performance.now() - calledAt - CLOCK_ALLOWANCE) caughtUp.abort();
+  });
+  try {
+    await consumer.idle({ signal: AbortSignal.any([caughtUp.signal, ...(given ? [given] : [])]) });
+  } catch (error) {
+    if (error !== caughtUp.signal.reason) throw error;
+  } finally {
+    stopWatching();
+  }
+}

@@ -1,0 +1,52 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+
+/** A stream's event types, each with the schema of its data. */
+export type EventTypes = Record<string, StandardSchemaV1>;
+
+/** What producers and consumers agree on: a name, and the types of event. */
+export interface StreamDefinition<Types extends EventTypes = EventTypes> {
+  readonly name: string;
+  readonly types: Types;
+}
+
+/** An event to publish. */
+export type NewEvent<Types extends EventTypes = EventTypes> = {
+  [Type in keyof Types & string]: {
+    /** What the event is about. Events with one key are handled in the order published. */
+    key: string;
+    type: Type;
+    data: StandardSchemaV1.InferInput<Types[Type]>;
+  };
+}[keyof Types & string];
+
+/** What `publish` gave an event. */
+export interface PublishedEvent {
+  id: string;
+  /** Its place among the events of its key, from 1. */
+  sequence: number;
+}
+
+/** An event as a handler gets it. */
+export interface ReceivedEvent<Type extends string = string, Data = unknown> {
+  readonly id: string;
+  readonly stream: string;
+  readonly key: string;
+  readonly type: Type;
+  /** The output of the type's schema. */
+  readonly data: Data;
+  /** Its place among the events of its key, from 1. It is 0 for a plain CloudEvent, which has none. */
+  readonly sequence: number;
+  /** When it was published, in RFC 3339 form, if the producer said. */
+  readonly time: string | undefined;
+  /** The W3C trace context that it was published under, if any. */
+  readonly traceparent: string | undefined;
+  readonly tracestate: string | undefined;
+  /** 1, plus the failures recorded against it. A run that was rolled back for others is not counted. */
+  readonly attempt: number;
+}
+
+/** Any event of a stream, as a union that `type` narrows: `EventOf<typeof accounts>`. */
+export type EventOf<
+  Of extends StreamDefinition,
+  Type extends keyof Of['types'] & string = keyof Of['types'] & string,
+> = { [Name in Type]: ReceivedEvent<Name, StandardSchemaV1.InferOutput<Of['types'][Name]>> }[Type];
