@@ -4,16 +4,39 @@ import type { JoinedTransaction } from '../database/types.js';
 import type { SagaDefinition } from './definition.js';
 import type { SagasSettings } from './options.js';
 import { NO_MAIL } from './replay/inbox.js';
+import type { SagaState } from './replay/machine.js';
+import type { Lease } from './store/checkpoints.js';
 import { DUE_CHANNEL, sagasSchema } from './store/schema.js';
-import { insertOrMatch, insertSagas, type NewSaga, type Recorded } from './store/starts.js';
+import {
+  insertOrMatch,
+  insertSagas,
+  type NewSaga,
+  type Recorded,
+  type Start,
+} from './store/starts.js';
 import type { Worker } from './worker/worker.js';
 
 const BATCH_SIZE = 128;
 
+function blankState({ id, nonce, input, traceparent }: NewSaga): SagaState & Lease {
+  const token = nonce;
+  return {
+    id,
+    token,
+    nonce,
+    input,
+    traceparent,
+    committed: false,
+    cause: undefined,
+    entries: [],
+    mail: NO_MAIL,
+  };
+}
+
 /** Records new sagas, many to a commit, and runs them here without a claim when there is room. */
 export class Starter {
   private readonly inFlight = new Set<Promise<Recorded>>();
-  private readonly batcher = createBatcher<NewSaga, boolean>({
+  private readonly batcher = createBatcher<Start, boolean>({
     size: BATCH_SIZE,
     shouldSplit: (error) => !isTransient(error),
     run: (sagas) => insertSagas(this.settings.db, sagas),
@@ -51,9 +74,8 @@ export class Starter {
     const { db, hold } = this.settings;
     const lease = worker.reserve() ? { owner: worker.owner, hold } : undefined;
     try {
-      if (await this.batcher.add({ ...saga, lease })) {
-        const blank = { committed: false, cause: undefined, entries: [], mail: NO_MAIL };
-        if (lease) worker.run(definition, { ...saga, ...blank, token: saga.nonce });
+      if (await this.batcher.add({ saga, lease })) {
+        if (lease) worker.run(definition, blankState(saga));
         else db.notify(DUE_CHANNEL);
         return { created: true, transactionId: undefined };
       }

@@ -38,6 +38,17 @@ export interface Entry {
   note?: string | undefined;
 }
 
+/** An entry as it is stored. */
+export interface WrittenEntry {
+  readonly slot: number;
+  readonly text: string;
+}
+
+export const writeEntry = (entry: Entry): WrittenEntry => ({
+  slot: entry.slot,
+  text: JSON.stringify(entry),
+});
+
 const keyOf = (kind: StepKind, name: string): string =>
   kind === 'undo' || kind === 'signal' || kind === 'commit' ? `${kind}:${name}` : `step:${name}`;
 
@@ -81,9 +92,9 @@ export class History {
     return this.unsaved.size > 0;
   }
 
-  /** Copies of what changed since the last call. They must be saved together, or not at all. */
-  takeUnsaved(): Entry[] {
-    const changed = Array.from(this.unsaved, (entry) => ({ ...entry }));
+  /** What changed since the last call. They must be saved together, or not at all. */
+  takeUnsaved(): WrittenEntry[] {
+    const changed = Array.from(this.unsaved, writeEntry);
     this.unsaved.clear();
     return changed;
   }

@@ -17,7 +17,7 @@ interface Asked extends Operation {
   resolve(value: unknown): void;
   reject(error: unknown): void;
   /** How many requests the body had made when it got this answer. */
-  askedBeforeAnswer?: number;
+  askedBeforeAnswer: number;
 }
 
 export interface ReplayOptions {
@@ -118,8 +118,21 @@ export class Replay {
       if (this.ending) return;
       try {
         const request = make();
-        const asked = { ...request, entry: this.entryFor(request), resolve, reject };
-        this.asked.set(asked.entry, asked);
+        const { kind, name, step, duration, signal } = request;
+        const entry = this.entryFor(request);
+        // Written out, as a spread of these many shapes was the dearest line of a step.
+        const asked = {
+          kind,
+          name,
+          step,
+          duration,
+          signal,
+          entry,
+          resolve,
+          reject,
+          askedBeforeAnswer: 0,
+        };
+        this.asked.set(entry, asked);
         this.open.add(asked);
         this.options.onChange();
       } catch (error) {

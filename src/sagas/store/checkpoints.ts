@@ -20,52 +20,13 @@ export interface Checkpoint extends Lease {
 /** `'busy'`: someone holds the row, so try again. `'lost'`: the saga has another owner. */
 export type SaveResult = Receipt | 'busy' | 'lost';
 
-// The fence locks the row, and is checked again on its newest version. Locked rows are skipped, so
-// a caller's open transaction holds up one saga and not the batch, and batches cannot deadlock.
-// The lateral join keeps every plan on the primary key, however small the table was when planned.
 const SAVE = statement(`
-  with sent as (
-    select *
-    from json_to_recordset($1::json) as sent (
-      id text, token uuid, revision integer, mail integer, status text, cause text,
-      commits boolean, rests boolean, wake_at float8, result text, problem text)
-  ), fenced as (
-    select sent.*, held.mail = sent.mail as is_current, held.mail = sent.mail and rests as leaves
-    from sent, lateral (
-      select mail from trysail.sagas
-      where id = sent.id and token = sent.token and revision < sent.revision
-      for no key update skip locked
-    ) held
-  ), saved as (
-    update trysail.sagas saga set
-      revision    = fenced.revision,
-      cause       = fenced.cause,
-      committed   = saga.committed or (commits and is_current),
-      status      = case when leaves or not rests then fenced.status else saga.status end,
-      result      = case when leaves then fenced.result end,
-      problem     = case when leaves then fenced.problem end,
-      wake_at     = case when leaves then to_timestamp(fenced.wake_at / 1000)
-                         else coalesce(saga.wake_at, saga.created_at) end,
-      lease_until = case when not leaves then now() + $2::float8 * interval '1 millisecond' end,
-      finished_at = case when leaves and fenced.status in ('completed', 'compensated')
-                         then to_timestamp($3::float8 / 1000) end,
-      updated_at  = now()
-    from fenced
-    where saga.id = fenced.id and saga.id = any (array(select id from fenced))
-    returning saga.id, saga.token, saga.mail, saga.committed
-  ), recorded as (
-    insert into trysail.saga_steps (saga_id, slot, entry)
-    select saved.id, step.slot, step.entry
-    from json_to_recordset($4::json) as step (token uuid, slot integer, entry text)
-    join saved using (token)
-    on conflict (saga_id, slot) do update set entry = excluded.entry
-  )
-  select token::text, mail, committed from saved
+  select token::text, mail, committed from trysail.save_sagas($1::json, $2::float8, $3::float8)
 `);
 
-const STILL_HELD = statement(`
+const STILL_HELD = `
   select token::text from trysail.sagas where id = any ($1::text[]) and token is not null
-`);
+`;
 
 // Without the lease the id is null, which fails the transaction. That way the statement can travel
 // with COMMIT, and a worker that freezes is never holding the saga's row.
@@ -90,10 +51,7 @@ export async function saveCheckpoints(
   hold: number,
   now: number,
 ): Promise<SaveResult[]> {
-  const steps = checkpoints.flatMap(({ token, progress }) =>
-    progress.entries.map((entry) => ({ token, slot: entry.slot, entry: JSON.stringify(entry) })),
-  );
-  const values = [JSON.stringify(checkpoints.map(toRow)), hold, now, JSON.stringify(steps)];
+  const values = [JSON.stringify(checkpoints.map(toRow)), hold, now];
   const { rows } = await db.query<Receipt & { token: string }>(SAVE, values);
   const results = new Map<string, SaveResult>(rows.map((row) => [row.token, row]));
   const missed = checkpoints.filter(({ token }) => !results.has(token)).map(({ id }) => id);
@@ -110,7 +68,7 @@ export function queueCheckpoint(tx: Transaction, { id, token }: Lease, entry: En
 }
 
 function toRow({ id, token, revision, progress }: Checkpoint): object {
-  const { cause, rest } = progress;
+  const { cause, rest, entries } = progress;
   return {
     id,
     token,
@@ -123,5 +81,7 @@ function toRow({ id, token, revision, progress }: Checkpoint): object {
     wake_at: rest?.wakeAt === undefined ? null : Math.min(rest.wakeAt, END_OF_TIME),
     result: rest?.result,
     problem: JSON.stringify(rest?.problem),
+    slots: entries.map(({ slot }) => slot),
+    entries: entries.map(({ text }) => text),
   };
 }

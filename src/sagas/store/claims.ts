@@ -1,5 +1,4 @@
 import { readJson } from '../../core/json.js';
-import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredError } from '../errors.js';
 import type { SagaState } from '../replay/machine.js';
@@ -25,7 +24,8 @@ export interface Appetite {
   now: number;
 }
 
-const CLAIM = statement(`
+// None of these is prepared: a plan kept from when the table was small would go on scanning it all.
+const CLAIM = `
   with due as (
     select found.id, found.lease_until is not null as was_orphaned
     from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
@@ -49,9 +49,9 @@ const CLAIM = statement(`
   where saga.id = due.id and saga.id = any (array(select id from due))
   returning saga.id, token::text, name, version, nonce::text, input, traceparent, committed, cause,
             cancelled, mail, was_orphaned
-`);
+`;
 
-const NEXT_DUE = statement(`
+const NEXT_DUE = `
   select (extract(epoch from min(next.wake_at)) * 1000)::float8 as at
   from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
     select wake_at from trysail.sagas
@@ -60,30 +60,30 @@ const NEXT_DUE = statement(`
     order by wake_at
     limit 1
   ) next
-`);
+`;
 
-const RENEW = statement(`
+const RENEW = `
   update trysail.sagas set lease_until = now() + $3::float8 * interval '1 millisecond'
   where id = any (array(
     select id from trysail.sagas
     where id = any ($1::text[]) and token = any ($2::uuid[]) and lease_until is not null
     for no key update skip locked
   ))
-`);
+`;
 
-const READ_LEASES = statement(`
+const READ_LEASES = `
   select token::text, mail from trysail.sagas where id = any ($1::text[])
-`);
+`;
 
 // The token stays, so a transaction that is still committing may land: the next claim waits for it.
-const EXPIRE = statement(`
+const EXPIRE = `
   update trysail.sagas set lease_until = now()
   where id = (
     select id from trysail.sagas
     where id = $1::text and token = $2::uuid and lease_until is not null
     for no key update skip locked
   )
-`);
+`;
 
 interface ClaimedRow extends Lease {
   name: string;

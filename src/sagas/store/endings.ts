@@ -1,5 +1,4 @@
 import { readJson } from '../../core/json.js';
-import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredError } from '../errors.js';
 import type { SagaStatus } from '../types.js';
@@ -20,16 +19,16 @@ export interface SagaEnding {
   problem?: StoredError | undefined;
 }
 
-const READ_ENDINGS = statement(`
+const READ_ENDINGS = `
   select awaited.place::integer - 1 as index, status, result, cause, problem
   from unnest($1::text[], $2::text[]) with ordinality as awaited (id, transaction_id, place)
   left join lateral (select * from trysail.sagas where id = awaited.id limit 1) saga on true
   where status in ('completed', 'compensated', 'stuck')
      or (saga.id is null
          and coalesce(pg_visible_in_snapshot(transaction_id::xid8, pg_current_snapshot()), true))
-`);
+`;
 
-const PRUNE = statement(`
+const PRUNE = `
   with gone as (
     delete from trysail.sagas
     where id = any (array(
@@ -46,7 +45,7 @@ const PRUNE = statement(`
     delete from trysail.saga_signals where saga_id = any (array(select id from gone))
   )
   select count(*)::integer as count from gone
-`);
+`;
 
 type EndingRow = { index: number; status: SagaStatus | null } & Record<
   'result' | 'cause' | 'problem',

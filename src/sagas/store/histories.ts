@@ -1,22 +1,21 @@
 import { readJson } from '../../core/json.js';
-import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
 import type { Mail, SentSignal } from '../replay/inbox.js';
 
-const READ_ENTRIES = statement(`
+const READ_ENTRIES = `
   select saga_id as id, entry from trysail.saga_steps
   where saga_id = any ($1::text[])
   order by saga_id, slot
-`);
+`;
 
-const READ_SIGNALS = statement(`
+const READ_SIGNALS = `
   select saga_id as id, number, name, data from trysail.saga_signals
   where saga_id = any ($1::text[]) and number > $2::integer
   order by saga_id, number
-`);
+`;
 
-const READ_MAIL = statement('select mail, cancelled from trysail.sagas where id = $1::text');
+const READ_MAIL = 'select mail, cancelled from trysail.sagas where id = $1::text';
 
 /** The history of each of these sagas, in the order of its slots. */
 export async function readEntries(db: Queryable, ids: string[]): Promise<Map<string, Entry[]>> {

@@ -53,8 +53,59 @@ const FIRST_TABLES = `
   );
 `;
 
+// Saves the progress of many sagas. The fence locks each row, and is checked again on its newest
+// version. Locked rows are skipped, so a caller's open transaction holds up one saga and not the
+// batch, and batches cannot deadlock. It is a function for the sake of its settings: a plan kept
+// from when the table was small would otherwise go on scanning all of it.
+const FIRST_SAVE_FUNCTION = `
+  create function trysail.save_sagas(checkpoints json, hold float8, wall_time float8)
+  returns table (token uuid, mail integer, committed boolean)
+  language plpgsql
+  set enable_seqscan = off
+  set plan_cache_mode = force_generic_plan
+  set jit = off
+  as $function$
+  #variable_conflict use_column
+  begin
+    return query
+    with fenced as (
+      select sent.*, held.mail = sent.mail as is_current, held.mail = sent.mail and rests as leaves
+      from json_to_recordset(checkpoints) as sent (
+        id text, token uuid, revision integer, mail integer, status text, cause text,
+        commits boolean, rests boolean, wake_at float8, result text, problem text,
+        slots integer[], entries text[]
+      ), lateral (
+        select mail from trysail.sagas
+        where id = sent.id and token = sent.token and revision < sent.revision
+        for no key update skip locked
+      ) held
+    ), recorded as (
+      insert into trysail.saga_steps (saga_id, slot, entry)
+      select id, unnest(slots), unnest(entries) from fenced
+      on conflict (saga_id, slot) do update set entry = excluded.entry
+    )
+    update trysail.sagas saga set
+      revision    = fenced.revision,
+      cause       = fenced.cause,
+      committed   = saga.committed or (commits and is_current),
+      status      = case when leaves or not rests then fenced.status else saga.status end,
+      result      = case when leaves then fenced.result end,
+      problem     = case when leaves then fenced.problem end,
+      wake_at     = case when leaves then to_timestamp(fenced.wake_at / 1000)
+                         else coalesce(saga.wake_at, saga.created_at) end,
+      lease_until = case when not leaves then now() + hold * interval '1 millisecond' end,
+      finished_at = case when leaves and fenced.status in ('completed', 'compensated')
+                         then to_timestamp(wall_time / 1000) end,
+      updated_at  = now()
+    from fenced
+    where saga.id = fenced.id and saga.id = any (array(select id from fenced))
+    returning saga.token, saga.mail, saga.committed;
+  end
+  $function$;
+`;
+
 /** The tables of `startSagas`, for migrating ahead of a deploy. */
-export const sagasSchema: Schema = defineSchema('sagas', [FIRST_TABLES]);
+export const sagasSchema: Schema = defineSchema('sagas', [FIRST_TABLES + FIRST_SAVE_FUNCTION]);
 
 /** Wakes workers when a saga becomes due. */
 export const DUE_CHANNEL = 'sagas';

@@ -16,8 +16,13 @@ export interface NewSaga {
   traceparent: string | undefined;
   /** Milliseconds since 1970. */
   now: number;
+}
+
+/** A new saga, and who is to run it. */
+export interface Start {
+  saga: NewSaga;
   /** Set when the worker that starts it runs it too. Its token is the nonce. */
-  lease?: { owner: string; hold: number } | undefined;
+  lease: { owner: string; hold: number } | undefined;
 }
 
 const SHARED_LOCK_TIMEOUT = '100ms';
@@ -52,20 +57,20 @@ const READ_EXISTING = `
 `;
 
 /** Records sagas in one commit, and says of each whether it is new. */
-export async function insertSagas(db: Queryable, sagas: readonly NewSaga[]): Promise<boolean[]> {
+export async function insertSagas(db: Queryable, starts: readonly Start[]): Promise<boolean[]> {
   const { rows } = await db.query<{ nonce: string }>(INSERT_MANY, [
-    sagas.map((saga) => saga.id),
-    sagas.map((saga) => saga.name),
-    sagas.map((saga) => saga.version),
-    sagas.map((saga) => saga.nonce),
-    sagas.map((saga) => saga.input),
-    sagas.map((saga) => saga.traceparent),
-    sagas.map((saga) => saga.now),
-    sagas.map((saga) => saga.lease?.owner),
-    sagas.map((saga) => saga.lease?.hold),
+    starts.map(({ saga }) => saga.id),
+    starts.map(({ saga }) => saga.name),
+    starts.map(({ saga }) => saga.version),
+    starts.map(({ saga }) => saga.nonce),
+    starts.map(({ saga }) => saga.input),
+    starts.map(({ saga }) => saga.traceparent),
+    starts.map(({ saga }) => saga.now),
+    starts.map(({ lease }) => lease?.owner),
+    starts.map(({ lease }) => lease?.hold),
   ]);
   const inserted = new Set(rows.map((row) => row.nonce));
-  return sagas.map((saga) => inserted.has(saga.nonce));
+  return starts.map(({ saga }) => inserted.has(saga.nonce));
 }
 
 /** How a start was recorded. */

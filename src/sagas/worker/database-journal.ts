@@ -16,8 +16,9 @@ import { readMail } from '../store/histories.js';
 import type { Journal } from './journal.js';
 import type { Reporter } from './reporter.js';
 
-/** With results of up to a megabyte, this keeps a statement well below the longest string. */
-const BATCH_SIZE = 128;
+// Several small batches beat one large: this process runs steps while the database saves others.
+const BATCH_SIZE = 32;
+const BATCHES_AT_ONCE = 3;
 const resendBackoff = backoffRule({ initial: 5, max: 500 })(undefined, 'backoff');
 
 export function leaseLostError(id: string): SagaError {
@@ -35,6 +36,7 @@ export function databaseJournals(
   const { db, clock, logger, hold } = settings;
   const checkpoints = createBatcher<Checkpoint, SaveResult>({
     size: BATCH_SIZE,
+    concurrency: BATCHES_AT_ONCE,
     shouldSplit: (error) => !isTransient(error),
     async run(batch) {
       const results = await saveCheckpoints(db, batch, hold, clock.wallTime());

@@ -114,7 +114,7 @@ export class Execution implements AttemptSetting {
   /** The last step's result and the next step's announcement share this one save. */
   private async begin({ attempt: due = [], commit }: Plan): Promise<void> {
     const { history, inbox } = this.machine;
-    const before = due.map(({ entry }) => ({ wakeAt: undefined, retryUntil: undefined, ...entry }));
+
     const now = this.clock.wallTime();
     for (const operation of due) history.update(operation.entry, beginAttempt(operation, now));
     const wasCancelled = inbox.cancelled !== undefined;
@@ -122,8 +122,9 @@ export class Execution implements AttemptSetting {
     this.signal.throwIfAborted();
     // A cancellation that came during the last step must stop the next.
     const isCalledOff = !wasCancelled && inbox.cancelled !== undefined;
-    for (const [index, operation] of due.entries()) {
-      if (isCalledOff) history.update(operation.entry, before[index] ?? {});
+    for (const operation of due) {
+      const { entry } = operation;
+      if (isCalledOff) history.update(entry, { state: 'waiting', attempts: entry.attempts - 1 });
       else void this.launch(operation);
     }
   }

@@ -1,12 +1,12 @@
 import type { Transaction } from '../../database/types.js';
 import type { StoredError } from '../errors.js';
-import type { Entry } from '../replay/history.js';
+import type { Entry, WrittenEntry } from '../replay/history.js';
 import type { Mail } from '../replay/inbox.js';
 import type { Rest } from '../replay/machine.js';
 
 /** What a worker saves at once. */
 export interface Progress {
-  entries: Entry[];
+  entries: WrittenEntry[];
   cause: StoredError | undefined;
   /** How much mail it has read. If there is more, `commit` and `rest` are not applied. */
   mailRead: number;

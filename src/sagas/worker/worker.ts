@@ -6,6 +6,7 @@ import { Scope } from '../../core/scope.js';
 import type { SagaDefinition } from '../definition.js';
 import { SagaError } from '../errors.js';
 import type { SagasSettings } from '../options.js';
+import type { SagaState } from '../replay/machine.js';
 import type { Lease } from '../store/checkpoints.js';
 import {
   type Claimed,
@@ -96,7 +97,7 @@ export class Worker {
   }
 
   /** Runs a saga whose lease this worker has. */
-  run(definition: SagaDefinition, saga: Omit<Claimed, 'name' | 'version' | 'wasOrphaned'>): void {
+  run(definition: SagaDefinition, saga: SagaState & Lease): void {
     const { id, token } = saga;
     const scope = new Scope();
     const execution = new Execution(definition, saga, this.journalFor(saga, scope), this.host);

@@ -4,7 +4,7 @@ import { UsageError } from '../../core/errors.js';
 import { consoleLogger } from '../../core/logger.js';
 import type { Database } from '../../database/types.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
-import type { Entry } from '../../sagas/replay/history.js';
+import { type WrittenEntry, writeEntry } from '../../sagas/replay/history.js';
 import type { Mail } from '../../sagas/replay/inbox.js';
 import type { SagaState } from '../../sagas/replay/machine.js';
 import type { SagaHooks } from '../../sagas/types.js';
@@ -73,9 +73,8 @@ export class MemorySaga {
 
   private journal(fence: () => void): Journal {
     const { state, options } = this;
-    const record = (entry: Entry): Entry => {
-      state.entries[entry.slot] = structuredClone(entry);
-      return entry;
+    const record = ({ slot, text }: WrittenEntry): void => {
+      state.entries[slot] = JSON.parse(text);
     };
     return {
       async save({ entries, cause, commit, mailRead }) {
@@ -96,7 +95,9 @@ export class MemorySaga {
             },
           );
         }
-        return record(await options.db.transaction(work));
+        const entry = await options.db.transaction(work);
+        record(writeEntry(entry));
+        return entry;
       },
 
       async readMail(after): Promise<Mail> {
