@@ -1,7 +1,7 @@
 /** What a statement does to the transaction around it. */
 export type Control = 'begin' | 'commit' | 'rollback' | 'prepare';
 
-const LEADING = /^(?:\s|--.*\n|\/\*[^*]*\*\/)*/;
+const LEADING = /^(?:[\s;]+|--.*\n|\/\*[\s\S]*?\*\/)*/;
 const CONTROL =
   /^(?:(begin|start\s+transaction)|(commit|end)|(abort|rollback(?!\s+(?:(?:work|transaction)\s+)?to\b))|prepare\s+transaction)\b/i;
 

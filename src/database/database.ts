@@ -10,10 +10,11 @@ import { DatabaseError, sqlStateOf, transientFailureOf } from './errors.js';
 import { Migrator } from './migrator.js';
 import { Connections, type PoolSettings } from './pool.js';
 import { type Encode, toRequest, toResult } from './request.js';
-import { type Plan, runTransaction } from './run-transaction.js';
+import { type Committed, type Plan, runTransaction } from './run-transaction.js';
 import { COMMIT, type Ending } from './session.js';
 import type { Host, Work } from './transaction.js';
 import type {
+  AnyRow,
   Database,
   DatabaseEvents,
   DatabaseStats,
@@ -84,7 +85,7 @@ export class PooledDatabase implements Database {
     };
   }
 
-  async query<Row>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
+  async query<Row = AnyRow>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
     const request = toRequest(sql, values, this.#driver.encode);
     this.#reentry?.check();
     const connection = await this.#connections.acquire();
@@ -99,29 +100,49 @@ export class PooledDatabase implements Database {
     return toResult(reply);
   }
 
-  transaction<Result>(work: Work<Result>, options?: TransactionOptions): Promise<Result> {
-    return this.transactionEndedBy(COMMIT, work, options);
+  async transaction<Result>(work: Work<Result>, options?: TransactionOptions): Promise<Result> {
+    const { result, hooks } = await this.transactionEndedBy(COMMIT, work, options);
+    for (const hook of hooks) guard(this.#settings.logger, 'afterCommit', hook);
+    return result;
   }
 
-  /** A transaction that ends in some other way than COMMIT, for two-phase commit. */
+  /** For two-phase commit: a transaction with another ending than COMMIT, whose hooks are the caller's to run. */
   async transactionEndedBy<Result>(
     ending: Ending,
     work: Work<Result>,
     options?: TransactionOptions,
-  ): Promise<Result> {
+  ): Promise<Committed<Result>> {
     workRule(work, 'transaction: its first argument');
     const settings = readTransactionOptions(options);
     settings.signal?.throwIfAborted();
     this.#reentry?.check();
     const connections = this.#connections;
     const connection = await connections.acquire(settings.signal);
-    return this.#run(this.#reentry?.around(work) ?? work, {
+    const plan: Plan = {
       connection,
       settings,
       ending,
+      host: this.#host,
+      clock: this.#settings.clock,
       release: () => connections.release(connection),
       discard: (reason) => connections.discard(connection, reason),
-    });
+    };
+    try {
+      const committed = await runTransaction(plan, this.#reentry?.around(work) ?? work);
+      this.#counts.commits++;
+      return committed;
+    } catch (error) {
+      if (transientFailureOf(error) === 'commit-unknown') this.#counts.unknownCommits++;
+      else this.#counts.rollbacks++;
+      throw error;
+    }
+  }
+
+  /** The same server through a second pool, for work that this one's users may all be waiting for. */
+  sibling(): PooledDatabase {
+    const pool = this.#connections.copyPool();
+    const driver = { pool, encode: this.#driver.encode, close: () => pool.end() };
+    return new PooledDatabase(driver, this.#settings);
   }
 
   async ensure(schema: Schema): Promise<void> {
@@ -169,25 +190,13 @@ export class PooledDatabase implements Database {
     else this.#connections.handBack();
   }
 
-  async #run<Result>(work: Work<Result>, plan: Omit<Plan, 'host' | 'clock'>): Promise<Result> {
-    const { clock, logger } = this.#settings;
-    try {
-      const { result, hooks } = await runTransaction({ host: this.#host, clock, ...plan }, work);
-      this.#counts.commits++;
-      for (const hook of hooks) guard(logger, 'afterCommit', hook);
-      return result;
-    } catch (error) {
-      if (transientFailureOf(error) === 'commit-unknown') this.#counts.unknownCommits++;
-      else this.#counts.rollbacks++;
-      throw error;
-    }
-  }
-
   async #runAside<Result>(work: Work<Result>): Promise<Result> {
-    const connection = await this.#connections.openAside();
-    const close = (): void => this.#connections.closeAside(connection);
-    const plan = { connection, settings: MIGRATING, ending: COMMIT };
-    return this.#run(work, { ...plan, release: close, discard: close });
+    const sibling = this.sibling();
+    try {
+      return await sibling.transaction(work, MIGRATING);
+    } finally {
+      await sibling.close();
+    }
   }
 
   async #ensureWithin(tx: Transaction, schema: Schema): Promise<void> {

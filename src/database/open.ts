@@ -43,12 +43,12 @@ export type EmbeddedSource = ({ directory: string } | { memory: true }) & Databa
 
 const rules = {
   migrate: withDefault(oneOf('auto', 'verify'), 'auto'),
-  maxConnections: optional(integer(1)),
   prepare: optional(flag),
   connectTimeout: withDefault(positiveDuration, '10s'),
   acquireTimeout: withDefault(positiveDuration, '30s'),
   ...environmentRules,
 };
+const serverRules = { maxConnections: optional(integer(1)), ...rules };
 const embeddedRules = { directory: optional(text), memory: optional(flag), ...rules };
 
 const SOURCES = 'a postgres:// URL, a pg Pool, { directory } or { memory: true }';
@@ -77,7 +77,7 @@ export async function openDatabase(
 }
 
 async function openServer(source: string | URL | PgPool, options: unknown): Promise<Database> {
-  const settings = readOptions('openDatabase', options, rules);
+  const settings = readOptions('openDatabase', options, serverRules);
   if (isPool(source) && settings.maxConnections !== undefined) {
     throw new UsageError('openDatabase: maxConnections is for a URL. Set max on your pool.');
   }

@@ -117,6 +117,20 @@ export class Connections {
     connection.socket.destroy();
   }
 
+  /** An empty pool with the same address, login and set-up. */
+  copyPool(): Pool {
+    const { options } = this.pool;
+    const Maker = this.pool.constructor as typeof Pool;
+    // The password is hidden from a spread.
+    const copy = new Maker({
+      ...options,
+      password: options.password,
+      min: 0,
+      allowExitOnIdle: true,
+    });
+    return copy.on('connect', (client) => this.pool.emit('connect', client));
+  }
+
   /** Learns whether a pooler is in the way: it makes up the process id that it gives at login. */
   async meet(connection: Connection): Promise<void> {
     const { rows } = await connection.send({ text: 'select pg_backend_pid() as pid' });
