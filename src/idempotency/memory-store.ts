@@ -80,8 +80,8 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
         bytes: OVERHEAD + claim.id.length,
         expiresAt: now,
         list: undefined,
-        older: undefined,
-        newer: undefined,
+        previous: undefined,
+        following: undefined,
       };
       entries.set(claim.id, entry);
       bytes += entry.bytes;

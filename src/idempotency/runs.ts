@@ -1,15 +1,14 @@
+import { inBackground } from '../background/task.js';
 import type { Clock, Timer } from '../core/clock.js';
-import { detached } from '../core/request-deadline.js';
+import { type Linked, LinkedList } from '../core/linked-list.js';
 import type { Claim, Eventually, IdempotencyStore, StoredResponse } from './store.js';
 
 /** How a run ended: with an answer to keep, having done nothing, or having perhaps done something. */
 export type Ending = StoredResponse | 'not-run' | 'unknown';
 
 /** A claim whose lease is being kept alive. */
-export interface Run {
+export interface Run extends Linked<Run> {
   readonly claim: Claim;
-  /** Its place among the live runs, or -1. */
-  index: number;
   /** Set once it has ended, for as long as the store has not been told. */
   ending: Ending | undefined;
   giveUpAt: number;
@@ -25,8 +24,7 @@ export interface RunsObserver {
 
 /** Renews the leases of live runs on one timer, and records how each ends, again and again if it must. */
 export class Runs {
-  // An array with swap removal: a Set that fills and empties all the time keeps rebuilding its table.
-  private readonly live: Run[] = [];
+  private readonly live = new LinkedList<Run>();
   private timer: Timer | undefined = undefined;
 
   constructor(
@@ -38,7 +36,8 @@ export class Runs {
   start(claim: Claim): Run {
     const run: Run = {
       claim,
-      index: this.live.length,
+      previous: undefined,
+      following: undefined,
       ending: undefined,
       giveUpAt: Infinity,
       busy: false,
@@ -71,7 +70,7 @@ export class Runs {
   }
 
   private recorded(run: Run, held: boolean | void): void {
-    this.drop(run);
+    this.live.remove(run);
     if (held === false) this.observer.fenced(run.claim);
   }
 
@@ -79,31 +78,23 @@ export class Runs {
     const now = this.settings.clock.now();
     run.busy = false;
     run.giveUpAt = Math.min(run.giveUpAt, now + this.settings.abandonAfter);
-    if (now >= run.giveUpAt) this.drop(run);
+    if (now >= run.giveUpAt) this.live.remove(run);
     this.observer.storeFailed(error);
-  }
-
-  private drop(run: Run): void {
-    if (run.index < 0) return;
-    const last = this.live.pop() as Run;
-    if (last !== run) this.live[run.index] = last;
-    last.index = run.index;
-    run.index = -1;
   }
 
   private schedule(): void {
     const { clock, lease } = this.settings;
     // A third of the lease lets one renewal fail without a lapse.
-    this.timer = detached(() => clock.setTimer(() => this.tick(), lease / 3));
+    this.timer = inBackground(() => clock.setTimer(() => this.tick(), lease / 3));
     this.timer.unref();
   }
 
   private tick(): void {
     this.timer = undefined;
-    for (const run of this.live.filter(({ busy }) => !busy)) {
-      void (run.ending ? this.finish(run, run.ending) : this.renew(run));
-    }
-    if (this.live.length > 0) this.schedule();
+    const idle: Run[] = [];
+    for (let run = this.live.first; run; run = run.following) if (!run.busy) idle.push(run);
+    for (const run of idle) void (run.ending ? this.finish(run, run.ending) : this.renew(run));
+    if (this.live.size > 0) this.schedule();
   }
 
   private async renew(run: Run): Promise<void> {

@@ -12,7 +12,7 @@ export interface StoredResponse {
 export interface Claim {
   /** The caller's scope and key, as one well-formed string with no control characters. */
   readonly id: string;
-  /** A digest of the request. */
+  /** A digest of the request. Like the token, it has no spaces. */
   readonly fingerprint: string;
   /** Unique to this run. Every later write is fenced by it. */
   readonly token: string;

@@ -1,7 +1,8 @@
 import type { Clock } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { stackless, TimeoutError } from '../core/errors.js';
-import type { Eventually, IdempotencyStore } from './store.js';
+import { type Expiring, TimerList } from '../core/timer-list.js';
+import type { Claim, Eventually, IdempotencyStore } from './store.js';
 
 /** The error for a store that has not answered. */
 export function storeTimedOut(limit: number): TimeoutError {
@@ -18,27 +19,41 @@ export function timeLimited(
   limit: number,
   clock: Clock,
 ): IdempotencyStore {
-  function within<Value>(answer: Eventually<Value>, undo?: () => unknown): Eventually<Value> {
+  const timeouts = new TimerList(clock);
+
+  function within<Value>(answer: Eventually<Value>, claim?: Claim): Eventually<Value> {
     if (!(answer instanceof Promise)) return answer;
     return new Promise((resolve, reject) => {
       const fail = (error: unknown): void => {
-        timer.cancel();
         reject(error);
-        // If the undoing fails too, the key lapses into doubt, which is the safe side.
-        if (undo) answer.then(undo, undo).catch(() => {});
-        undo = undefined;
+        if (!claim) return;
+        // A claim may land though its answer is late or lost, and its handler will never run. If
+        // this fails too, the key lapses into doubt, which is the safe side.
+        const release = (): Eventually<void> => store.release(claim);
+        answer.then(release, release).catch(() => {});
       };
-      const timer = clock.setTimer(() => fail(storeTimedOut(limit)), limit);
-      answer.then((value) => {
-        timer.cancel();
-        resolve(value);
-      }, fail);
+      const waiting: Expiring = {
+        expiresAt: clock.now() + limit,
+        expire: () => fail(storeTimedOut(limit)),
+        previous: undefined,
+        following: undefined,
+      };
+      timeouts.add(waiting);
+      answer.then(
+        (value) => {
+          timeouts.remove(waiting);
+          resolve(value);
+        },
+        (error) => {
+          timeouts.remove(waiting);
+          fail(error);
+        },
+      );
     });
   }
 
   return {
-    // A claim may land though its answer is late or lost, and its handler will never run.
-    claim: (claim) => within(store.claim(claim), () => store.release(claim)),
+    claim: (claim) => within(store.claim(claim), claim),
     read: (id) => within(store.read(id)),
     takeOver: (claim, token) => within(store.takeOver(claim, token)),
     renew: (claim) => within(store.renew(claim)),

@@ -1,7 +1,9 @@
 import { readOptions, rule, withDefault } from '../core/options.js';
+import type { IdempotencyStore } from '../idempotency/store.js';
 import type { CacheStore } from '../policies/cache/store.js';
 import type { RateLimitStore } from '../policies/rate-limit/store.js';
 import { redisCacheStore } from './cache-store.js';
+import { redisIdempotencyStore } from './idempotency-store.js';
 import { redisRateLimitStore } from './rate-limit-store.js';
 import type { RedisClient } from './script.js';
 
@@ -11,7 +13,10 @@ export interface RedisStoreOptions {
 }
 
 /** The `store` for `rateLimit`, `cache` and `idempotency`. One can serve them all. */
-export interface RedisStore extends RateLimitStore, CacheStore {}
+export interface RedisStore extends RateLimitStore, CacheStore {
+  /** The part that `idempotency` uses. */
+  readonly idempotency: IdempotencyStore;
+}
 
 const clientRule = rule<RedisClient>(
   'an ioredis client: new Redis(url) or new Cluster(nodes)',
@@ -35,5 +40,6 @@ export function redisStore(client: RedisClient, options?: RedisStoreOptions): Re
   return {
     ...redisRateLimitStore(client, prefix),
     ...redisCacheStore(client, prefix),
+    idempotency: redisIdempotencyStore(client, prefix),
   };
 }

@@ -1,6 +1,6 @@
+import { inBackground } from '../../background/task.js';
 import type { Clock } from '../../core/clock.js';
 import type { Logger } from '../../core/logger.js';
-import { detached } from '../../core/request-deadline.js';
 import type { Database } from '../../database/types.js';
 import type { IdempotencyStore } from '../store.js';
 import { pruneIdempotencyKeys } from './operator.js';
@@ -38,7 +38,7 @@ export function databaseStore(
   };
   const prepare = async (): Promise<void> => {
     await database.ensure(idempotencySchema);
-    if (clock.now() >= pruneAt) void detached(prune);
+    if (clock.now() >= pruneAt) void inBackground(prune);
   };
 
   return {

@@ -40,7 +40,7 @@ export function idempotency<Request>(
   options: IdempotencyOptions<Request>,
 ): Middleware<Request, IdempotencyControls> {
   const settings = readSettings(options);
-  const { lease, retention, duplicateWindow, maxBodyBytes, recover, logger } = settings;
+  const { lease, retention, duplicateWindow, maxBodySize, recover, logger } = settings;
   const reporter = new Reporter(settings.clock, logger);
   const runner = new Runner(settings, reporter);
 
@@ -66,7 +66,7 @@ export function idempotency<Request>(
   function readRequest(exchange: Exchange, state: HandlerState, named: unknown): Eventually<void> {
     const scope = readScope(named);
     if (scope === undefined) return cannotClaim(exchange, state, SCOPE_MISSING);
-    const body = exchange.body(maxBodyBytes);
+    const body = exchange.body(maxBodySize);
     return body instanceof Promise
       ? body.then((read) => claimKey(exchange, state, scope, read))
       : claimKey(exchange, state, scope, body);
@@ -78,7 +78,7 @@ export function idempotency<Request>(
     scope: CallerScope,
     body: RequestBody,
   ): Eventually<void> {
-    if (body.kind === 'too-large') return cannotClaim(exchange, state, bodyTooLarge(maxBodyBytes));
+    if (body.kind === 'too-large') return cannotClaim(exchange, state, bodyTooLarge(maxBodySize));
     const fingerprint = fingerprintOf(exchange, body);
     if (fingerprint === undefined) return cannotClaim(exchange, state, BODY_TOO_DEEP);
 

@@ -71,9 +71,9 @@ export interface IdempotencyOptions<Request> extends EnvironmentOptions {
   /** How long to wait for the store. Default: `'5s'`. */
   storeTimeout?: Duration | undefined;
   /** The longest body, in bytes, of a request with a key. A longer one gets a 413. Default: 1 MiB. */
-  maxBodyBytes?: number | undefined;
+  maxBodySize?: number | undefined;
   /** The longest response that is kept. A longer one is sent once, and not replayed. Default: 1 MiB. */
-  maxResponseBytes?: number | undefined;
+  maxResponseSize?: number | undefined;
 }
 
 const STORES = 'memoryStore(), redisStore(client) or a database from openDatabase()';
@@ -125,8 +125,8 @@ const RULES = {
   lease: withDefault(wholeDuration, '10s'),
   abandonAfter: withDefault(positiveDuration, '5m'),
   storeTimeout: withDefault(positiveDuration, '5s'),
-  maxBodyBytes: withDefault(integer(1), 2 ** 20),
-  maxResponseBytes: withDefault(integer(1), 2 ** 20),
+  maxBodySize: withDefault(integer(1), 2 ** 20),
+  maxResponseSize: withDefault(integer(1), 2 ** 20),
   ...environmentRules,
 };
 

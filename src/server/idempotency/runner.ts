@@ -127,7 +127,7 @@ export class Runner {
 
     counts.started++;
     counts.running++;
-    exchange.response.capture(this.settings.maxResponseBytes, (captured) =>
+    exchange.response.capture(this.settings.maxResponseSize, (captured) =>
       end(this.endingOf(captured, state), captured),
     );
     exchange.response.onClose(() => {

@@ -12,6 +12,13 @@ import { type HeaderSource, NodeOutgoing, outgoingOf } from '../node/outgoing.js
 /** An interceptor for `@UseInterceptors` and `useGlobalInterceptors`, and middleware for `app.use`. */
 export type NestMiddleware = NestInterceptor & ExpressMiddleware;
 
+/** What a callback can count on from either platform. Annotate its parameter to use your own type. */
+export interface NestRequest extends NodeRequest {
+  readonly method: string;
+  readonly url: string;
+  readonly headers: IncomingMessage['headers'];
+}
+
 /** The ways in which Nest finishes a response, on Express and on Fastify. */
 const FINISHERS = ['status', 'code', 'header', 'send', 'json', 'redirect', 'render', 'view'];
 

@@ -122,6 +122,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     const callback = (this.held && !this.ended ? this.held : new HeldBody()).add(given);
     if (callback) process.nextTick(callback);
     if (this.phase === 'holding') {
+      if (!this.disguised) this.response.once('close', () => this.cutShort());
       this.disguise();
       if (this.isTooLong() || isEventStream(this.getHeader('content-type'))) this.decide(false);
     }
@@ -160,6 +161,13 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
       this.pass();
     }
     return this.phase;
+  }
+
+  /** Express meets an error in the middle of a body by closing the connection, and never calls `end`. */
+  private cutShort(): void {
+    if (this.phase !== 'holding' || this.error === undefined) return;
+    this.heldStatus = 500;
+    this.decide(false);
   }
 
   private isTooLong(): boolean {

@@ -1,0 +1,49 @@
+import type { Request as ExpressRequest } from 'express';
+import {
+  type DeadlineControls,
+  type DeadlineOptions,
+  deadline as deadlineCore,
+} from '../deadline/index.js';
+import {
+  type IdempotencyControls,
+  type IdempotencyOptions,
+  idempotency as idempotencyCore,
+} from '../idempotency/index.js';
+import type { NodeRequest } from '../node/exchange.js';
+import {
+  type RateLimitControls,
+  type RateLimitOptions,
+  rateLimit as rateLimitCore,
+} from '../rate-limit/index.js';
+import { type ShedControls, type ShedOptions, shed as shedCore } from '../shed/index.js';
+import { adapt, type ExpressMiddleware } from './adapt.js';
+
+export * from '../public.js';
+export { gracefulShutdown } from '../shutdown/index.js';
+export type { ExpressMiddleware } from './adapt.js';
+
+/** Runs a request with an `Idempotency-Key` once, and gives its retries the same response. */
+export function idempotency<Request extends NodeRequest = ExpressRequest>(
+  options: IdempotencyOptions<Request>,
+): ExpressMiddleware & IdempotencyControls {
+  return adapt(idempotencyCore(options));
+}
+
+/** Answers 429 to a caller that is past its limit. */
+export function rateLimit<Request extends NodeRequest = ExpressRequest>(
+  options: RateLimitOptions<Request>,
+): ExpressMiddleware & RateLimitControls {
+  return adapt(rateLimitCore(options));
+}
+
+/** Answers 503, marked as not run, to what the service has no capacity for. */
+export function shed<Request extends NodeRequest = ExpressRequest>(
+  options?: ShedOptions<Request>,
+): ExpressMiddleware & ShedControls {
+  return adapt(shedCore(options));
+}
+
+/** Makes the caller's remaining time the limit for the calls that a handler makes. */
+export function deadline(options?: DeadlineOptions): ExpressMiddleware & DeadlineControls {
+  return adapt(deadlineCore(options));
+}
