@@ -1,0 +1,141 @@
+import { randomUUID } from 'node:crypto';
+import { startLoop } from '../background/loop.js';
+import { Emitter } from '../core/emitter.js';
+import { UsageError } from '../core/errors.js';
+import { guard } from '../core/guard.js';
+import { callback } from '../core/options.js';
+import { readTransactionOptions } from '../database/begin.js';
+import type { PooledDatabase } from '../database/database.js';
+import { transientFailureOf } from '../database/errors.js';
+import { Decisions, twoPhaseSchema } from './decisions.js';
+import { type FirstPhase, runFirstPhase } from './first-phase.js';
+import { readTwoPhaseOptions, type TwoPhaseSettings } from './options.js';
+import { Participant } from './participant.js';
+import { Recovery } from './recovery.js';
+import { SecondPhase } from './second-phase.js';
+import type { TwoPhaseCommit, TwoPhaseEvents, TwoPhaseOptions } from './types.js';
+
+type Work<Result> = FirstPhase<Result>['work'];
+
+/** Starts a coordinator, which also recovers what others on the same `db` have left prepared. */
+export async function twoPhaseCommit<Name extends string>(
+  options: TwoPhaseOptions<Name>,
+): Promise<TwoPhaseCommit<Name>> {
+  const settings = readTwoPhaseOptions(options);
+  const controls = new Map<PooledDatabase, PooledDatabase>();
+  const controlOf = (db: PooledDatabase): PooledDatabase => {
+    const control = controls.get(db) ?? db.sibling();
+    controls.set(db, control);
+    return control;
+  };
+  const close = (): Promise<unknown> => Promise.all([...controls.values()].map((db) => db.close()));
+  try {
+    await controlOf(settings.db).ensure(twoPhaseSchema);
+    const decisions = new Decisions(controlOf(settings.db));
+    const logId = await decisions.logId();
+    const participants = settings.participants.map(
+      ([name, db]) => new Participant(name, db, controlOf(db), logId),
+    );
+    await Promise.all(participants.map((participant) => participant.checkServer()));
+    return coordinate(settings, { participants, decisions, close });
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+interface Parts {
+  participants: Participant[];
+  decisions: Decisions;
+  close(): Promise<unknown>;
+}
+
+function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
+  const { clock, logger, abandonAfter, retention, retryFor, recoveryInterval } = settings;
+  const { participants, decisions } = parts;
+  const events = new Emitter<TwoPhaseEvents>(logger);
+  const counts = { committed: 0, aborted: 0, doubted: 0, recovered: 0 };
+  const running = new Map<string, Promise<unknown>>();
+  let stopping: Promise<void> | undefined;
+
+  function report<Name extends keyof TwoPhaseEvents>(
+    name: Name,
+    event: TwoPhaseEvents[Name],
+  ): void {
+    counts[name]++;
+    events.emit(name, event);
+  }
+
+  const secondPhase = new SecondPhase({ participants, decisions, retryFor, clock, logger });
+  const recovery = new Recovery({
+    participants,
+    decisions,
+    abandonAfter,
+    retention,
+    isRunning: (id) => running.has(id),
+    onRecovered: (event) => report('recovered', event),
+  });
+  const loop = startLoop({
+    name: 'two-phase recovery',
+    run: () => recovery.run(),
+    interval: recoveryInterval,
+    backoff: () => recoveryInterval,
+    clock,
+    logger,
+  });
+
+  async function run<Result>(
+    id: string,
+    work: Work<Result>,
+    options: FirstPhase<Result>['options'],
+  ): Promise<Result> {
+    const startedAt = clock.now();
+    const rollBack = (): Promise<unknown> => secondPhase.finish(id, 'abort');
+    let prepared = false;
+    try {
+      const { result, hooks } = await runFirstPhase({
+        id,
+        participants,
+        work,
+        options,
+        clock,
+        rollBack,
+      });
+      prepared = true;
+      const pending = await secondPhase.commit(id);
+      report('committed', { id, duration: clock.now() - startedAt, pending });
+      for (const hook of hooks) guard(logger, 'afterCommit', hook);
+      return result;
+    } catch (error) {
+      if (prepared && transientFailureOf(error) === 'commit-unknown')
+        report('doubted', { id, error });
+      else report('aborted', { id, duration: clock.now() - startedAt, error });
+      throw error;
+    }
+  }
+
+  async function stop(): Promise<void> {
+    // Recovery goes on meanwhile, as a running transaction may be waiting for an orphan's locks.
+    await Promise.allSettled(running.values());
+    await loop.stop();
+    await parts.close();
+  }
+
+  return {
+    async transaction(work, options) {
+      callback()(work, 'transaction: its first argument');
+      const { timeout = settings.timeout, ...rest } = readTransactionOptions(options);
+      if (stopping) throw new UsageError('This coordinator has been stopped.', { code: 'STOPPED' });
+      const id = randomUUID();
+      const finished = run(id, work, { ...rest, timeout });
+      running.set(id, finished);
+      return finished.finally(() => running.delete(id));
+    },
+    list: () => recovery.list(),
+    decisionOf: async (id) => (await decisions.find([id])).get(id),
+    recover: async () => void (await recovery.run()),
+    on: (name, listener) => events.on(name, listener),
+    stats: () => ({ running: running.size, ...counts, inDoubt: recovery.inDoubt }),
+    stop: () => (stopping ??= stop()),
+  };
+}

@@ -1,0 +1,98 @@
+import { defineSchema } from '../database/migrations.js';
+import { statement } from '../database/statement.js';
+import type { Queryable, Schema } from '../database/types.js';
+import type { Decision } from './types.js';
+
+/** The tables of two-phase commit, which live only in the database that records decisions. */
+export const twoPhaseSchema: Schema = defineSchema('two-phase', [
+  `
+create table trysail.two_phase_log (
+  id uuid not null default gen_random_uuid(),
+  singleton boolean primary key default true check (singleton)
+);
+insert into trysail.two_phase_log default values;
+
+create table trysail.two_phase_decision (
+  id text primary key,
+  decision text not null check (decision in ('commit', 'abort')),
+  participants text[] not null,
+  decided_at timestamptz not null default now()
+);
+create index two_phase_decision_expiry on trysail.two_phase_decision (decided_at)
+  where decision = 'commit'`,
+]);
+
+// The loser's empty update waits for the winner and returns its row. Being a write, it also makes
+// sure that the row is on disk before anyone acts on it, even where commits are asynchronous.
+const DECIDE = statement(`
+  insert into trysail.two_phase_decision as existing (id, decision, participants)
+  select $1::text, $2::text, $3::text[]
+  from set_config(
+    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+  )
+  on conflict (id) do update set decision = existing.decision
+  returning decision`);
+
+const FIND = `select id, decision from trysail.two_phase_decision where id = any($1::text[])`;
+
+// An abort is kept for good: it is all that stops a frozen coordinator from waking up and committing.
+const PRUNE = `
+  delete from trysail.two_phase_decision
+  where id in (
+    select id from trysail.two_phase_decision
+    where decision = 'commit'
+      and decided_at < $1::timestamptz - $2::float8 * interval '1 millisecond'
+      and participants <@ $3::text[]
+      and id <> all($4::text[])
+    limit $5
+    for update skip locked
+  )`;
+
+const PRUNED_AT_ONCE = 5000;
+
+/** Which commits are known to have finished everywhere. */
+export interface Finished {
+  /** The decision database's time, from before the participants were asked. */
+  asOf: string;
+  /** The participants that answered. */
+  asked: string[];
+  stillPrepared: string[];
+}
+
+/** The one place where a transaction's fate is settled. */
+export class Decisions {
+  constructor(private readonly db: Queryable) {}
+
+  /** Marks this log's transactions, so that recovery never judges those recorded elsewhere. */
+  async logId(): Promise<string> {
+    const { rows } = await this.db.query<{ id: string }>('select id from trysail.two_phase_log');
+    return (rows[0] as { id: string }).id;
+  }
+
+  /** Proposes a decision, and returns the one that stands. */
+  async decide(id: string, proposal: Decision, participants: string[]): Promise<Decision> {
+    const { rows } = await this.db.query<{ decision: Decision }>(DECIDE, [
+      id,
+      proposal,
+      participants,
+    ]);
+    return (rows[0] as { decision: Decision }).decision;
+  }
+
+  async find(ids: string[]): Promise<Map<string, Decision>> {
+    if (ids.length === 0) return new Map();
+    const { rows } = await this.db.query<{ id: string; decision: Decision }>(FIND, [ids]);
+    return new Map(rows.map((row) => [row.id, row.decision]));
+  }
+
+  async now(): Promise<string> {
+    const { rows } = await this.db.query<{ now: string }>('select now()::text as now');
+    return (rows[0] as { now: string }).now;
+  }
+
+  /** Forgets old commits, and says whether there may be more. */
+  async prune({ asOf, asked, stillPrepared }: Finished, retention: number): Promise<boolean> {
+    const values = [asOf, retention, asked, stillPrepared, PRUNED_AT_ONCE];
+    return (await this.db.query(PRUNE, values)).rowCount === PRUNED_AT_ONCE;
+  }
+}
