@@ -1,0 +1,105 @@
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { integer, pgTable, timestamp } from 'drizzle-orm/pg-core';
+import { Kysely, PostgresDialect } from 'kysely';
+import type { Pool } from 'pg';
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import {
+  asPgPool,
+  type Database,
+  joinTransaction,
+  openDatabase,
+  type Transaction,
+} from '../../src/database/index.js';
+import { describeWith } from '../support/describe-with.js';
+import { usePostgres } from '../support/use-postgres.js';
+import { ADD_NOTE, failureOf, notes } from './helpers.js';
+
+interface Orm {
+  handle: Parameters<typeof joinTransaction>[0];
+  add(id: number): Promise<unknown>;
+  all(): Promise<unknown[]>;
+  transaction(work: (inner: Orm) => Promise<unknown>): Promise<unknown>;
+}
+
+const at = new Date('2026-03-04T05:06:07.089Z');
+const note = pgTable('note', { id: integer(), at: timestamp({ withTimezone: true }) });
+
+const wrapDrizzle = (orm: Omit<ReturnType<typeof drizzle>, '$client'>): Orm => ({
+  handle: orm,
+  add: async (id) => orm.insert(note).values({ id, at }),
+  all: async () => orm.select().from(note),
+  transaction: (work) => orm.transaction((inner) => work(wrapDrizzle(inner))),
+});
+
+const wrapKysely = (orm: Kysely<{ note: { id: number; at: Date } }>): Orm => ({
+  handle: orm,
+  add: (id) => orm.insertInto('note').values({ id, at }).execute(),
+  all: () => orm.selectFrom('note').selectAll().execute(),
+  transaction: (work) => orm.transaction().execute((inner) => work(wrapKysely(inner))),
+});
+
+const orms: Record<string, (tx: Transaction) => Orm> = {
+  Drizzle: (tx) => wrapDrizzle(drizzle(asPgPool<Pool>(tx))),
+  Kysely: (tx) => wrapKysely(new Kysely({ dialect: new PostgresDialect({ pool: asPgPool(tx) }) })),
+};
+
+function suite(open: () => Promise<Database>): void {
+  let db: Database;
+  beforeAll(async () => {
+    db = await open();
+    await db.query('create table note (id int primary key, at timestamptz)');
+  });
+  beforeEach(() => db.query('delete from note').then(() => {}));
+  afterAll(() => db.close());
+
+  describe.each(Object.entries(orms))('%s', (_, on) => {
+    it('reads and writes in the transaction', async () => {
+      const rows = await db.transaction(async (tx) => {
+        await on(tx).add(1);
+        return on(tx).all();
+      });
+      expect(rows).toEqual([{ id: 1, at }]);
+    });
+
+    it('does not commit the outer transaction with its own', async () => {
+      const failing = db.transaction(async (tx) => {
+        await on(tx).transaction((inner) => inner.add(70));
+        await on(tx).add(140);
+        throw new Error('no');
+      });
+      await expect(failing).rejects.toThrow('no');
+      expect(await notes(db)).toEqual([]);
+    });
+
+    it('undoes only its own transaction, and what joined it', async () => {
+      await db.transaction(async (tx) => {
+        const orm = on(tx);
+        await orm.add(1);
+        const failing = orm.transaction(async (inner) => {
+          await joinTransaction(inner.handle).query(ADD_NOTE, [2]);
+          await inner.add(1);
+        });
+        await failureOf(failing);
+        await orm.transaction((inner) => inner.add(3));
+      });
+      expect(await notes(db)).toEqual([1, 3]);
+    });
+
+    it('is revoked with the tx', async () => {
+      const kept = await db.transaction((tx) => on(tx));
+      for (const late of [() => kept.add(1), () => kept.transaction((inner) => inner.add(2))]) {
+        const error = await failureOf(late());
+        expect(error.cause?.code ?? error.code).toBe('TRANSACTION_ENDED');
+      }
+      expect(await notes(db)).toEqual([]);
+    });
+  });
+}
+
+describe('an ORM on a tx of the embedded engine', () =>
+  suite(() => openDatabase({ memory: true })));
+
+describeWith('postgres', 'an ORM on a tx of PostgreSQL', () => {
+  const postgres = usePostgres();
+  suite(async () => openDatabase(await postgres.createDatabase()));
+});
