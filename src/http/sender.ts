@@ -55,6 +55,7 @@ export class Sender {
       let answer = await this.exchange(hop, request, call);
       if (answer.status === 401 && credentials.renewable && !request.upload?.spent) {
         call.unsent = true;
+        call.dialing = false;
         await credentials.renew(version, call);
         hop = this.firstHop(request, call, await this.sign(request, call), added);
         answer = await this.exchange(hop, request, call);

@@ -66,6 +66,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.reading.streaming) this.context = new AsyncResource('TrysailResponse');
     this.call.onAbort((reason) => this.abort(reason));
     if (this.over) return;
+    // From here on a delay is the host's doing, and counts against its breaker.
+    this.call.dialing = true;
     try {
       this.connection.dispatcher.dispatch(request as Dispatcher.DispatchOptions, this);
     } catch (error) {
