@@ -3,6 +3,7 @@ import type { Attempt } from '../core/attempt.js';
 import type { Duration } from '../core/duration.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError } from '../core/errors.js';
+import { noteOutcome } from '../core/outcome.js';
 import type { Policy } from '../core/policy.js';
 import { pipeline } from '../policies/pipeline/pipeline.js';
 import { timeout } from '../policies/timeout/timeout.js';
@@ -121,9 +122,11 @@ export class Caller {
     const { interceptors, events, sender } = this;
     const { clock } = this.settings;
     const info = sender.describe(request, call);
+    let sent: unknown;
+    const keep = <Result>(result: Result): Result => (sent = result);
     const through = (index: number, added: Outgoing): Promise<HttpResponse> =>
       interceptors[index]?.(info, (more) => through(index + 1, addHeaders({ ...added }, more))) ??
-      sender.send(request, call, added);
+      sender.send(request, call, added).then(keep, (error: unknown) => Promise.reject(keep(error)));
     const started = clock.now();
     try {
       const response = await through(0, {});
@@ -134,6 +137,8 @@ export class Caller {
       });
       return response;
     } catch (error) {
+      // An interceptor's own error says nothing of a request that has gone out.
+      if (error !== sent && !call.unsent) noteOutcome(error, 'unknown');
       const status = error instanceof HttpError ? error.status : undefined;
       const outcome = call.unsent ? 'not-run' : ownOutcome(error);
       events.emit('failed', { ...info, status, duration: clock.now() - started, error, outcome });

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { inspect } from 'node:util';
-import { detached } from 'trysail';
+import { detached, RejectedError } from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, it } from 'vitest';
 import { systemClock } from '../../src/core/clock.js';
@@ -84,6 +84,18 @@ it("runs interceptors around each attempt, in the caller's context, until remove
     [headers.traceparent, headers.tracestate].join(),
   );
   expect(sent).toEqual(['span-1,a=1', 'span-2,a=1', ',a=1']);
+});
+
+it('does not repeat a POST because a schema or an interceptor then met a rejection', async () => {
+  const server = await serve(ok);
+  const client = clientFor(server);
+  const reject = () =>
+    Promise.reject(new RejectedError('Full.', { code: 'FULL', outcome: 'not-run' }));
+  const schema = { '~standard': { version: 1, vendor: 'test', validate: reject } } as const;
+  expect((await failure(client.post('/', { schema }))).outcome).toBe('unknown');
+  client.intercept((_, send) => send().then(reject));
+  expect((await failure(client.post('/'))).outcome).toBe('unknown');
+  expect(server.received).toHaveLength(2);
 });
 
 it('reports each attempt in events and stats', async () => {

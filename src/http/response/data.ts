@@ -50,7 +50,17 @@ export async function validate(
   data: unknown,
   label: string,
 ): Promise<unknown> {
-  const result = await schema['~standard'].validate(data);
+  let result: StandardSchemaV1.Result<unknown>;
+  try {
+    result = await schema['~standard'].validate(data);
+  } catch (cause) {
+    // Passed on as it is, a rejection from a call that the schema made would say "not run".
+    throw unusableResponse(
+      'SCHEMA_MISMATCH',
+      `The schema threw on the response to ${label}.`,
+      cause,
+    );
+  }
   if (!result.issues) return result.value;
   throw unusableResponse(
     'SCHEMA_MISMATCH',
