@@ -8,7 +8,7 @@ import type { SagaDetails, SagaStep } from 'trysail/sagas';
 import { startFaultProxy } from 'trysail/testing';
 import { startService } from '../support/service.js';
 import { PRICE } from './place-order.js';
-import { startShop } from './shop.js';
+import { createShop, totalsOf } from './shop.js';
 
 const [UNITS, MONEY, QUANTITY] = [10, 500, 2];
 
@@ -16,8 +16,8 @@ console.log('An order reserves stock, charges a card and books shipping, in thre
 console.log(`The shop has ${UNITS} units at $${PRICE}, and its customers have $${MONEY}.`);
 
 const directory = await mkdtemp(join(tmpdir(), 'trysail-checkout-'));
-const db = await openDatabase({ memory: true });
-const shop = await startShop(db, UNITS, { funded: MONEY, empty: 0 });
+
+const shop = await createShop();
 const paymentsLine = await startFaultProxy({ target: shop.urls.PAYMENTS_URL });
 const startCoordinator = () =>
   startService(new URL('coordinator.ts', import.meta.url), {
@@ -28,7 +28,10 @@ const startCoordinator = () =>
       DATABASE_URL: undefined,
     },
   });
-let coordinator = await startCoordinator();
+const starting = startCoordinator();
+const db = await openDatabase({ memory: true });
+await shop.open(db, UNITS, { funded: MONEY, empty: 0 });
+let coordinator = await starting;
 let sold = 0;
 
 function order(id: string, customer: string): Promise<Response> {
@@ -58,7 +61,7 @@ async function audit(id: string, expected: 'completed' | 'compensated'): Promise
   ) {
     await pause(25);
   }
-  const totals = await shop.totals();
+  const totals = await totalsOf(db);
   const { onShelf, reserved, shipped, onCards, charged } = totals;
   console.log(`   ${saga.steps.map(describe).join(' -> ')}: ${saga.status}`);
   console.log(
@@ -95,10 +98,10 @@ try {
   console.log('\n4. The card is charged, and the coordinator is killed before it hears so.');
   paymentsLine.loseReply({ hang: true });
   const unanswered = assert.rejects(order('order-4', 'funded'));
-  while ((await shop.totals()).charged === sold * PRICE) await pause(10);
+  while ((await totalsOf(db)).charged === sold * PRICE) await pause(10);
   await coordinator.stop('SIGKILL');
   await unanswered;
-  const { charged, shipped } = await shop.totals();
+  const { charged, shipped } = await totalsOf(db);
   console.log(
     `   SIGKILL, with $${charged - shipped * PRICE} charged for nothing shipped. Restarting.`,
   );

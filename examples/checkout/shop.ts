@@ -1,7 +1,11 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Express } from 'express';
 import { Refusal } from 'trysail';
 import type { Database, Transaction } from 'trysail/database';
 import { z } from 'zod';
-import { type RunningService, serve } from './step-service.js';
+import { serve } from './step-service.js';
 
 // The three services share an engine so that the demo starts quickly, but no table and no transaction.
 const TABLES = `
@@ -26,7 +30,7 @@ async function insert(tx: Transaction, sql: string, values: unknown[]): Promise<
   return (await tx.query<{ id: number }>(`${sql} returning id`, values)).rows[0] as { id: number };
 }
 
-const startStock = (db: Database): Promise<RunningService> =>
+const stockService = (db: Database): Express =>
   serve(db, {
     path: '/reservations',
     body: z.object({ quantity: z.int().positive() }),
@@ -45,7 +49,7 @@ const startStock = (db: Database): Promise<RunningService> =>
       ),
   });
 
-const startPayments = (db: Database): Promise<RunningService> =>
+const paymentsService = (db: Database): Express =>
   serve(db, {
     path: '/charges',
     body: z.object({ customer: z.string(), amount: z.int().positive() }),
@@ -68,7 +72,7 @@ const startPayments = (db: Database): Promise<RunningService> =>
       ),
   });
 
-const startShipping = (db: Database): Promise<RunningService> =>
+const shippingService = (db: Database): Express =>
   serve(db, {
     path: '/parcels',
     body: z.object({ address: z.string().min(1), quantity: z.int().positive() }),
@@ -77,19 +81,37 @@ const startShipping = (db: Database): Promise<RunningService> =>
     remove: (tx, id) => tx.query('delete from parcels where id = $1', [id]),
   });
 
-/** Starts the three services, with this much stock and these balances by customer. */
-export async function startShop(db: Database, units: number, cards: Record<string, number>) {
-  await db.query(TABLES);
-  await db.query('insert into shelf values ($1)', [units]);
-  await db.query('insert into cards select * from unnest($1::text[], $2::integer[])', [
-    Object.keys(cards),
-    Object.values(cards),
-  ]);
-  const services = await Promise.all([startStock(db), startPayments(db), startShipping(db)]);
-  const [stock, payments, shipping] = services;
+export async function totalsOf(db: Database): Promise<Totals> {
+  return (await db.query<Totals>(TOTALS)).rows[0] as Totals;
+}
+
+async function listen() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return { server, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+/** Takes a port for each service first, so that a coordinator can start up while the shop opens. */
+export async function createShop() {
+  const [stock, payments, shipping] = await Promise.all([listen(), listen(), listen()]);
   return {
     urls: { STOCK_URL: stock.url, PAYMENTS_URL: payments.url, SHIPPING_URL: shipping.url },
-    totals: async () => (await db.query<Totals>(TOTALS)).rows[0] as Totals,
-    close: () => services.forEach((service) => service.close()),
+
+    /** Begins to serve, with this much stock and these balances by customer. */
+    async open(db: Database, units: number, cards: Record<string, number>): Promise<void> {
+      await db.query(TABLES);
+      await db.query('insert into shelf values ($1)', [units]);
+      await db.query('insert into cards select * from unnest($1::text[], $2::integer[])', [
+        Object.keys(cards),
+        Object.values(cards),
+      ]);
+      stock.server.on('request', stockService(db));
+      payments.server.on('request', paymentsService(db));
+      shipping.server.on('request', shippingService(db));
+    },
+
+    close(): void {
+      for (const { server } of [stock, payments, shipping]) server.close().closeAllConnections();
+    },
   };
 }

@@ -1,6 +1,4 @@
-import { once } from 'node:events';
-import type { AddressInfo } from 'node:net';
-import express, { type ErrorRequestHandler } from 'express';
+import express, { type ErrorRequestHandler, type Express } from 'express';
 import { Refusal } from 'trysail';
 import type { Database, Transaction } from 'trysail/database';
 import { barrier } from 'trysail/sagas';
@@ -14,11 +12,6 @@ export interface Resource<Body> {
   remove(tx: Transaction, id: number): Promise<unknown>;
 }
 
-export interface RunningService {
-  url: string;
-  close(): void;
-}
-
 const Key = z.string().min(1).max(255);
 
 const answerErrors: ErrorRequestHandler = (error: Error, _request, response, _next) => {
@@ -28,7 +21,7 @@ const answerErrors: ErrorRequestHandler = (error: Error, _request, response, _ne
 };
 
 /** Serves a resource behind a barrier, so that requests may come twice, late or out of order. */
-export async function serve<Body>(db: Database, resource: Resource<Body>): Promise<RunningService> {
+export function serve<Body>(db: Database, resource: Resource<Body>): Express {
   const app = express().use(express.json());
 
   app.post(resource.path, async (request, response) => {
@@ -47,10 +40,5 @@ export async function serve<Body>(db: Database, resource: Resource<Body>): Promi
     response.status(204).end();
   });
 
-  const server = app.use(answerErrors).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    close: () => server.close().closeAllConnections(),
-  };
+  return app.use(answerErrors);
 }

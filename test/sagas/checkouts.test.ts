@@ -3,7 +3,7 @@ import { countSagas, listSagas } from 'trysail/sagas';
 import { startFaultProxy } from 'trysail/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { definePlaceOrder, PRICE } from '../../examples/checkout/place-order.js';
-import { startShop } from '../../examples/checkout/shop.js';
+import { createShop, totalsOf } from '../../examples/checkout/shop.js';
 import { type Child, startChild } from '../support/child.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -18,12 +18,10 @@ describeWith('postgres', 'checkouts on worker processes', () => {
 
   async function setUp() {
     const cards = Array.from({ length: CARDS }, (_, index) => [`card-${index}`, BALANCE]);
-    const shop = await startShop(
-      await postgres.open({ logger: quiet }),
-      UNITS,
-      Object.fromEntries(cards),
-    );
-    onTestFinished(shop.close);
+    const shop = await createShop();
+    const books = await postgres.open({ logger: quiet });
+    await shop.open(books, UNITS, Object.fromEntries(cards));
+    onTestFinished(() => shop.close());
     const payments = await startFaultProxy({ target: shop.urls.PAYMENTS_URL });
     onTestFinished(() => payments.stop());
     const url = await postgres.createDatabase();
@@ -46,11 +44,11 @@ describeWith('postgres', 'checkouts on worker processes', () => {
       await child.message((message) => message === 'ready');
       return child;
     }
-    return { shop, payments, db, client, placeOrder, startProcess };
+    return { books, payments, db, client, placeOrder, startProcess };
   }
 
   test('1,000 of them on three workers, under SIGKILL, SIGSTOP and a database crash, all add up', async () => {
-    const { shop, payments, db, client, placeOrder, startProcess } = await setUp();
+    const { books, payments, db, client, placeOrder, startProcess } = await setUp();
     // One in ten has no card, and one in seven has no address, which is found out after the charge.
     const orders = Array.from({ length: ORDERS }, (_, index) => ({
       customer: `card-${index % 10}`,
@@ -118,7 +116,7 @@ describeWith('postgres', 'checkouts on worker processes', () => {
       completed: good.length,
       compensated: ORDERS - good.length,
     });
-    expect(await shop.totals()).toEqual({
+    expect(await totalsOf(books)).toEqual({
       onShelf: UNITS - sold,
       reserved: sold,
       shipped: sold,
@@ -129,12 +127,12 @@ describeWith('postgres', 'checkouts on worker processes', () => {
   }, 300_000);
 
   test("a dead worker's saga is open to others within one lease, and resumes by itself", async () => {
-    const { shop, payments, db, client, placeOrder, startProcess } = await setUp();
+    const { books, payments, db, client, placeOrder, startProcess } = await setUp();
     const doomed = await startProcess();
     payments.loseReply({ hang: true });
     const input = { customer: 'card-0', quantity: 1, address: '1 Harbour Road' };
     const order = await client.start(placeOrder, { id: 'one', input });
-    await expect.poll(async () => (await shop.totals()).charged).toBe(PRICE);
+    await expect.poll(async () => (await totalsOf(books)).charged).toBe(PRICE);
     await doomed.kill('SIGKILL');
 
     // What is left of the lease, and one poll of an eighth of it, must fit in the lease.
@@ -144,6 +142,6 @@ describeWith('postgres', 'checkouts on worker processes', () => {
     const heir = await startProcess();
     expect(await order.result()).toEqual({ chargeId: 1, parcelId: 1 });
     expect(heir.messages).toContain('recovered');
-    expect(await shop.totals()).toMatchObject({ charged: PRICE, shipped: 1 });
+    expect(await totalsOf(books)).toMatchObject({ charged: PRICE, shipped: 1 });
   });
 });
