@@ -1,19 +1,27 @@
-// The analytics service: GET /views?ids=A&ids=B counts a view of each page and returns the totals.
+// The analytics service: POST /views?ids=A counts a view, and GET /views?ids=A&ids=B gives totals.
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { withFaults } from './faults.js';
+import { memoryTotals } from './totals.js';
 
-const totals = new Map<string, number>();
+const { PORT = '4001', DATA_DIRECTORY, EVENTS_URL } = process.env;
+
+const totals =
+  DATA_DIRECTORY && EVENTS_URL
+    ? await (await import('./replica/published-totals.js')).publishedTotals(
+        DATA_DIRECTORY,
+        EVENTS_URL,
+      )
+    : memoryTotals();
 
 const server = createServer(
-  withFaults((url, response) => {
+  withFaults(async (method, url) => {
     const ids = url.searchParams.getAll('ids');
-    for (const id of ids) totals.set(id, (totals.get(id) ?? 0) + 1);
-    const views = Object.fromEntries(ids.map((id) => [id, totals.get(id)]));
-    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(views));
+    if (method === 'POST') for (const id of ids) await totals.add(id);
+    return totals.read(ids);
   }),
 );
 
-server.listen(Number(process.env.PORT ?? 4001), '127.0.0.1', () => {
+server.listen(Number(PORT), '127.0.0.1', () => {
   console.log(`Analytics is at http://127.0.0.1:${(server.address() as AddressInfo).port}`);
 });

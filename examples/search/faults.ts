@@ -1,4 +1,4 @@
-import type { RequestListener, ServerResponse } from 'node:http';
+import type { RequestListener } from 'node:http';
 import type { Socket } from 'node:net';
 
 export type Health = 'healthy' | 'slow' | 'hung';
@@ -16,7 +16,7 @@ const SLOW_ANSWER_MS = 800;
  * The demo's hold on analytics. POST /health/slow (or hung, or healthy) changes how it behaves, and
  * returns the pressure on it so far by user agent.
  */
-export function withFaults(handle: (url: URL, response: ServerResponse) => void): RequestListener {
+export function withFaults(handle: (method: string, url: URL) => Promise<object>): RequestListener {
   const callers = new Map<string, Pressure & { open: Set<Socket> }>();
   let health = 'healthy';
 
@@ -46,7 +46,11 @@ export function withFaults(handle: (url: URL, response: ServerResponse) => void)
       return;
     }
     record(request.headers['user-agent'] ?? '', request.socket);
-    if (health === 'healthy') handle(url, response);
-    else if (health === 'slow') setTimeout(() => handle(url, response), SLOW_ANSWER_MS);
+    const answer = async (): Promise<void> => {
+      const body = JSON.stringify(await handle(request.method ?? '', url));
+      response.writeHead(200, { 'content-type': 'application/json' }).end(body);
+    };
+    if (health === 'healthy') void answer();
+    else if (health === 'slow') setTimeout(answer, SLOW_ANSWER_MS);
   };
 }

@@ -12,6 +12,7 @@ interface Search {
   /** `Infinity` if it failed, or its user gave up. */
   took: number;
   degraded: boolean;
+  results: { id: string; views: number | null }[];
 }
 
 export const SEARCHES_A_SECOND = 50;
@@ -22,12 +23,13 @@ export async function searchOnce(url: string, query: string, patience: number): 
   try {
     const signal = AbortSignal.timeout(patience);
     const response = await fetch(`${url}/search?q=${encodeURIComponent(query)}`, { signal });
-    const { results, degraded } = (await response.json()) as { results: []; degraded: boolean };
-    if (response.ok && results.length > 0) return { took: performance.now() - started, degraded };
+    const { results, degraded } = (await response.json()) as Omit<Search, 'took'>;
+    if (response.ok && results.length > 0)
+      return { took: performance.now() - started, degraded, results };
   } catch {
     // Counted below, as unanswered.
   }
-  return { took: Infinity, degraded: false };
+  return { took: Infinity, degraded: false, results: [] };
 }
 
 /** Searches at a steady rate whether or not earlier searches have been answered, as users do. */
@@ -40,7 +42,7 @@ export function startLoad(url: string, queries: string[]) {
 
   return {
     /** The searches begun since the last call, once they have all ended. */
-    async take(): Promise<Experience> {
+    take: async (): Promise<Experience> => {
       const taken = searches;
       searches = [];
       const ended = await Promise.all(taken);

@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
 import { startService } from '../support/service.js';
+import { startCast } from './cast.js';
 import { readPages } from './pages.js';
 import { indexPages } from './search-index.js';
 
@@ -58,15 +59,36 @@ it('adds view counts, and answers without them when analytics hangs or dies', as
   });
   const env = { FOLDER: folderOf({ 'a.md': '# Retry' }), ANALYTICS_URL: analytics.url, PORT: '0' };
   const service = await startService(new URL('search.ts', import.meta.url), { env });
-  onTestFinished(async () => void (await Promise.all([analytics.stop(), service.stop()])));
+  onTestFinished(async () => {
+    await Promise.all([analytics.stop(), service.stop()]);
+  });
   const search = async () => (await fetch(`${service.url}/search?q=retry`)).json();
   const hit = { id: 'a.md', title: 'Retry' };
 
-  await expect
-    .poll(search)
-    .toEqual({ results: [{ ...hit, views: expect.any(Number) }], degraded: false });
+  await fetch(`${analytics.url}/views?ids=a.md`, { method: 'POST' });
+  await expect.poll(search).toEqual({ results: [{ ...hit, views: 1 }], degraded: false });
   await fetch(`${analytics.url}/health/hung`, { method: 'POST' });
   expect(await search()).toEqual({ results: [{ ...hit, views: null }], degraded: true });
   await analytics.stop();
   expect(await search()).toEqual({ results: [{ ...hit, views: null }], degraded: true });
+});
+
+it('keeps view counts from a replica while analytics is dead', { timeout: 180_000 }, async () => {
+  const cast = await startCast(folderOf({ 'a.md': '# Retry' }), true);
+  onTestFinished(async () => {
+    await cast.stop();
+  });
+  const search = async () => (await fetch(`${cast.replica?.url}/search?q=retry`)).json();
+  const showing = (views: number) => ({
+    results: [{ id: 'a.md', title: 'Retry', views }],
+    degraded: false,
+  });
+
+  await cast.view('a.md');
+  await expect.poll(search).toEqual(showing(1));
+  expect(Object.keys(await cast.turn('killed'))).toEqual(['demo']);
+  expect(await search()).toEqual(showing(1));
+  await cast.turn('healthy');
+  expect(await cast.view('a.md')).toBe(2);
+  await expect.poll(search).toEqual(showing(2));
 });

@@ -1,0 +1,34 @@
+// Carries events between the two processes, so that the demo needs no server. In production, both
+// sides would use natsBroker, rabbitmqBroker or postgresBroker in place of this file.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import type { Broker, OutgoingMessage } from 'trysail/events';
+import { httpClient } from 'trysail/http';
+import { memoryBroker } from '../../../src/testing/memory-broker.js';
+
+/** Holds messages in this process, and prints the address at which it takes them. */
+export async function receivingBroker(): Promise<Broker> {
+  const broker = memoryBroker();
+  const server = createServer((request, response) => {
+    json(request)
+      .then((messages) => broker.publish(messages as OutgoingMessage[]))
+      .then(
+        () => response.end(),
+        () => response.writeHead(400).end(),
+      );
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  console.log(`Events go to http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  return broker;
+}
+
+export function sendingBroker(baseUrl: string): Broker {
+  const client = httpClient({ baseUrl });
+  return Object.assign(memoryBroker(), {
+    async publish(messages: readonly OutgoingMessage[]): Promise<void> {
+      await client.post('/', { json: messages, idempotent: true });
+    },
+  });
+}

@@ -1,0 +1,14 @@
+/** Where analytics keeps its view counts. */
+export interface Totals {
+  /** Counts one view of a page. */
+  add(id: string): Promise<void>;
+  read(ids: string[]): Promise<Record<string, number>>;
+}
+
+export function memoryTotals(): Totals {
+  const totals = new Map<string, number>();
+  return {
+    add: async (id) => void totals.set(id, (totals.get(id) ?? 0) + 1),
+    read: async (ids) => Object.fromEntries(ids.map((id) => [id, totals.get(id) ?? 0])),
+  };
+}
