@@ -1,5 +1,5 @@
 import { CallHandle } from './call-handle.js';
-import type { CallScope, Next, Reply } from './contract.js';
+import { type CallScope, Next, type Reply } from './contract.js';
 import type { Outcome } from './errors.js';
 import { guard } from './guard.js';
 import { isOutcome, outcomeOfAction } from './outcome.js';
@@ -79,9 +79,6 @@ export class Attempt extends CallHandle implements Watcher {
 }
 
 /** The end of every chain. */
-export const runAction: Next = {
-  proceed(call, reply) {
-    if (call.cause === undefined) new Attempt(call, reply).start();
-    else reply.fail(call.reason, 'not-run');
-  },
-};
+export const runAction = new Next({
+  execute: (call, _next, reply) => new Attempt(call, reply).start(),
+});

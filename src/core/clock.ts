@@ -1,4 +1,4 @@
-import { performance } from 'node:perf_hooks';
+import { hrtime } from 'node:process';
 
 /** A callback waiting on a clock. */
 export interface Timer {
@@ -19,6 +19,14 @@ export interface Clock {
   setTimer(callback: () => void, delay: number): Timer;
 }
 
+const [STARTED] = hrtime();
+
+/** What `performance.now()` reads, without its checks: a timeout reads the time on every call. */
+function now(): number {
+  const time = hrtime();
+  return (time[0] - STARTED) * 1000 + time[1] / 1e6;
+}
+
 const LONGEST_NATIVE_DELAY = 2 ** 31 - 1;
 
 /** `setTimeout` can fire a millisecond early, and at once past 24 days, so this one checks the time. */
@@ -30,7 +38,7 @@ class SystemTimer implements Timer {
     private readonly callback: () => void,
     delay: number,
   ) {
-    this.dueAt = performance.now() + delay;
+    this.dueAt = now() + delay;
     this.native = this.arm(delay);
   }
 
@@ -51,7 +59,7 @@ class SystemTimer implements Timer {
   }
 
   private wake(): void {
-    const left = this.dueAt - performance.now();
+    const left = this.dueAt - now();
     if (left <= 0) return this.callback();
     const keepsAlive = this.native.hasRef();
     this.native = this.arm(left);
@@ -61,7 +69,7 @@ class SystemTimer implements Timer {
 
 /** Real time: the default wherever `clock` is an option. */
 export const systemClock: Clock = {
-  now: () => performance.now(),
+  now,
   wallTime: () => Date.now(),
   setTimer: (callback, delay) => new SystemTimer(callback, Math.max(0, delay)),
 };

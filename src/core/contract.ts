@@ -1,16 +1,9 @@
 import type { Outcome } from './errors.js';
 import type { Run } from './run.js';
-import { Scope } from './scope.js';
+import type { Scope } from './scope.js';
 
 /** A call as one policy sees it: the state of the whole run, and the scope that can abort this part. */
-export class CallScope extends Scope {
-  constructor(
-    readonly run: Run,
-    parent?: Scope,
-  ) {
-    super(parent);
-  }
-}
+export type CallScope = Scope<Run>;
 
 /**
  * Where the end of a call is reported: exactly once, and without throwing. Whatever waits must
@@ -24,31 +17,34 @@ export interface Reply {
   linger(work: Promise<void>): void;
 }
 
-/** The rest of the pipeline. */
-export interface Next {
-  proceed(call: CallScope, reply: Reply): void;
-}
-
 /** What every policy does. It is never given a call that is already aborted. */
 export interface Layer {
   execute(call: CallScope, next: Next, reply: Reply): void;
 }
 
-class Link implements Next {
+/**
+ * The rest of the pipeline. The hottest policies skip `proceed` and call `layer.execute` themselves,
+ * when nothing can have aborted the call since they got it: a call site of their own can be inlined.
+ */
+export class Next {
+  readonly rest: Next;
+
   constructor(
-    private readonly layer: Layer,
-    private readonly next: Next,
-  ) {}
+    readonly layer: Layer,
+    rest?: Next,
+  ) {
+    this.rest = rest ?? this;
+  }
 
   proceed(call: CallScope, reply: Reply): void {
-    if (call.cause === undefined) this.layer.execute(call, this.next, reply);
+    if (call.cause === undefined) this.layer.execute(call, this.rest, reply);
     else reply.fail(call.reason, 'not-run');
   }
 }
 
 /** Joins layers, outermost first, in front of `last`. */
 export function chain(layers: readonly Layer[], last: Next): Next {
-  return layers.reduceRight<Next>((next, layer) => new Link(layer, next), last);
+  return layers.reduceRight((next, layer) => new Next(layer, next), last);
 }
 
 /** Passes a store's answer on, unless the call is aborted first: then it fails at once, as not run. */

@@ -1,9 +1,9 @@
 import type { Call, RunOptions } from './call.js';
 import { CallHandle } from './call-handle.js';
-import { CallScope, type Next, type Reply } from './contract.js';
+import type { CallScope, Next, Reply } from './contract.js';
 import { type Outcome, stackless, TrysailError } from './errors.js';
 import { noteOutcome, outcomeOf } from './outcome.js';
-import type { Watcher } from './scope.js';
+import { Scope, type Watcher } from './scope.js';
 
 /** The call that a policy written with `definePolicy` is given. */
 export interface PolicyCall extends Call {
@@ -31,7 +31,7 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
   ) {
     super(scope, scope.run.attempts + 1);
     this.attemptsBefore = scope.run.attempts;
-    this.inner = new CallScope(scope.run, scope);
+    this.inner = new Scope(scope, undefined, scope.run);
   }
 
   get options(): Readonly<RunOptions> {

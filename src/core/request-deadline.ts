@@ -6,7 +6,7 @@ import { Scope } from './scope.js';
 /** The limits of the request being handled, which every call made on its behalf inherits. */
 export class RequestDeadline {
   /** Aborting it, as on a disconnect, ends those calls. Each call keeps its own timer. */
-  readonly scope = new Scope();
+  readonly scope: Scope;
   /** Set when a call has used up its retries, so that the response can tell its caller not to retry. */
   retriesSpent = false;
 
@@ -17,7 +17,7 @@ export class RequestDeadline {
     /** Whether the request is itself a retry. Its calls then try once. */
     readonly isRetry: boolean,
   ) {
-    this.scope.expireAt(clock.now() + timeout, clock);
+    this.scope = new Scope(undefined, { expiresAt: clock.now() + timeout, clock });
   }
 }
 

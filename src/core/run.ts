@@ -2,11 +2,12 @@ import { randomUUID } from 'node:crypto';
 import type { Action, RunOptions, Settled } from './call.js';
 import { CallerLink } from './caller-link.js';
 import type { Clock } from './clock.js';
-import { CallScope, type Next, type Reply } from './contract.js';
+import type { CallScope, Next, Reply } from './contract.js';
 import type { Outcome } from './errors.js';
 import type { Logger } from './logger.js';
 import { noteOutcome } from './outcome.js';
 import { currentRequestDeadline } from './request-deadline.js';
+import { Scope } from './scope.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
 
 /** The clock and logger of the policy that a call was made on. */
@@ -27,7 +28,7 @@ export class Run implements Reply {
   /** The abort reason that last caught an attempt still connecting. */
   cutWhileDialing: unknown = undefined;
   readonly request = currentRequestDeadline();
-  private readonly scope: CallScope = new CallScope(this, this.request?.scope);
+  private readonly scope: CallScope = new Scope(this.request?.scope, undefined, this);
   private link: CallerLink | undefined = undefined;
   private key: string | undefined = undefined;
   private seenClock: Clock | undefined = undefined;

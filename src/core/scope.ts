@@ -8,32 +8,35 @@ export interface Watcher {
 /** Who ended a scope: the caller, the caller's deadline, one of our timeouts, or a policy done with it. */
 export type AbortCause = 'caller' | 'deadline' | 'timeout' | 'superseded';
 
+/** When a scope will be aborted. Whoever sets it keeps the timer. */
+export interface Limit {
+  readonly expiresAt: number;
+  readonly clock: Clock;
+}
+
 /**
  * A node in the tree of cancellation. It does the job of an `AbortSignal` for about a hundredth of
  * the cost, and carries the nearest deadline.
  */
-export class Scope {
+export class Scope<RunState = unknown> {
   /** Set once the scope is aborted. */
   cause: AbortCause | undefined = undefined;
   reason: unknown = undefined;
-  private deadline = 0;
-  private deadlineClock: Clock | undefined = undefined;
   // Nearly every scope has one watcher at a time, so the set is made only for a second.
   private watcher: Watcher | undefined = undefined;
   private others: Set<Watcher> | undefined = undefined;
 
   /** Whoever makes a child also watches its parent, and passes an abort on with `follow`. */
-  constructor(readonly parent?: Scope) {}
-
-  /** Records when this scope will be aborted. Its owner keeps the timer. */
-  expireAt(deadline: number, clock: Clock): void {
-    this.deadline = deadline;
-    this.deadlineClock = clock;
-  }
+  constructor(
+    readonly parent?: Scope,
+    readonly limit?: Limit,
+    /** The call that it belongs to, if any. A subclass for calls would slow each by a tenth. */
+    readonly run: RunState = undefined as RunState,
+  ) {}
 
   /** Milliseconds until the nearest deadline, or `Infinity`. */
   remaining(): number {
-    const own = this.deadlineClock ? this.deadline - this.deadlineClock.now() : Infinity;
+    const own = this.limit ? this.limit.expiresAt - this.limit.clock.now() : Infinity;
     return Math.max(0, Math.min(own, this.parent?.remaining() ?? Infinity));
   }
 

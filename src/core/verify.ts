@@ -1,9 +1,10 @@
 import type { Verdict } from './call.js';
 import { CallHandle, untilAborted } from './call-handle.js';
-import { CallScope, type Reply } from './contract.js';
+import type { CallScope, Reply } from './contract.js';
 import { formatDuration, parseDuration } from './duration.js';
 import { type Outcome, TimeoutError } from './errors.js';
 import { guard } from './guard.js';
+import { Scope } from './scope.js';
 
 const UNSURE = { state: 'unsure' } as const;
 
@@ -12,13 +13,12 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
   const { run } = call;
   const { clock } = run.environment;
   const limit = parseDuration(run.options.verifyTimeout ?? '10s');
-  const scope = new CallScope(run, call);
+  const scope = new Scope(call, { expiresAt: clock.now() + limit, clock }, run);
   const follower = { aborted: () => scope.follow() };
   const timer = clock.setTimer(() => {
     const message = `verify gave no answer within ${formatDuration(limit)}.`;
     scope.abort(new TimeoutError(message, { code: 'TIMEOUT', outcome: 'unknown' }), 'timeout');
   }, limit);
-  scope.expireAt(clock.now() + limit, clock);
   call.watch(follower);
   try {
     const handle = new CallHandle(scope, run.attempts);

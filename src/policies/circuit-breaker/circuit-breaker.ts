@@ -61,6 +61,9 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
     if (circuit.state !== 'closed') {
       const now = this.now();
       if (!circuit.admitProbe(now)) return reply.fail(this.reject(now), 'not-run');
+      // A listener for the change to half-open may have aborted this very call.
+      if (call.cause)
+        return new BreakerFrame(shared, call, reply, now).fail(call.reason, 'not-run');
     }
     // Reading the clock twice is a fifth of a whole pipeline's cost, so most calls go untimed.
     const timed =
@@ -68,7 +71,7 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
       circuit.settings.slowCall !== undefined ||
       shared.patience.wantsSample(++this.calls);
     const startedAt = timed ? call.run.now(shared.clock) : undefined;
-    next.proceed(call, new BreakerFrame(shared, call, reply, startedAt));
+    next.layer.execute(call, next.rest, new BreakerFrame(shared, call, reply, startedAt));
   }
 
   stats(): CircuitBreakerStats {

@@ -42,7 +42,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
 
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
-    next.proceed(call, new FallbackFrame(this, call, reply));
+    next.layer.execute(call, next.rest, new FallbackFrame(this, call, reply));
   }
 
   stats(): FallbackStats {

@@ -30,7 +30,7 @@ export class Retry<Result = unknown> extends ConfiguredPolicy<Parts<Result>, nev
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.counts.calls++;
     call.run.verifyClaimed = true;
-    next.proceed(call, new RetryFrame(this.shared, call, next, reply));
+    next.layer.execute(call, next.rest, new RetryFrame(this.shared, call, next, reply));
   }
 
   stats(): RetryStats {

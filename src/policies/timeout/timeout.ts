@@ -1,11 +1,12 @@
 import { AsyncResource } from 'node:async_hooks';
+import type { Clock } from '../../core/clock.js';
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
-import { CallScope, type Next, type Reply } from '../../core/contract.js';
+import type { CallScope, Next, Reply } from '../../core/contract.js';
 import { type Duration, formatDuration } from '../../core/duration.js';
 import { type Outcome, stackless, TimeoutError } from '../../core/errors.js';
 import { positiveDuration } from '../../core/options.js';
 import type { PolicyStats } from '../../core/policy.js';
-import type { Watcher } from '../../core/scope.js';
+import { type Limit, Scope, type Watcher } from '../../core/scope.js';
 import { type Expiring, TimerList } from '../../core/timer-list.js';
 
 export interface TimeoutOptions extends PolicyOptions {
@@ -56,16 +57,14 @@ export class Timeout extends ConfiguredPolicy<Parts> {
   }
 }
 
-const UNTRACKED = { requireManualDestroy: true };
-
-class TimeoutFrame implements Reply, Watcher, Expiring {
+class TimeoutFrame implements Reply, Watcher, Expiring, Limit {
   previous: Expiring | undefined = undefined;
   following: Expiring | undefined = undefined;
   readonly expiresAt: number;
   private readonly duration: number;
   private readonly inner: CallScope;
   // The shared timer fires in some other caller's context; a retry or fallback must have this one's.
-  private readonly context = new AsyncResource('trysail', UNTRACKED);
+  private readonly context = new AsyncResource('trysail', 0);
 
   constructor(
     private readonly policy: Timeout,
@@ -73,17 +72,19 @@ class TimeoutFrame implements Reply, Watcher, Expiring {
     private readonly call: CallScope,
     private readonly reply: Reply,
   ) {
-    const { clock } = policy.environment;
     this.duration = policy.settings.duration;
-    this.expiresAt = call.run.now(clock) + this.duration;
-    this.inner = new CallScope(call.run, call);
-    this.inner.expireAt(this.expiresAt, clock);
+    this.expiresAt = call.run.now(this.clock) + this.duration;
+    this.inner = new Scope(call, this, call.run);
+  }
+
+  get clock(): Clock {
+    return this.policy.environment.clock;
   }
 
   start(next: Next): void {
     this.timers.add(this);
     this.call.watch(this);
-    next.proceed(this.inner, this);
+    next.layer.execute(this.inner, next.rest, this);
   }
 
   aborted(): void {
