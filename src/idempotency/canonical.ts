@@ -8,7 +8,8 @@ export const DEEPEST = 256;
  * Returns `undefined` if it is nested too deeply.
  */
 export function canonical(value: unknown, depth = 0): string | undefined {
-  if (typeof value === 'string') return JSON.stringify(value);
+  // A length marks where text ends, for less than quoting it would cost.
+  if (typeof value === 'string') return `"${value.length}:${value}`;
   if (typeof value !== 'object' || value === null) return String(value);
   if (depth >= DEEPEST) return undefined;
   if (Array.isArray(value)) {
@@ -27,11 +28,22 @@ export function canonical(value: unknown, depth = 0): string | undefined {
   if (typeof toJSON === 'function') return canonical(toJSON.call(value), depth + 1);
 
   let text = '{';
-  for (const name of Object.keys(value).sort()) {
+  for (const name of sorted(Object.keys(value))) {
     const written = canonical((value as Record<string, unknown>)[name], depth + 1);
     if (written === undefined) return undefined;
-    // The length marks where a name ends, for less than quoting it would cost.
     text += `${name.length}:${name}${written},`;
   }
   return `${text}}`;
+}
+
+/** Most objects have a few keys, which insertion puts in order before `sort` has set itself up. */
+function sorted(names: string[]): string[] {
+  if (names.length > 16) return names.sort();
+  for (let next = 1; next < names.length; next++) {
+    const name = names[next] as string;
+    let at = next;
+    for (; at > 0 && (names[at - 1] as string) > name; at--) names[at] = names[at - 1] as string;
+    names[at] = name;
+  }
+  return names;
 }

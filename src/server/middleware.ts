@@ -55,7 +55,7 @@ export type RequestBody =
   | { readonly kind: 'bytes'; readonly bytes: Uint8Array }
   | { readonly kind: 'too-large' };
 
-/** The response to come. Hooks are added before `next` or `respond`, and must not throw. */
+/** The response to come. Hooks must not throw, and all but `onClose` come before `next` or `respond`. */
 export interface Outgoing {
   /** Adds a header to whichever response is sent. */
   setHeader(name: string, value: string): void;

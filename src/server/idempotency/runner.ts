@@ -130,12 +130,13 @@ export class Runner {
     exchange.response.capture(this.settings.maxResponseSize, (captured) =>
       end(this.endingOf(captured, state), captured),
     );
+    exchange.next();
+    if (!running) return;
     exchange.response.onClose(() => {
       if (!running) return;
       abandon = this.settings.clock.setTimer(() => void end('unknown'), this.settings.abandonAfter);
       abandon.unref();
     });
-    exchange.next();
   }
 
   private endingOf(captured: Captured, state: HandlerState): Ending {

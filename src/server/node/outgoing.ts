@@ -1,10 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Answer } from '../../wire/problem.js';
 import { type HeaderValues, headersSince, isEventStream } from '../captured-headers.js';
-import { type Draft, originOf, screen } from '../downstream.js';
+import { originOf, screen } from '../downstream.js';
 import type { Captured, Decide, Outgoing, ResponseHead } from '../middleware.js';
 import { onClose } from './close.js';
-import { type GivenHeaders, setHead, setHeaders } from './headers.js';
+import { NodeHead } from './head.js';
+import { setHead, setHeaders } from './headers.js';
 import { HeldBody, type WriteArguments } from './held-body.js';
 import { disguise, type Methods, type Tap, tap, tapOf, unmute } from './tap.js';
 
@@ -22,7 +23,7 @@ export function outgoingOf(response: ServerResponse): NodeOutgoing | undefined {
  * A tap on Node's own response, below Express, Fastify and Nest alike. It sees the bytes that they
  * send, after every serializer and hook, so a replay needs none of those to run again.
  */
-export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
+export class NodeOutgoing implements Outgoing, Tap {
   /** What the handler threw, if it threw. */
   error: unknown = undefined;
   ended = false;
@@ -38,6 +39,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
   private hooks: ((head: ResponseHead) => void)[] | undefined = undefined;
   private listeners: ((status: number) => void)[] | undefined = undefined;
   private readonly inner: Methods;
+  private readonly head: NodeHead;
 
   constructor(
     private readonly request: IncomingMessage,
@@ -45,10 +47,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     private readonly source: HeaderSource,
   ) {
     this.inner = tap(response, this);
-  }
-
-  get status(): number {
-    return this.response.statusCode;
+    this.head = new NodeHead(response);
   }
 
   /** Whether the application has written something that has not gone out. */
@@ -56,20 +55,8 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     return this.phase === 'holding' || this.phase === 'deciding';
   }
 
-  getHeader(name: string): unknown {
-    return this.response.getHeader(name);
-  }
-
-  hasHeader(name: string): boolean {
-    return this.response.hasHeader(name);
-  }
-
   setHeader(name: string, value: string): void {
     if (!this.response.headersSent) this.response.setHeader(name, value);
-  }
-
-  removeHeader(name: string): void {
-    this.response.removeHeader(name);
   }
 
   beforeSend(hook: (head: ResponseHead) => void): void {
@@ -77,7 +64,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
   }
 
   onAnswered(listener: (status: number) => void): void {
-    if (this.ended) listener(this.status);
+    if (this.ended) listener(this.head.status);
     else (this.listeners ??= []).push(listener);
   }
 
@@ -105,14 +92,10 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     if (this.phase === 'passing' || (this.phase === 'dropping' && !response.headersSent)) {
       this.inner.writeHead.call(response, status, reason, headers);
     } else if (this.phase === 'open') {
-      response.statusCode = status;
-      if (typeof reason === 'string') response.statusMessage = reason;
-      setHeaders(
-        response,
-        (typeof reason === 'string' ? headers : (headers ?? reason)) as GivenHeaders,
-      );
-      if (this.capturing && !isEventStream(response.getHeader('content-type'))) return;
-      if (this.begin() === 'passing') this.inner.writeHead.call(response, status);
+      this.head.take(status, reason, headers);
+      if (this.capturing && !this.isEventStream()) return;
+      if (this.begin() === 'passing')
+        this.inner.writeHead.call(response, status, this.head.handOver());
       else if (this.capturing) this.decide(false);
     }
   }
@@ -124,7 +107,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     if (this.phase === 'holding') {
       if (!this.disguised) this.response.once('close', () => this.cutShort());
       this.disguise();
-      if (this.isTooLong() || isEventStream(this.getHeader('content-type'))) this.decide(false);
+      if (this.isTooLong() || this.isEventStream()) this.decide(false);
     }
     return this.phase !== 'deciding';
   }
@@ -138,17 +121,17 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     if (phase === 'dropping') new HeldBody().add(given)?.();
     else this.endCallback = this.held?.add(given);
     if (phase === 'holding') this.decide(!this.isTooLong());
-    if (this.listeners) for (const listener of this.listeners) listener(this.status);
+    if (this.listeners) for (const listener of this.listeners) listener(this.head.status);
   }
 
   /** Settles what becomes of the response, on the first sign of it. */
   private begin(): NodeOutgoing['phase'] {
     if (this.phase !== 'open') return this.phase;
-    const substitute = this.own ? undefined : screen(this, this.error);
+    const substitute = this.own ? undefined : screen(this.head, this.error);
     if (this.capturing) {
       this.phase = 'holding';
       this.held = new HeldBody();
-      this.heldStatus = this.status;
+      this.heldStatus = this.head.status;
       if (substitute) {
         this.follow(
           this.capturing.decide({ ...substitute, origin: 'downstream-error' }),
@@ -170,6 +153,10 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     this.decide(false);
   }
 
+  private isEventStream(): boolean {
+    return isEventStream(this.head.getHeader('content-type'));
+  }
+
   private isTooLong(): boolean {
     return (this.held?.bytes ?? 0) > (this.capturing?.limit ?? 0);
   }
@@ -178,7 +165,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     if (!this.capturing || this.phase !== 'holding') return;
     const captured: Captured = {
       status: this.heldStatus,
-      headers: headersSince(this.capturing.before, this.response.getHeaders()),
+      headers: headersSince(this.capturing.before, this.head.all()),
       body: whole ? this.held?.whole() : undefined,
       origin: originOf(this.error),
     };
@@ -201,6 +188,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     this.phase = 'passing';
     if (this.disguised) unmute(response, inner);
     if (replacement) {
+      this.head.handOver();
       for (const name of response.getHeaderNames()) response.removeHeader(name);
       setHeaders(response, this.capturing?.before);
     }
@@ -208,12 +196,15 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
     if (answer) return this.replace(answer);
     response.statusCode = this.heldStatus;
     this.pass();
+    const headers = this.head.handOver();
+    if (headers) inner.writeHead.call(response, this.heldStatus, headers);
     if (this.ended) inner.end.call(response, held?.whole(), this.endCallback);
     else if (inner.write.call(response, held?.whole())) response.emit('drain');
   }
 
   private replace(answer: Answer): void {
     const { response } = this;
+    this.head.spread();
     setHead(response, answer);
     this.pass();
     this.inner.end.call(response, answer.body, this.endCallback);
@@ -223,7 +214,7 @@ export class NodeOutgoing implements Outgoing, ResponseHead, Draft, Tap {
 
   private pass(): void {
     this.phase = 'passing';
-    if (this.hooks) for (const hook of this.hooks) hook(this);
+    if (this.hooks) for (const hook of this.hooks) hook(this.head);
   }
 
   private disguise(): void {
