@@ -1,7 +1,9 @@
 import { unescape } from 'node:querystring';
+import { checkServerIdentity } from 'node:tls';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { loadPeer } from '../../../core/peer.js';
 import { messageOf } from '../../../core/show.js';
+import type { TlsOptions } from '../connection-options.js';
 import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';
 import type { NatsSettings } from './options.js';
@@ -11,7 +13,6 @@ export async function connect(settings: NatsSettings, link: Link): Promise<NatsC
   const nats = await loadPeer('@nats-io/transport-node', () => import('@nats-io/transport-node'));
   const { servers, creds, nkey, timeout } = settings;
   const hosts = servers.map((url) => url.host);
-  const secure = servers.some((url) => url.protocol === 'tls:');
   try {
     const connection = await nats.connect({
       name: 'trysail',
@@ -21,8 +22,7 @@ export async function connect(settings: NatsSettings, link: Link): Promise<NatsC
         ...(creds ? [nats.credsAuthenticator(Buffer.from(creds))] : []),
         ...(nkey ? [nats.nkeyAuthenticator(Buffer.from(nkey.trim()))] : []),
       ],
-      // The client ignores a URL's scheme, and would go on in plain text.
-      tls: (settings.tls ?? (secure ? {} : undefined)) as NodeConnectionOptions['tls'],
+      tls: tlsOf(settings) as NodeConnectionOptions['tls'],
       timeout,
       // By default it gives up after ten tries or two refused logins, and pings every two minutes.
       maxReconnectAttempts: -1,
@@ -40,6 +40,21 @@ export async function connect(settings: NatsSettings, link: Link): Promise<NatsC
       error,
     );
   }
+}
+
+function tlsOf({ servers, tls }: NatsSettings): TlsOptions | undefined {
+  // The client ignores a URL's scheme, and would go on in plain text.
+  if (!tls && !servers.some((url) => url.protocol === 'tls:')) return undefined;
+  const addresses = servers.map((url) => url.hostname.replace(/^\[|\]$/g, ''));
+  return {
+    // For a server given by its IP address, the client has Node check the name "localhost" instead.
+    checkServerIdentity(name, certificate) {
+      const names = name === 'localhost' && !tls?.servername ? addresses : [name];
+      const mismatches = names.map((expected) => checkServerIdentity(expected, certificate));
+      return mismatches.every(Boolean) ? mismatches[0] : undefined;
+    },
+    ...tls,
+  };
 }
 
 /** The client does not read credentials from a URL. */

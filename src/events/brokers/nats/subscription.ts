@@ -34,11 +34,14 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
   await topology.ensureGroup(options);
   let groupExists = true;
   let endPull: (() => void) | undefined;
-  let leaving = false;
+  // Released while a request is open, a message could be sent straight back to a member that has left.
+  const lastReleases: Msg[] = [];
 
   function receive(message: Msg): void {
     inbox.add(incoming(message), (settlement) => {
-      if (settlement !== 'expired' && !connection.isClosed()) message.respond(REPLIES[settlement]);
+      if (settlement === 'expired' || connection.isClosed()) return;
+      if (settlement === 'released' && inbox.closed) lastReleases.push(message);
+      else message.respond(REPLIES[settlement]);
     });
   }
 
@@ -80,7 +83,7 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
       if (!link.connected) return false;
       if (!groupExists) await topology.ensureGroup(options);
       groupExists = true;
-      if (inbox.room > 0 && !leaving) await pull(inbox.room);
+      if (inbox.room > 0) await pull(inbox.room);
       return worthPulling();
     },
     onError: () => {
@@ -101,13 +104,17 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
 
   return {
     async close() {
-      leaving = true;
       stopWatching();
       const stopped = loop.stop();
       endPull?.();
       await stopped;
       // The first round trip brings the last messages, and the second carries their release.
       await flush(session);
+      // Asking after the group clears out our request, which on 2.9 would swallow one of the releases.
+      if (lastReleases.length > 0 && link.connected) {
+        await topology.findGroup(options.stream, options.group).catch(() => undefined);
+      }
+      for (const message of lastReleases) message.respond(REPLIES.released);
       await flush(session);
     },
   };
