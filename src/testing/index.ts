@@ -1,3 +1,4 @@
+export { brokerConformance, type ConformanceCheck } from './broker-conformance.js';
 export { type Chaos, type ChaosFault, type ChaosOptions, type ChaosStats, chaos } from './chaos.js';
 export {
   type FaultProxy,
@@ -6,6 +7,7 @@ export {
   startFaultProxy,
 } from './fault-proxy.js';
 export { type ManualClock, manualClock } from './manual-clock.js';
+export { type MemoryBroker, type MemoryBrokerOptions, memoryBroker } from './memory-broker.js';
 export {
   type SagaFault,
   type SagaFaultKind,

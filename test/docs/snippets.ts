@@ -43,7 +43,9 @@ function givenNames(file: string): string[] {
 /** Writes each snippet as a module, and a `main.ts` that runs them in turn. Returns the folder. */
 export function writeModules(page: string, workspace: string): string {
   const folder = join(workspace, page);
-  const given = join('test/docs/given', page.replace(/^docs\//, '').replace(/\.md$/, '.ts'));
+  const own = join('test/docs/given', page.replace(/^docs\//, '').replace(/\.md$/, '.ts'));
+  // A page with no givens of its own shares those of its folder's README.
+  const given = existsSync(own) ? own : join(dirname(own), 'README.ts');
   const names = existsSync(given) ? givenNames(given) : [];
   const from = join(
     relative(folder, dirname(given)),

@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import type { Broker, OutgoingMessage } from 'trysail/events';
 import { httpClient } from 'trysail/http';
-import { memoryBroker } from '../../../src/testing/memory-broker.js';
+import { memoryBroker } from 'trysail/testing';
 
 /** Holds messages in this process, and prints the address at which it takes them. */
 export async function receivingBroker(): Promise<Broker> {

@@ -52,10 +52,9 @@ const cached = pipeline(timeout('1s'), cache<number>({ ttl: '1s' }));
 expectTypeOf(await cached.run(count)).toEqualTypeOf<number>();
 // @ts-expect-error A cache of numbers cannot load text.
 await cached.run(() => 'text');
+const untilOk = pipeline(retry({ idempotent: true, whenResult: (reply: Response) => !reply.ok }));
 // @ts-expect-error `whenResult` fixes what the action returns.
-await pipeline(retry({ idempotent: true, whenResult: (response: Response) => !response.ok })).run(
-  count,
-);
+await untilOk.run(count);
 // @ts-expect-error `verify` must give what the action would have.
 await guarded.run(count, { verify: () => ({ state: 'done', value: 'text' }) });
 
