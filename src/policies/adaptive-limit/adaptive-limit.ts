@@ -47,7 +47,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
   execute(call: CallScope, next: Next, reply: Reply): void {
     const share = this.limiter.limit * SHARE[call.run.options.priority ?? 'normal'];
     const limit = share < this.limiter.limit ? Math.max(1, Math.floor(share)) : Math.ceil(share);
-    const timed: Next = {
+    const timed: Pick<Next, 'proceed'> = {
       proceed: (admitted, slot) => next.proceed(admitted, this.measure(admitted, slot)),
     };
     this.limiter.admit(call, timed, reply, Math.min(limit, this.settings.max));

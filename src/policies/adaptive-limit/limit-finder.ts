@@ -1,5 +1,6 @@
 import { UsageError } from '../../core/errors.js';
 import { between, integer, type Settings, withDefault } from '../../core/options.js';
+import { Ceiling } from './ceiling.js';
 import { Round } from './round.js';
 
 /** What the search for a limit may choose from, and how much queueing it puts up with. */
@@ -30,6 +31,8 @@ export function checkLimits(owner: string, { min, max }: LimitSettings): void {
 
 /** Rounds at a steady, full limit between checks that the baseline still holds. */
 const ROUNDS_BETWEEN_PROBES = 30;
+/** The same while the baseline is in doubt. It is not 0, as a queue that is still forming misleads a probe. */
+const FIRST_PROBE = 2;
 
 /** A limit, and the latency that was seen under it. */
 interface Reading {
@@ -48,10 +51,13 @@ export class LimitFinder {
   /** The mean latency with no queueing, once it has been seen. */
   baseline: number | undefined = undefined;
   private round = new Round();
-  private untilProbe = 0;
+  private readonly ceiling = new Ceiling();
+  private untilProbe = FIRST_PROBE;
+  /** Whether a probe has confirmed the baseline. */
+  private confirmed = false;
   /** Where the present run of cuts began. */
   private cutFrom: Reading | undefined = undefined;
-  /** During a probe: the step before this one. */
+  /** Where the present probe began. */
   private probedFrom: Reading | undefined = undefined;
 
   constructor(public settings: LimitSettings) {
@@ -62,67 +68,88 @@ export class LimitFinder {
   record(latency: number, running: number, overloaded: boolean): void {
     const { round, limit } = this;
     if (!round.add(latency, running, overloaded)) return;
-    this.moveTo(this.nextLimit(round));
+    this.moveTo(Math.min(this.nextLimit(round), this.ceiling.above(limit)));
     const ramp = this.limit > limit && round.busiest >= limit ? this.limit - limit : 0;
-    this.round = round.next(this.limit === limit ? 0 : running + ramp);
+    // A deep probe costs throughput for as long as it lasts, so it never waits for a fine reading.
+    const pivot = this.probedFrom && !this.confirmed ? Infinity : this.pivot();
+    this.round = round.next(this.limit === limit ? 0 : running + ramp, pivot);
   }
 
   moveTo(limit: number): void {
     this.limit = Math.round(Math.min(this.settings.max, Math.max(this.settings.min, limit)));
   }
 
-  private nextLimit({ latency, busiest, overloadShare }: Round): number {
+  private pivot(): number {
+    const { probedFrom, limit, baseline = Infinity } = this;
+    if (probedFrom === undefined) return baseline * this.settings.tolerance;
+    // Latency in step with the limit means the same throughput, and so a queue still. With no
+    // baseline to go by, a probe goes on until throughput has clearly fallen.
+    return ((probedFrom.latency * limit) / probedFrom.limit) * (this.confirmed ? 1.15 : 1.4);
+  }
+
+  private nextLimit(round: Round): number {
+    const { latency, busiest, overloadShare } = round;
     const { limit, probedFrom, cutFrom } = this;
-    const reading = { limit, latency };
+    const stillQueued = latency < this.pivot();
     this.probedFrom = this.cutFrom = undefined;
+    const retreat = this.ceiling.retreat(limit, overloadShare);
+    if (retreat !== undefined) return retreat;
     // The latency of calls that mostly fail is no guide to anything.
     if (overloadShare > 0.5) return Math.floor(limit / 2);
-    if (probedFrom) return this.afterProbe(probedFrom, reading);
+    if (probedFrom) return this.probe(probedFrom, latency, stillQueued);
 
     const baseline = (this.baseline ??= latency);
-    const headroom = (baseline * this.settings.tolerance) / latency;
-    if (busiest < Math.floor(0.75 * limit)) return this.withRoomToSpare(baseline, latency, busiest);
+    // Low priority calls alone can fill only this much of the limit.
+    if (busiest < Math.floor(0.75 * limit)) return this.withRoomToSpare(baseline, round);
+    return this.whenFull(baseline, { limit, latency }, cutFrom);
+  }
+
+  private whenFull(baseline: number, reading: Reading, cutFrom: Reading | undefined): number {
+    const { limit, latency } = reading;
+    const { tolerance } = this.settings;
+    const headroom = (baseline * tolerance) / latency;
     if (headroom > 1.25) {
       this.baseline = Math.min(baseline, (baseline + latency) / 2);
-      if (limit < this.settings.max) return Math.ceil(limit * Math.min(2, headroom));
+      return Math.ceil(limit * Math.min(2, headroom));
     }
-    // A service that has become slower by nature looks overloaded at any limit.
-    const futile = cutFrom && limit <= 0.8 * cutFrom.limit && !follows(cutFrom, reading, 0.3);
-    // At `max` with low latency nothing shows that there is a queue, and a probe could only shed.
-    if (headroom <= 1.25 && (--this.untilProbe < 0 || futile)) {
-      return this.probe(reading, 0.75 / this.settings.tolerance);
+    if (--this.untilProbe < 0 || (cutFrom && cutsAreFutile(cutFrom, reading))) {
+      this.probedFrom = reading;
+      return Math.floor((0.75 * limit) / tolerance);
     }
     if (headroom >= 1) return limit * Math.sqrt(headroom);
     this.cutFrom = cutFrom ?? reading;
     return limit * Math.max(0.5, headroom);
   }
 
-  /** Latency owes nothing to a limit that is not reached, so it is kept well above the demand. */
-  private withRoomToSpare(baseline: number, latency: number, busiest: number): number {
+  /** Latency owes nothing to a limit that is not reached, so the limit is kept well above the demand. */
+  private withRoomToSpare(baseline: number, { latency, busiest, count }: Round): number {
     const { limit, settings } = this;
-    const queueing = latency > baseline * settings.tolerance;
-    this.baseline = baseline + (Math.min(latency, 2 * baseline) - baseline) / 8;
-    // It does not drift all the way back, but far enough that the next overload is soon noticed.
+    const weight = Math.min(1, Math.max(1 / 8, count / 1000));
+    this.baseline = baseline + weight * (Math.min(latency, 2 * baseline) - baseline);
+    // A limit that ran ahead of a growing queue would never be reached.
+    if (latency > baseline * settings.tolerance) return limit;
+    // It drifts back after a peak, so that the next overload is soon noticed.
     const roomy = Math.max(settings.initial, 8 * busiest, Math.floor(0.99 * limit));
-    return queueing ? limit : Math.max(2 * busiest, Math.min(limit, roomy));
+    return Math.max(2 * busiest, Math.min(limit, roomy));
   }
 
-  private probe(from: Reading, share: number): number {
-    this.untilProbe = ROUNDS_BETWEEN_PROBES;
-    this.probedFrom = from;
-    return Math.floor(from.limit * share);
-  }
-
-  private afterProbe(from: Reading, reading: Reading): number {
-    this.baseline = reading.latency;
-    if (reading.limit > this.settings.min && follows(from, reading, 0.85)) {
-      return this.probe(reading, 0.6);
+  private probe(from: Reading, latency: number, stillQueued: boolean): number {
+    const { min, tolerance } = this.settings;
+    const agrees = Math.abs(Math.log(latency / (this.baseline ?? latency))) < 0.4;
+    this.baseline = latency;
+    if (stillQueued && this.limit > min) {
+      this.confirmed = false;
+      this.probedFrom = from;
+      return Math.floor(0.6 * this.limit);
     }
-    return from.limit * Math.min(2, (this.settings.tolerance * reading.latency) / from.latency);
+    this.confirmed = agrees;
+    this.untilProbe = agrees ? ROUNDS_BETWEEN_PROBES : FIRST_PROBE;
+    return from.limit * Math.min(2, (tolerance * latency) / from.latency);
   }
 }
 
-/** Whether latency fell with the limit: in full proportion at a `degree` of 1, and at all at 0. */
-function follows(before: Reading, after: Reading, degree: number): boolean {
-  return after.latency < before.latency * (after.limit / before.limit) ** degree;
+/** A service that has become slower by nature looks overloaded at any limit. */
+function cutsAreFutile(from: Reading, to: Reading): boolean {
+  const share = to.limit / from.limit;
+  return share <= 0.8 && to.latency >= from.latency * share ** 0.3;
 }

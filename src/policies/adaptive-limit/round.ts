@@ -1,7 +1,8 @@
 const FEWEST_CALLS = 20;
 const MOST_CALLS = 2000;
-/** Calls for each unit of relative variance. 200 puts the mean within about 7%. */
-const PRECISION = 200;
+/** The standard error that a mean may have, as a share of it: for a close call, and for a clear one. */
+const FINE = 0.07;
+const COARSE = 0.15;
 /** With this weight, a tenth of calls timing out or turned away counts as twice the latency. */
 const OVERLOAD_WEIGHT = 10;
 
@@ -9,7 +10,7 @@ const OVERLOAD_WEIGHT = 10;
 export class Round {
   /** The most calls that ran at once. */
   busiest = 0;
-  private count = 0;
+  count = 0;
   private total = 0;
   private squares = 0;
   private overloads = 0;
@@ -19,6 +20,8 @@ export class Round {
     private unsettled = 0,
     /** The variance that earlier rounds saw: a short one can miss the rare slow calls altogether. */
     private readonly expectedVariance = 0,
+    /** The latency on either side of which the decision differs. */
+    private readonly pivot = Infinity,
   ) {}
 
   get overloadShare(): number {
@@ -41,13 +44,13 @@ export class Round {
     this.busiest = Math.max(this.busiest, running);
     if (overloaded) this.overloads++;
     if (this.count < Math.max(FEWEST_CALLS, this.busiest)) return false;
-    return (
-      this.overloadShare > 0.75 || this.count >= Math.min(MOST_CALLS, PRECISION * this.variance)
-    );
+    if (this.overloadShare > 0.75 || this.count >= MOST_CALLS) return true;
+    const distance = Math.abs(Math.log(this.latency / this.pivot));
+    return Math.sqrt(this.variance / this.count) <= Math.max(FINE, Math.min(COARSE, distance / 4));
   }
 
-  next(unsettled: number): Round {
-    return new Round(unsettled, 0.8 * Math.min(this.variance, MOST_CALLS / PRECISION));
+  next(unsettled: number, pivot: number): Round {
+    return new Round(unsettled, 0.9 * Math.min(this.variance, MOST_CALLS * FINE ** 2), pivot);
   }
 
   /** The variance of `latency` for one call, relative to its square. */
