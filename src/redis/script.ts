@@ -15,8 +15,8 @@ const LARGEST_BATCH = 64;
 
 interface Batch {
   readonly keys: string[];
-  /** For each call: how many arguments it has, and then those. */
-  readonly args: (string | number)[];
+  /** Calls in a row that pass the very same list of arguments send it once. */
+  readonly runs: { readonly args: readonly string[]; calls: number }[];
   readonly callers: { resolve(reply: unknown): void; reject(error: unknown): void }[];
 }
 
@@ -31,16 +31,19 @@ local function run(key, args)
 ${body}
 end
 local failed = {}
-local replies, at = { failed }, 1
-for index = 1, #KEYS do
-  local last = at + ARGV[at]
-  local ok, reply = pcall(run, KEYS[index], { unpack(ARGV, at + 1, last) })
-  if not ok then
-    failed[#failed + 1] = index
-    reply = type(reply) == 'table' and reply.err or tostring(reply)
+local replies, index, at = { failed }, 0, 1
+while at < #ARGV do
+  local calls, last = tonumber(ARGV[at]), at + 1 + ARGV[at + 1]
+  local args = { unpack(ARGV, at + 2, last) }
+  for place = index + 1, index + calls do
+    local ok, reply = pcall(run, KEYS[place], args)
+    if not ok then
+      failed[#failed + 1] = place
+      reply = type(reply) == 'table' and reply.err or tostring(reply)
+    end
+    replies[place + 1] = reply or false
   end
-  replies[index + 1] = reply or false
-  at = last + 1
+  index, at = index + calls, last + 1
 end
 return replies`;
 
@@ -55,7 +58,9 @@ export function scriptRunner(client: RedisClient, body: string): RunScript {
   const filling = new Map<string, Batch>();
   let scheduled = false;
 
-  async function evaluate({ keys, args }: Batch): Promise<unknown> {
+  async function evaluate({ keys, runs }: Batch): Promise<unknown> {
+    const args: (string | number)[] = [];
+    for (const run of runs) args.push(run.calls, run.args.length, ...run.args);
     try {
       return await client.call('evalsha', [digest, keys.length, ...keys, ...args]);
     } catch (error) {
@@ -84,9 +89,11 @@ export function scriptRunner(client: RedisClient, body: string): RunScript {
       // A script with several keys is refused while their slot moves, so on a cluster each has its own.
       const group = client.isCluster ? key : '';
       let batch = filling.get(group);
-      if (batch === undefined) filling.set(group, (batch = { keys: [], args: [], callers: [] }));
+      if (batch === undefined) filling.set(group, (batch = { keys: [], runs: [], callers: [] }));
       batch.keys.push(key);
-      batch.args.push(args.length, ...args);
+      const last = batch.runs.at(-1);
+      if (last?.args === args) last.calls++;
+      else batch.runs.push({ args, calls: 1 });
       if (batch.callers.push({ resolve, reject }) === LARGEST_BATCH) {
         filling.delete(group);
         send(batch);

@@ -1,3 +1,4 @@
+import { UsageError } from '../core/errors.js';
 import { readOptions, rule, withDefault } from '../core/options.js';
 import type { IdempotencyStore } from '../idempotency/store.js';
 import type { CacheStore } from '../policies/cache/store.js';
@@ -18,14 +19,6 @@ export interface RedisStore extends RateLimitStore, CacheStore {
   readonly idempotency: IdempotencyStore;
 }
 
-const clientRule = rule<RedisClient>(
-  'an ioredis client: new Redis(url) or new Cluster(nodes)',
-  (value) => {
-    const client = value as Partial<RedisClient> | undefined;
-    return typeof client?.call === 'function' && typeof client.isCluster === 'boolean';
-  },
-);
-
 const rules = {
   prefix: withDefault(
     rule<string>('text', (value) => typeof value === 'string'),
@@ -35,7 +28,12 @@ const rules = {
 
 /** Shares state among instances through Redis or Redis Cluster. The client stays yours to close. */
 export function redisStore(client: RedisClient, options?: RedisStoreOptions): RedisStore {
-  clientRule(client, 'redisStore: the client');
+  if (typeof client?.call !== 'function' || typeof client.isCluster !== 'boolean') {
+    // What was given is not quoted, as a URL may hold a password.
+    throw new UsageError(
+      'redisStore: the client must be an ioredis client: new Redis(url) or new Cluster(nodes).',
+    );
+  }
   const { prefix } = readOptions('redisStore', options, rules);
   return {
     ...redisRateLimitStore(client, prefix),
