@@ -16,7 +16,7 @@ import type { Observed } from '../middleware.js';
 export interface ShedOptions<Request> extends LimitOptions, EnvironmentOptions {
   /** Names it in events and metrics. Default: `'shed'`. */
   name?: string | undefined;
-  /** How long a request may wait for its turn. Default: `'100ms'`. */
+  /** How long a request may wait for its turn; a tenth of this while overload lasts. Default: `'500ms'`. */
   maxWait?: Duration | undefined;
   /** How many requests may wait. Default: 1,000. */
   queued?: number | undefined;
@@ -56,7 +56,7 @@ export const shedRules = {
   // A server meets many callers from its first second, and must not shed them for want of evidence.
   initial: withDefault(integer(1), 100),
   name: withDefault(text, 'shed'),
-  maxWait: withDefault(duration, '100ms'),
+  maxWait: withDefault(duration, '500ms'),
   queued: withDefault(integer(0), 1000),
   priority: optional(callback<(request: unknown) => unknown>()),
   skip: optional(callback<(request: unknown) => unknown>()),

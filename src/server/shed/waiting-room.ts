@@ -13,11 +13,18 @@ export interface Waiter extends Linked<Waiter> {
 
 const RANK = { high: 0, normal: 1, low: 2 } as const;
 
-/** Requests waiting for a turn, by priority, each for at most `maxWait`. */
+/** Overload counts as over once no wait has run out for this long. */
+const CALM = 1000;
+
+/**
+ * Requests waiting for a turn, by priority. A burst gets all of `maxWait` to clear. Once a wait has
+ * run out the line is not going to clear, and a prompt refusal serves callers better.
+ */
 export class WaitingRoom {
   size = 0;
   private readonly lines = Object.keys(RANK).map(() => new LinkedList<Waiter>());
   private timer: Timer | undefined = undefined;
+  private overloadedUntil = -Infinity;
 
   constructor(private readonly settings: { clock: Clock; maxWait: number; queued: number }) {}
 
@@ -30,16 +37,16 @@ export class WaitingRoom {
     }
     this.lines[rank]?.push(waiter);
     this.size++;
-    this.timer ??= this.settings.clock.setTimer(() => this.expire(), this.settings.maxWait);
+    this.timer ??= this.settings.clock.setTimer(() => this.expire(), this.patience(waiter.since));
   }
 
   /** Whose turn is next. */
   next(): Waiter | undefined {
-    const { clock, maxWait } = this.settings;
+    const now = this.settings.clock.now();
     const line = this.lines.find((each) => each.size > 0);
     if (line?.first === undefined) return undefined;
     // In a line that does not clear, oldest first would make every answer as late as it can be.
-    return clock.now() - line.first.since > maxWait / 2 ? line['last'] : line.first;
+    return now - line.first.since > this.patience(now) / 2 ? line.last : line.first;
   }
 
   /** Ends a wait, unless it has ended. */
@@ -52,13 +59,21 @@ export class WaitingRoom {
     waiter.settle(reason);
   }
 
+  private patience(now: number): number {
+    return this.settings.maxWait / (now < this.overloadedUntil ? 10 : 1);
+  }
+
   private expire(): void {
-    const { clock, maxWait } = this.settings;
+    const { clock } = this.settings;
     const now = clock.now();
     for (const line of this.lines) {
-      while (line.first && line.first.since + maxWait <= now) this.dismiss(line.first, 'maxWait');
+      while (line.first && line.first.since + this.patience(now) <= now) {
+        this.overloadedUntil = now + CALM;
+        this.dismiss(line.first, 'maxWait');
+      }
     }
+    if (this.size === 0) return;
     const oldest = Math.min(...this.lines.map((line) => line.first?.since ?? Infinity));
-    if (this.size > 0) this.timer = clock.setTimer(() => this.expire(), oldest + maxWait - now);
+    this.timer = clock.setTimer(() => this.expire(), oldest + this.patience(now) - now);
   }
 }
