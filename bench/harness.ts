@@ -68,3 +68,15 @@ export function advantage(row: Row, contender: string): number {
     (Object.values(row.figures)[0] ?? Number.NaN) / (row.figures[contender] ?? Number.NaN);
   return /(\/s|%)$/.test(row.unit) ? ratio : 1 / ratio;
 }
+
+/** What `npm run bench` keeps of one case, for the report. */
+export interface Result extends Omit<Suite, 'cases'> {
+  suite: string;
+  order: number;
+  node: string;
+  rows: Row[];
+}
+
+export function figureText(figure: number, unit: string): string {
+  return `${figure.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`;
+}

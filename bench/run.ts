@@ -1,6 +1,6 @@
 // Usage: npm run bench -- [SUITE [CASE...]]
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
-import { advantage, type Row, type Suite } from './harness.js';
+import { advantage, figureText, type Result, type Row, type Suite } from './harness.js';
 
 const suiteFile = (name: string): URL => new URL(`${name}/suite.js`, import.meta.url);
 const names = readdirSync(new URL('.', import.meta.url)).filter((name) =>
@@ -18,12 +18,11 @@ function choose(known: string[], chosen: string[]): string[] {
 function print(row: Row): void {
   console.log(`  ${row.work}`);
   for (const [index, [name, figure]] of Object.entries(row.figures).entries()) {
-    const amount = figure.toLocaleString('en', { maximumSignificantDigits: 3 });
     const target = row.targets?.[name];
     const times = advantage(row, name);
     const verdict = target ? ` (target ${target}x: ${times >= target ? 'met' : 'missed'})` : '';
     const ratio = index === 0 ? '' : `  ${times.toFixed(2)}x${verdict}`;
-    console.log(`    ${name.padEnd(34)}${amount.padStart(12)} ${row.unit}${ratio}`);
+    console.log(`    ${name.padEnd(34)}${figureText(figure, row.unit).padStart(20)}${ratio}`);
   }
 }
 
@@ -34,7 +33,8 @@ for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
   for (const chosen of choose(Object.keys(cases), chosenCases)) {
     const rows = (await cases[chosen]?.()) ?? [];
     rows.forEach(print);
-    const result = { suite: name, title, method, order: Object.keys(cases).indexOf(chosen), rows };
+    const order = Object.keys(cases).indexOf(chosen);
+    const result: Result = { suite: name, title, method, order, node: process.versions.node, rows };
     writeFileSync(`build/results/${name}.${chosen}.json`, JSON.stringify(result));
   }
 }
