@@ -74,4 +74,11 @@ export type { Permit, Rate, RateLimitStore } from './policies/rate-limit/store.j
 export type { GiveUpReason, RetryOptions, RetryStats } from './policies/retry/options.js';
 export { type Retry, retry } from './policies/retry/retry.js';
 export { type Standard, type StandardOptions, standard } from './policies/standard/standard.js';
+export {
+  type AdviceTarget,
+  type TimeoutAdvice,
+  type TimeoutAdvisor,
+  type TimeoutAdvisorOptions,
+  timeoutAdvisor,
+} from './policies/timeout/advice.js';
 export { type Timeout, type TimeoutStats, timeout } from './policies/timeout/timeout.js';
