@@ -1,0 +1,1 @@
+export { baseUrl, teardown } from './migrating.js';
