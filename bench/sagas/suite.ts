@@ -50,6 +50,13 @@ const sleeping = withPostgres(async (server) => {
   ];
 });
 
+const takeover = withPostgres(async (server) => {
+  const waited = await inFreshProcess(script('takeover'), await server.createDatabase());
+  const figures = { Trysail: waited, 'The default lease': 10_000 };
+  const work = "From a worker's SIGKILL to its step running on another";
+  return [{ work, unit: 'ms', figures, targets: { 'The default lease': 1 } }];
+});
+
 const operator = withPostgres(async (server) => {
   const url = await server.createDatabase();
   const times = await inFreshProcess<Record<string, number>>(script('operator'), url, '1000000');
@@ -69,5 +76,5 @@ export default {
     'durable before the next step begins. The sleeping sagas are started and put to sleep by the ' +
     'worker that is then measured, in turns with a worker on a database that has none; its heap is ' +
     'read after a garbage collection. Operator queries are the median of seven on a vacuumed table.',
-  cases: { one: atOnce(1, 2), many: atOnce(64, 10), sleeping, operator },
+  cases: { one: atOnce(1, 2), many: atOnce(64, 10), sleeping, takeover, operator },
 } satisfies Suite;

@@ -9,7 +9,7 @@ const SHORTEST_POLL = 20;
 
 interface Waiter extends Awaited {
   resolve(ending: SagaEnding): void;
-  reject(error: unknown): void;
+  reject: (error: unknown) => void;
 }
 
 /** Answers `result()`: at once for a saga that ends on this worker, and by one shared poll for the rest. */

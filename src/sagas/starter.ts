@@ -1,4 +1,5 @@
 import { createBatcher } from '../background/batcher.js';
+import { currentHolds } from '../background/task.js';
 import { isTransient, transientFailureOf } from '../database/errors.js';
 import type { JoinedTransaction } from '../database/types.js';
 import type { SagaDefinition } from './definition.js';
@@ -72,6 +73,8 @@ export class Starter {
   private async record(definition: SagaDefinition, saga: NewSaga): Promise<Recorded> {
     const { worker } = this;
     const { db, hold } = this.settings;
+    // A batch would wait for ever on the embedded engine's one connection, if the caller holds it.
+    if (db.engine === 'embedded' && currentHolds().length > 0) return this.recordAlone(saga);
     const lease = worker.reserve() ? { owner: worker.owner, hold } : undefined;
     try {
       if (await this.batcher.add({ saga, lease })) {
@@ -86,6 +89,11 @@ export class Starter {
       if (lease) worker.unreserve();
     }
     // The id is taken, or some id in the batch is held by an open transaction. Alone, it can wait.
+    return this.recordAlone(saga);
+  }
+
+  private async recordAlone(saga: NewSaga): Promise<Recorded> {
+    const { db } = this.settings;
     const recorded = await insertOrMatch(db, saga);
     if (recorded.created) db.notify(DUE_CHANNEL);
     return recorded;

@@ -87,12 +87,13 @@ describeWith('postgres', 'checkouts on worker processes', () => {
     const workers = await Promise.all([startProcess(), startProcess(), startProcess()]);
     const everyone = [...workers];
     async function replace(index: number): Promise<void> {
-      await workers[index]?.kill('SIGKILL');
       everyone.push((workers[index] = await startProcess()));
     }
 
     await placeAndCatch(300, workers);
-    await Promise.all([replace(0), release()]);
+    await workers[0].kill('SIGKILL');
+    release();
+    await replace(0);
     await expect.poll(ended, PATIENTLY).toBeGreaterThan(200);
 
     await placeAndCatch(300, workers);

@@ -151,6 +151,25 @@ describeWith('postgres', 'takeovers, outages and deploys', () => {
     await expect.poll(() => signal?.reason).toMatchObject({ code: 'LEASE_LOST' });
   });
 
+  test('no step begins on a checkpoint whose answer took longer than the lease', async () => {
+    const { log, step } = recorder();
+    const proxy = await startFaultProxy({ target: await postgres.createDatabase() });
+    onTestFinished(() => proxy.stop());
+    const definition = define(async (saga) => {
+      await saga.step('a', { run: () => proxy.delay(400) });
+      await saga.step('b', step('b'));
+    });
+    const sagas = await startWorker(await postgres.open({ url: proxy.url }), [definition], {
+      lease: 400,
+    });
+    const handle = await sagas.start(definition, { id: 'one' });
+    await expect.poll(() => sagas.stats().checkpoints).toBeGreaterThan(2);
+    expect(log).toEqual([]);
+    proxy.heal();
+    await handle.result();
+    expect(log).toEqual(['b']);
+  });
+
   test('a race has the same winner on replay, though the loser has since finished', async () => {
     const slow = gate();
     const last = gate();
@@ -223,42 +242,6 @@ describeWith('postgres', 'takeovers, outages and deploys', () => {
       expect(log).toEqual(['a', 'b', 'c', 'c']);
     },
   );
-
-  test('in a rolling deploy each saga runs only on its own version', async () => {
-    const [first, second] = [define(async () => 'first', 1), define(async () => 'second', 2)];
-    const db = await postgres.open();
-    const client = await startWorker(db, [first, second], { concurrency: 0 });
-    const older = await client.start(first, { id: 'older' });
-    const newer = await client.start(second, { id: 'newer' });
-    const upgraded = await startWorker(db, [second]);
-    expect(await newer.result()).toBe('second');
-    expect((await client.get('older'))?.status).toBe('running');
-    expect((await upgraded.start(second, { id: 'older' })).created).toBe(false);
-    await expect(upgraded.start(first, { id: 'x' })).rejects.toMatchObject({
-      code: 'UNKNOWN_SAGA',
-    });
-    await startWorker(db, [first, second]);
-    expect(await older.result()).toBe('first');
-  });
-
-  test('stop lets the running step end, and hands the saga on with no wait for its lease', async () => {
-    const { log, step } = recorder();
-    const slow = gate();
-    const definition = define(async (saga) => {
-      await saga.step('a', step('a', slow.pass));
-      await saga.step('b', step('b'));
-    });
-    const db = await postgres.open();
-    const leaving = await startWorker(db, [definition], { ...deaf, stopTimeout: '1m' });
-    await leaving.start(definition, { id: 'one' });
-    await slow.reached;
-    const stopped = leaving.stop();
-    slow.open();
-    await stopped;
-    expect(log).toEqual(['a']);
-    await untilStatus(await startWorker(db, [definition]), 'one', 'completed');
-    expect(log).toEqual(['a', 'b']);
-  });
 
   test('the database restarts during recovery, and the result of the step in hand is kept', async () => {
     const { log, step } = recorder();

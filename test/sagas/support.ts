@@ -19,7 +19,7 @@ export async function startWorker(
 }
 
 /** Holds a step at a point of the test's choosing. */
-export function gate(): { pass(): Promise<void>; reached: Promise<void>; open(): void } {
+export function gate(): { pass: () => Promise<void>; reached: Promise<void>; open(): void } {
   let open = ignore;
   let arrive = ignore;
   const opened = new Promise<void>((resolve) => (open = resolve));

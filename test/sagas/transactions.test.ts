@@ -98,6 +98,14 @@ describe('sagas on the embedded engine', () => {
     onTestFinished(() => db.close());
     return db;
   });
+
+  test('a start that forgets its tx is refused, and does not hang', async () => {
+    const db = await openDatabase({ memory: true });
+    onTestFinished(() => db.close());
+    const sagas = await startWorker(db, [echo]);
+    const forgetful = db.transaction(() => sagas.start(echo, { id: 'one', input: 'hello' }));
+    await expect(forgetful).rejects.toMatchObject({ code: 'EMBEDDED_REENTRY' });
+  });
 });
 
 describeWith('postgres', 'sagas and transactions on PostgreSQL', () => {
@@ -176,6 +184,7 @@ describeWith('postgres', 'sagas and transactions on PostgreSQL', () => {
     await db.transaction(async (tx) => {
       const halfway = () => tx.query(ADD, [-70]).then(fail(new Refusal('No.')));
       await expect(barrier(tx, { run: 'a' }, halfway)).rejects.toThrow('No.');
+      await expect(barrier(tx, { run: 'a' }, () => tx.query(ADD, [-101]))).rejects.toThrow('check');
     });
     expect(await balanceOf(db)).toBe(100);
     expect(await db.transaction((tx) => barrier(tx, { run: 'a' }, () => 'ran'))).toBe('ran');

@@ -54,7 +54,7 @@ export class Machine {
   readonly inbox: Inbox;
   committed: boolean;
   cause: StoredError | undefined;
-  private readonly replay: Replay;
+  readonly replay: Replay;
   private problem: StoredError | undefined;
   private result: string | undefined;
   private hasJudgedEnding = false;

@@ -48,6 +48,7 @@ export class Replay {
   /** Of what it has asked for, the entry that is latest in the history. */
   private furthest: Entry | undefined;
   private changedKind: Entry | undefined;
+  private isInStep = false;
 
   constructor(private readonly options: ReplayOptions) {}
 
@@ -95,6 +96,16 @@ export class Replay {
       if (isSource && askedBeforeAnswer === this.asked.size) return entry;
     }
     return undefined;
+  }
+
+  /** Calls a step's code. A replay skips that code, so it must not ask for anything. */
+  asStep<Result>(code: () => Result): Result {
+    this.isInStep = true;
+    try {
+      return code();
+    } finally {
+      this.isInStep = false;
+    }
   }
 
   private async runBody(): Promise<void> {
@@ -147,6 +158,12 @@ export class Replay {
   private entryFor(request: Request): Entry {
     const { history, clock } = this.options;
     const { kind, name } = request;
+    if (this.isInStep) {
+      throw new UsageError(
+        `${show(name)} was asked for inside another step. Move it to the saga's body.`,
+        { code: 'NESTED_STEP' },
+      );
+    }
     let entry = history.find(kind, name);
     if (entry && this.asked.has(entry)) {
       throw new UsageError(

@@ -25,7 +25,9 @@ export interface AttemptSetting {
   signal: AbortSignal;
   clock: Clock;
   timeoutOf(duration: number): Timeout;
-  /** Runs the user's code, inside any hooks. */
+  /** Calls the user's code. */
+  asStep<Result>(code: () => Result): Result;
+  /** Runs an attempt inside any hooks. */
   around<Result>(operation: Operation, run: () => Promise<Result>): Promise<Result>;
 }
 
@@ -79,9 +81,9 @@ function perform(
     limit.run(
       (call) => {
         const stepCall = createStepCall(call, nonce, operation);
-        if (!tx) return invoke(operation, stepCall);
+        if (!tx) return setting.asStep(() => invoke(operation, stepCall));
         call.onAbort((reason) => tx.abort(reason));
-        return tx.lend((view) => invoke(operation, stepCall, view));
+        return tx.lend((view) => setting.asStep(() => invoke(operation, stepCall, view)));
       },
       { signal, classify: settings.classify },
     ),

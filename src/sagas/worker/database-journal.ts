@@ -68,9 +68,13 @@ export function databaseJournals(
 
     return {
       async save(progress) {
-        const result = await persist(() =>
-          checkpoints.add({ id, token, revision: ++revision, progress }),
-        );
+        const result = await persist(async () => {
+          const sentAt = clock.now();
+          const saved = await checkpoints.add({ id, token, revision: ++revision, progress });
+          // After a long pause the lease may be gone, and no step may begin on so old an answer.
+          const isStale = saved !== 'lost' && !progress.rest && clock.now() - sentAt > hold;
+          return isStale ? 'busy' : saved;
+        });
         if (result === 'lost') throw leaseLostError(id);
         return result;
       },

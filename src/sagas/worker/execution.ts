@@ -104,6 +104,10 @@ export class Execution implements AttemptSetting {
     return aroundStep ? aroundStep(this.describe(operation), run) : run();
   }
 
+  asStep<Result>(code: () => Result): Result {
+    return this.machine.replay.asStep(code);
+  }
+
   private withinShutdown(plan: Plan): Plan {
     if (!this.isDraining || plan.rest) return plan;
     if (this.running > 0) return {};

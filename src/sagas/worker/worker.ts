@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { hostname } from 'node:os';
 import { type Loop, type NextPass, startLoop } from '../../background/loop.js';
-import { detached } from '../../core/request-deadline.js';
+import { inBackground } from '../../background/task.js';
 import { Scope } from '../../core/scope.js';
 import type { SagaDefinition } from '../definition.js';
 import { SagaError } from '../errors.js';
@@ -25,7 +25,7 @@ const MOST_CLAIMED_AT_ONCE = 100;
 
 interface Held extends Lease {
   execution: Execution;
-  letGo(reason: unknown): void;
+  letGo: (reason: unknown) => void;
   ended: Promise<void>;
 }
 
@@ -42,7 +42,7 @@ export class Worker {
   private isStopping = false;
   private readonly journalFor: ReturnType<typeof databaseJournals>;
   // A saga belongs to no request, so it must not see the context of the one that started it.
-  private readonly context = detached(() => new AsyncResource('trysail.sagas'));
+  private readonly context = inBackground(() => new AsyncResource('trysail.sagas'));
   private readonly claiming: Loop;
   private readonly renewing: Loop;
   private readonly checking: Loop;
@@ -99,6 +99,8 @@ export class Worker {
   /** Runs a saga whose lease this worker has. */
   run(definition: SagaDefinition, saga: SagaState & Lease): void {
     const { id, token } = saga;
+    // A start whose reply outlasted its lease can meet its own claim. The spare lease just runs out.
+    if (this.held.has(id)) return;
     const scope = new Scope();
     const execution = new Execution(definition, saga, this.journalFor(saga, scope), this.host);
     const letGo = (reason: unknown): void => {

@@ -14,11 +14,11 @@ export interface SagaFault {
 /** What a fault can do to the saga around it. */
 export interface Sabotage {
   /** Runs the user's code. */
-  run(): Promise<unknown>;
-  crash(): never;
-  cancel(): void;
+  run: () => Promise<unknown>;
+  crash: () => never;
+  cancel: () => void;
   /** Puts work off until the saga has ended. */
-  defer(work: () => Promise<unknown>): void;
+  defer: (work: () => Promise<unknown>) => void;
 }
 
 const ignore = (): void => {};
