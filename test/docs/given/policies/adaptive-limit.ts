@@ -1,0 +1,1 @@
+export const query = async (text: string, _signal: AbortSignal): Promise<string[]> => [text];

@@ -1,0 +1,5 @@
+import type { Request, RequestHandler } from 'express';
+
+export const accountOf = (_request: Request): string => 'account-1';
+
+export const makeReport: RequestHandler = (_request, response) => void response.json({});
