@@ -16,6 +16,11 @@ const lockIfNext = `
 
 const notPaused = 'not (select paused from trysail.consumer_groups where id = $1::integer)';
 
+// A claim is sent with its BEGIN, which saves one round trip of four. Should that BEGIN be cancelled,
+// the claim must not commit by itself, so it looks for the setting that the BEGIN makes.
+const inTransaction = `
+  current_setting('idle_in_transaction_session_timeout') = $2::float8::bigint || 'ms'`;
+
 /**
  * The cursor moves before the handlers run, in their transaction, so that one statement both takes
  * the lock and advances. A key with more waiting stays in this instance's charge for `$2`.
@@ -31,7 +36,8 @@ const advanceTo = (source: string): string => `
     then now() + ${interval('$2')} end,
   next_id = null, blocked_at = null, attempts = 0, crashes = 0, error = null, turn = null`;
 
-const claimMany = statement(`
+const claimMany = statement(
+  `
   insert into trysail.cursors (group_id, key, sequence, event_id, latest_ms, recent, first)
   select $1::integer, key, sequence, event_id, latest_ms, decode(recent, 'hex'), decode(first, 'hex')
   from unnest(
@@ -39,22 +45,28 @@ const claimMany = statement(`
     $8::bigint[], $9::text[], $10::float8[], $11::text[], $12::text[]
   ) as wanted (key, start, start_id, previous_id, turn, sequence, event_id, latest_ms, recent, first),
   lateral (${lockIfNext}) locked
-  where ${notPaused}
+  where ${inTransaction} and ${notPaused}
   on conflict (group_id, key) do update set ${advanceTo('excluded')}
-  returning key, state is not null as more`);
+  returning key, state is not null as more`,
+  { harmless: true },
+);
 
 const oneRun = `
   $3::text as key, $4::bigint as start, $5::text as start_id, $6::text as previous_id, $7::text as turn`;
 
 // The same for one key. Without arrays it costs the server about half as much.
-const claimOne = statement(`
+const claimOne = statement(
+  `
   update trysail.cursors set ${advanceTo('wanted')}
   from (
     select ${oneRun}, $8::bigint as sequence, $9::text as event_id, $10::float8 as latest_ms,
       decode($11::text, 'hex') as recent, decode($12::text, 'hex') as first
   ) wanted
-  where cursors.ctid = (${lockIfNext}) and ${notPaused}
-  returning cursors.key, state is not null as more`);
+  where cursors.ctid = (${lockIfNext})
+    and ${inTransaction} and (wanted.turn is not null or ${notPaused})
+  returning cursors.key, state is not null as more`,
+  { harmless: true },
+);
 
 const recordTurn = statement(`
   with taken as (
@@ -72,13 +84,26 @@ const recordTurn = statement(`
   )
   select from taken`);
 
+const lockOne = statement(
+  'select from trysail.cursors where group_id = $1::integer and key = $2::text for update',
+  { harmless: true },
+);
+
+/**
+ * The `idleTimeout` that a claim's transaction must have. It is a little over `handlerTimeout`, so a
+ * live process times out first, and odd, so that it is not also the server's default.
+ */
+export function idleLimit({ handlerTimeout }: Context): number {
+  return Math.min(Math.ceil(handlerTimeout) + 16, 2 ** 31 - 1) | 1;
+}
+
 /**
  * Locks and advances the cursor of each run that is next in line. Returns those keys, each with
  * whether more of its events may be parked.
  */
 export async function claim(
   tx: Transaction,
-  { groupId, handlerTimeout }: Context,
+  context: Context,
   runs: readonly Entry[][],
 ): Promise<Map<string, boolean>> {
   const rows = runs.map((run) => {
@@ -89,7 +114,7 @@ export async function claim(
   const values = rows.length === 1 ? only : columns(rows, ...only.keys());
   const claimed = await tx.query<{ key: string; more: boolean }>(
     rows.length === 1 ? claimOne : claimMany,
-    [groupId, handlerTimeout, ...values],
+    [context.groupId, idleLimit(context), ...values],
   );
   return new Map(claimed.rows.map(({ key, more }) => [key, more]));
 }
@@ -100,9 +125,14 @@ export async function claim(
  */
 export async function takeTurn(context: Context, entry: Entry): Promise<boolean> {
   const { db, groupId, handlerTimeout } = context;
-  const body = entry.parked ? null : entry.text;
+  const body = entry.deliveries.length > 0 ? entry.text : null;
   const values = [groupId, handlerTimeout, ...startOf(entry), entry.time, body];
   return (await db.query(recordTurn, values)).rowCount > 0;
+}
+
+/** A turn is held by its record, so a lock on its cursor is only someone looking: wait, do not skip. */
+export function awaitLock(tx: Transaction, { groupId }: Context, { key }: Entry): void {
+  tx.queue(lockOne, [groupId, key]);
 }
 
 function startOf({ key, sequence, id, previousId, lane }: Entry): unknown[] {

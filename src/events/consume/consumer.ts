@@ -1,7 +1,7 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { type Loop, startLoop } from '../../background/loop.js';
 import { inBackground } from '../../background/task.js';
-import type { Timer } from '../../core/clock.js';
+import { systemClock, type Timer } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
 import { optional, readOptions, rule } from '../../core/options.js';
@@ -168,11 +168,12 @@ class RunningConsumer {
 
   /** Each sweep learns when the next is due, so only the earliest request needs a timer. */
   private sweepIn(delay: number): void {
-    const { clock, pollInterval } = this.context;
-    const at = clock.now() + delay;
+    const { pollInterval } = this.context;
+    // Keys fall due by the database's time, which no clock option can move.
+    const at = systemClock.now() + delay;
     if (this.stopping || delay >= pollInterval || at >= (this.alarm?.at ?? Infinity)) return;
     this.alarm?.timer.cancel();
-    const timer = clock.setTimer(() => {
+    const timer = systemClock.setTimer(() => {
       this.alarm = undefined;
       this.sweeper?.wake();
     }, delay);

@@ -13,8 +13,6 @@ export interface Entry extends ParkedEvent {
   envelope: OrderedEnvelope | undefined;
   /** The broker's copies of it, to acknowledge once it is committed or parked. */
   readonly deliveries: Delivery[];
-  /** Whether it has a row in `trysail.parked_events`. */
-  parked: boolean;
   readonly arrivedAt: number;
   /** Whether it is part of a job in progress. */
   taken: boolean;
@@ -40,7 +38,6 @@ export function entryOf(
     text,
     envelope: from?.envelope,
     deliveries: from ? [from.delivery] : [],
-    parked: from === undefined,
     arrivedAt,
     taken: false,
     type: '',
@@ -54,8 +51,10 @@ export class Lane {
   entries: Entry[] = [];
   /** True while it is queued, running, being sorted or waiting out a delay. */
   engaged = false;
-  /** True if its cursor must be read before anything runs. */
+  /** True if it must be sorted, under its cursor's lock, before anything runs. */
   doubted = false;
+  /** True if a look at its cursor, with no lock, should come before anything runs. */
+  unsure = false;
   /** True if its cursor must be read once its entries have run, as more may be parked. */
   revisit = false;
   /** The cursor's sequence when last seen. */
@@ -79,8 +78,15 @@ export class Lane {
   /** Whether its first event is next in line, as far as this instance knows. */
   get canRun(): boolean {
     const first = this.entries[0];
-    if (first === undefined || this.doubted) return false;
+    if (first === undefined || this.doubted || this.unsure) return false;
     return this.position === undefined || first.sequence === this.position + 1;
+  }
+
+  /** Whether all that it needs may be for another instance to get a little further. */
+  get mayLinger(): boolean {
+    const first = this.entries[0];
+    if (first === undefined || this.doubted || this.revisit) return false;
+    return this.unsure || first.sequence > (this.position ?? Infinity) + 1;
   }
 
   /** Whether its first event has a past that should keep it out of a batch. */
@@ -123,7 +129,13 @@ export class Lane {
     this.revisit ||= more;
     this.attempts = this.crashes = this.setbacks = 0;
     this.turn = null;
-    run.forEach(acknowledge);
+  }
+
+  /** Records that its first event was not next in line, or that its cursor was locked. */
+  missed(): void {
+    if (this.setbacks > 0 || this.needsCare) return this.setBack();
+    this.unsure = true;
+    this.setbacks++;
   }
 
   /** Stops running its entries until the cursor has been read, after a delay if this keeps happening. */

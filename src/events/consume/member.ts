@@ -122,7 +122,8 @@ export class Member {
     const spilled: Entry[] = [];
     for (const lane of scheduler.lanes.values()) {
       const from = lane.entries.findIndex(isHeld);
-      if (from < 0 || (lane.entries[from] as Entry).arrivedAt > before) continue;
+      if (from < 0 || scheduler.lookout.has(lane)) continue;
+      if ((lane.entries[from] as Entry).arrivedAt > before) continue;
       spilled.push(...lane.entries.filter(isHeld));
       lane.entries = lane.entries.filter((entry, index) => !isHeld(entry, index));
     }

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/show.js';
 import { transientFailureOf } from '../../database/errors.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
-import { claim, takeTurn } from './claim.js';
+import { Acks } from './acks.js';
+import { awaitLock, claim, idleLimit, takeTurn } from './claim.js';
 import type { Context } from './context.js';
 import { addDeadLetters } from './dead-letter-store.js';
 import { handle, UnreadableEvent } from './handle.js';
@@ -30,6 +31,7 @@ type Act = (tx: Transaction, entry: Entry) => Promise<void>;
 
 /** Runs jobs: lists of events in which those of one key are adjacent and consecutive. */
 export class Runner {
+  readonly acks: Acks;
   private readonly alone: TransactionOptions;
   private readonly together: TransactionOptions;
   /** How long a batch may go on starting handlers, so that it ends well within `handlerTimeout`. */
@@ -42,14 +44,17 @@ export class Runner {
     private readonly onMiss: () => void,
   ) {
     const { handlerTimeout } = context;
-    this.alone = { ...READ_COMMITTED, timeout: handlerTimeout, idleTimeout: handlerTimeout };
+    this.acks = new Acks(context.prefetch / 10);
+    // The server's limits are for a process that is no longer there to keep the first.
+    const serverLimits = { idleTimeout: idleLimit(context), statementTimeout: idleLimit(context) };
+    this.alone = { ...READ_COMMITTED, timeout: handlerTimeout, ...serverLimits };
     this.together = { ...this.alone, lockTimeout: BATCH_LOCK_TIMEOUT };
     this.budget = Math.min(LONGEST_BATCH, handlerTimeout / 4);
   }
 
   /** Never rejects: what became of each event is left in its lane. */
   async run(given: readonly Entry[]): Promise<void> {
-    const job = given.filter((entry) => !entry.lane.doubted);
+    const job = given.filter(({ lane }) => !lane.doubted && !lane.unsure);
     if (job.length === 0) return;
     const progress: Progress = { claimed: false, current: undefined };
     try {
@@ -98,7 +103,7 @@ export class Runner {
 
   private async recordStart(entry: Entry): Promise<boolean> {
     entry.lane.turn ??= randomUUID();
-    if (await takeTurn(this.context, entry)) return (entry.parked = true);
+    if (await takeTurn(this.context, entry)) return true;
     this.miss(entry);
     return false;
   }
@@ -108,16 +113,15 @@ export class Runner {
     const { context } = this;
     const { db, clock, groupId } = context;
     const runs = runsOf(job);
+    const turn = job[0]?.lane.turn ? job[0] : undefined;
     let spent = 0;
     const work = async (tx: Transaction): Promise<[Map<string, boolean>, Entry[]]> => {
+      if (turn) awaitLock(tx, context, turn);
       const claimed = await claim(tx, context, runs);
       const due = claimed.size === runs.length ? job : job.filter(({ key }) => claimed.has(key));
       progress.claimed = true;
-      unpark(
-        tx,
-        groupId,
-        due.filter((entry) => entry.parked),
-      );
+      // A key with more waiting is sorted again, which deletes its handled events in bulk.
+      if (turn && claimed.get(turn.key) === false) unpark(tx, groupId, due);
       const startedAt = clock.now();
       for (const entry of act ? due : []) {
         progress.current = entry;
@@ -133,6 +137,7 @@ export class Runner {
     };
     const [claimed, due] = await db.transaction(work, job.length > 1 ? this.together : this.alone);
     context.counts.commits++;
+    this.acks.add(due);
     this.throttle.committed(job.length, spent / this.budget);
     for (const run of runs) {
       const first = run[0] as Entry;
@@ -144,7 +149,7 @@ export class Runner {
   }
 
   private miss(entry: Entry): void {
-    entry.lane.setBack();
+    entry.lane.missed();
     this.onMiss();
   }
 

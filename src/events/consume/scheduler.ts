@@ -1,9 +1,10 @@
 import { inBackground } from '../../background/task.js';
 import { backoffRule } from '../../core/backoff.js';
-import type { Timer } from '../../core/clock.js';
+import { systemClock, type Timer } from '../../core/clock.js';
 import type { Context } from './context.js';
 import { follows } from './cursor.js';
 import { type Entry, Lane } from './lane.js';
+import { Lookout } from './lookout.js';
 import { reportSetback } from './report.js';
 import { Runner } from './runner.js';
 import { sortLanes } from './sort.js';
@@ -17,6 +18,7 @@ const setbackDelay = backoffRule({ initial: '5ms', max: '1s' })(undefined, 'back
 /** Holds one instance's lanes, and decides which run, and which are checked against their cursors. */
 export class Scheduler {
   readonly lanes = new Map<string, Lane>();
+  readonly lookout: Lookout;
   /** How many jobs are in progress. */
   running = 0;
   private readonly ready: Lane[] = [];
@@ -39,9 +41,15 @@ export class Scheduler {
     private readonly onDue: (delay: number) => void,
   ) {
     this.throttle = new Throttle(context.batch, context.concurrency);
-    this.runner = new Runner(context, this.throttle, () => {
+    const beWary = (): void => {
       this.waryUntil = context.clock.now() + WARY_FOR;
+    };
+    this.lookout = new Lookout(context, {
+      resume: this.resume,
+      beWary,
+      isHungry: () => this.hungry,
     });
+    this.runner = new Runner(context, this.throttle, beWary);
   }
 
   /** How many events are in memory. */
@@ -66,7 +74,7 @@ export class Scheduler {
     let lane = this.lanes.get(key);
     if (!lane) {
       lane = new Lane(key);
-      lane.doubted = this.context.clock.now() < this.waryUntil;
+      lane.unsure = this.context.clock.now() < this.waryUntil;
       this.lanes.set(key, lane);
     }
     return lane;
@@ -81,12 +89,16 @@ export class Scheduler {
 
   /** Queues a lane for whatever it needs next, or forgets it. */
   route(lane: Lane): void {
-    if (lane.engaged) return;
+    if (lane.engaged) {
+      if (this.lookout.has(lane) && !lane.mayLinger) this.lookout.release(lane);
+      return;
+    }
     if (lane.entries.length === 0 && !lane.doubted && !lane.revisit) {
       this.lanes.delete(lane.key);
       return;
     }
     lane.engaged = true;
+    if (lane.mayLinger) return this.lookout.watch(lane);
     if (!lane.canRun) this.unsorted.push(lane);
     else (lane.crashes > 0 ? this.dangerous : this.ready).push(lane);
     this.schedule();
@@ -96,9 +108,11 @@ export class Scheduler {
   async stop(): Promise<void> {
     this.stopped = true;
     for (const timer of this.delays) timer.cancel();
+    await this.lookout.stop();
     while (this.running > 0 || this.sorting) {
       await new Promise<void>((resolve) => (this.onQuiet = resolve));
     }
+    this.runner.acks.flush();
   }
 
   /** Waiting for the next turn of the event loop lets batches fill, and lets timers and I/O in. */
@@ -168,22 +182,23 @@ export class Scheduler {
     this.release(lanes);
   }
 
+  private readonly resume = (lane: Lane): void => {
+    lane.engaged = false;
+    this.route(lane);
+  };
+
   private release(lanes: Iterable<Lane>): void {
-    const resume = (lane: Lane): void => {
-      lane.engaged = false;
-      this.route(lane);
-    };
     const delayed: Lane[] = [];
     for (const lane of lanes) {
-      if (!lane.doubted || lane.setbacks < 2 || this.stopped) resume(lane);
+      if (!lane.doubted || lane.setbacks < 2 || this.stopped) this.resume(lane);
       else delayed.push(lane);
     }
     if (delayed.length > 0) {
       const setbacks = Math.min(...delayed.map((lane) => lane.setbacks));
-      const timer = this.context.clock.setTimer(
+      const timer = systemClock.setTimer(
         () => {
           this.delays.delete(timer);
-          delayed.forEach(resume);
+          delayed.forEach(this.resume);
         },
         setbackDelay(setbacks - 1),
       );

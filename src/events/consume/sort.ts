@@ -38,7 +38,7 @@ export async function sortLanes(context: Context, lanes: Lane[], room: number): 
   const { db, groupId, handlerTimeout } = context;
   const held: Held = new Map();
   for (const lane of lanes) {
-    lane.doubted = lane.revisit = false;
+    lane.doubted = lane.unsure = lane.revisit = false;
     const arrived = lane.entries.splice(0).filter((entry) => entry.deliveries.length > 0);
     held.set(lane.key, { lane, arrived });
   }

@@ -1,0 +1,18 @@
+// Usage: drain.js CONTENDER SETUP. Prints the events a second at which it drains the backlog.
+import { startHandWritten, startPgBoss } from './rivals.js';
+import { type Mode, startTrysail } from './trysail.js';
+import { checkBalances, type Running, rateOf, type Setup } from './work.js';
+
+const [name = '', given = ''] = process.argv.slice(2);
+const setup: Setup = JSON.parse(given);
+const rivals: Record<string, () => Promise<Running>> = {
+  'hand-written': () => startHandWritten(setup, false),
+  'hand-written, prepared': () => startHandWritten(setup, true),
+  'pg-boss': () => startPgBoss(setup),
+};
+
+const running = await (rivals[name]?.() ?? startTrysail(setup, name as Mode));
+const rate = await rateOf(() => running.count(), setup.events);
+await running.stop();
+await checkBalances(setup.database, running.count());
+console.log(rate);

@@ -1,0 +1,54 @@
+// Usage: whole-path.js rate|latency MODE PRODUCER_DATABASE SETUP. Publishes, relays and consumes.
+import { setTimeout as pause } from 'node:timers/promises';
+import { openDatabase } from 'trysail/database';
+import { startRelay } from 'trysail/events';
+import { natsBroker } from 'trysail/nats';
+import { drive, percentile } from '../harness.js';
+import { type Mode, startTrysail } from './trysail.js';
+import { accounts, checkBalances, keyOf, type Setup } from './work.js';
+
+const [figure, mode, producerUrl, given = ''] = process.argv.slice(2);
+const setup: Setup = JSON.parse(given);
+const db = await openDatabase(producerUrl);
+const broker = await natsBroker({ servers: setup.nats });
+const relay = await startRelay({ db, broker });
+const running = await startTrysail(setup, mode as Mode);
+
+const publish = (index: number) =>
+  db.transaction((tx) =>
+    accounts.publish(tx, {
+      key: keyOf(index % setup.keys),
+      type: 'deposited',
+      data: { amount: 1 },
+    }),
+  );
+
+async function rate(): Promise<number> {
+  const start = performance.now();
+  await drive(8, setup.events, publish);
+  while (running.count() < setup.events) await pause(5);
+  return (setup.events / (performance.now() - start)) * 1000;
+}
+
+async function latency(): Promise<Record<string, number>> {
+  const samples: number[] = [];
+  let handled = (): void => {};
+  running.consumer.on('handled', () => handled());
+  for (let index = 0; index < setup.events; index++) {
+    // Uneven pauses keep the events from falling in step with a poll.
+    await pause(5 + ((index * 7) % 23));
+    const effect = new Promise<void>((resolve) => (handled = resolve));
+    await publish(index);
+    const committedAt = performance.now();
+    await effect;
+    samples.push(performance.now() - committedAt);
+  }
+  return { p50: percentile(samples, 0.5), p99: percentile(samples, 0.99) };
+}
+
+const result = await (figure === 'rate' ? rate() : latency());
+await Promise.all([running.stop(), relay.stop()]);
+await broker.close();
+await db.close();
+await checkBalances(setup.database, setup.events);
+console.log(JSON.stringify(result));

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as pause } from 'node:timers/promises';
+import { defineStream, payload } from 'trysail/events';
+import { natsBroker } from 'trysail/nats';
+import { writeEvent } from '../../src/events/envelope.js';
+import { queryOnce } from '../../test/support/postgres.js';
+
+export const accounts = defineStream('accounts', { deposited: payload<{ amount: number }>() });
+
+export const TOTAL = 'select sum(balance)::float8 as total from account';
+export const UPDATE = 'update account set balance = balance + $2 where id = $1';
+
+/** What a contender is run with. */
+export interface Setup {
+  database: string;
+  nats: string;
+  group: string;
+  keys: number;
+  events: number;
+}
+
+/** A contender at work. */
+export interface Running {
+  /** How many events it has committed. */
+  count(): number;
+  stop(): Promise<unknown>;
+}
+
+export const keyOf = (index: number): string => `account-${index}`;
+
+export async function createAccounts(database: string, keys: number): Promise<void> {
+  await queryOnce(
+    database,
+    `create table account (id text primary key, balance bigint not null) with (fillfactor = 80);
+    insert into account select 'account-' || n, 0 from generate_series(0, ${keys - 1}) n;
+    analyze account`,
+  );
+}
+
+/** Fills JetStream with deposits of 1 that go round the keys, as a relay would have sent them. */
+export async function fillBacklog(nats: string, keys: number, events: number): Promise<void> {
+  const broker = await natsBroker({ servers: nats, timeout: '30s' });
+  const last: string[] = [];
+  const messageOf = (index: number) => {
+    const [slot, id] = [index % keys, randomUUID()];
+    const link = { sequence: Math.floor(index / keys) + 1, id, previousId: last[slot] ?? null };
+    if (index + keys < events) last[slot] = id;
+    const time = new Date().toISOString();
+    const rest = { type: 'deposited', time, traceparent: null, json: '{"amount":1}' };
+    const body = writeEvent({ stream: accounts.name, key: keyOf(slot), ...link, ...rest });
+    return { stream: accounts.name, id, body };
+  };
+  for (let from = 0; from < events; from += 2000) {
+    const length = Math.min(2000, events - from);
+    await broker.publish(Array.from({ length }, (_, index) => messageOf(from + index)));
+  }
+  await broker.close();
+}
+
+export async function totalBalance(database: string): Promise<number> {
+  return (await queryOnce<{ total: number }>(database, TOTAL))[0]?.total ?? 0;
+}
+
+/** Fails unless the balances show exactly `count` deposits. */
+export async function checkBalances(database: string, count: number): Promise<void> {
+  const total = await totalBalance(database);
+  if (total !== count || count === 0) throw new Error(`${count} events left a total of ${total}.`);
+}
+
+const WARM_UP = 1500;
+const WINDOW = 2000;
+
+/** Events a second, after a warm-up, until the window ends or `events` are done. */
+export async function rateOf(
+  count: () => number | Promise<number>,
+  events: number,
+  stretch = 1,
+): Promise<number> {
+  const waitFor = async (time: number, enough: number): Promise<[number, number]> => {
+    const end = performance.now() + time;
+    while (performance.now() < end && (await count()) < enough) await pause(20);
+    return [await count(), performance.now()];
+  };
+  await waitFor(60_000, 1);
+  const [before, start] = await waitFor(WARM_UP * stretch, events / 3);
+  const [after, end] = await waitFor(WINDOW * stretch, events);
+  return ((after - before) / (end - start)) * 1000;
+}
