@@ -119,3 +119,21 @@ test('it is bounded, and drops the least recently used', async () => {
   }
   expect([policy.stats().entries, await read('evicted')]).toEqual([10, 0]);
 });
+
+test('a write whose result cannot be stored is in doubt, and one that never began is not', async () => {
+  const store = {
+    readEntry: async () => ({ found: undefined, version: '0' }),
+    writeEntry: async () => true,
+    invalidateEntry: async () => '1',
+  };
+  const shared = (more: object) =>
+    setUp({ name: 'shared', onStoreFailure: 'reject', store: { ...store, ...more } }).policy;
+  await expect(shared({}).write('a', () => 1n)).rejects.toMatchObject({
+    code: 'NOT_JSON',
+    outcome: 'unknown',
+  });
+  await expect(shared({ readEntry: failing() }).write('a', never)).rejects.toMatchObject({
+    code: 'STORE_UNAVAILABLE',
+    outcome: 'not-run',
+  });
+});

@@ -1,7 +1,7 @@
-import type { Action, RunOptions, Settled } from '../../core/call.js';
+import type { Action, Call, RunOptions, Settled } from '../../core/call.js';
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import { awaitAnswer, type CallScope, type Next, type Reply } from '../../core/contract.js';
-import { UsageError } from '../../core/errors.js';
+import { type Outcome, UsageError } from '../../core/errors.js';
 import { guard } from '../../core/guard.js';
 import { checkRunOptions } from '../../core/run-options.js';
 import { StoreGate } from '../../core/shared-store.js';
@@ -57,9 +57,23 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
   }
 
   /** Runs an action that changes the data behind `key`, and caches what it returns. If it fails, the key is dropped. */
-  write(key: string, action: Action<Value>, options?: RunOptions<Value>): Promise<Value> {
-    const write: Action<Value> = (call) => this.writeThrough(key, () => action(call));
-    return new Pipeline([], this.environment).run(write, { ...options, cacheKey: key });
+  async write(key: string, action: Action<Value>, options?: RunOptions<Value>): Promise<Value> {
+    checkRunOptions({ cacheKey: key ?? null });
+    // Only the action's own error is the user's to classify: before it nothing ran, and after it, it has.
+    let known: Outcome | undefined = 'not-run';
+    const change = async (call: Call): Promise<Value> => {
+      known = undefined;
+      const value = await action(call);
+      known = 'unknown';
+      return value;
+    };
+    return new Pipeline([], this.environment).run(
+      (call) => this.writeThrough(key, () => change(call)),
+      {
+        ...options,
+        classify: (error) => known ?? options?.classify?.(error),
+      },
+    );
   }
 
   /** Drops a key. A load already in flight still answers its callers, but is not stored. */

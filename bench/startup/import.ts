@@ -1,0 +1,6 @@
+const start = performance.now();
+await import(process.argv[2] ?? '');
+console.log(performance.now() - start);
+process.exit();
+
+export {};
