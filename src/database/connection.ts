@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Client, QueryConfig, QueryResult as Reply } from 'pg';
+import { type Linked, LinkedList } from '../core/linked-list.js';
 import { messageOf } from '../core/show.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
 
@@ -13,7 +14,7 @@ export interface Request extends QueryConfig {
   harmless?: boolean | undefined;
 }
 
-interface Pending {
+interface Pending extends Linked<Pending> {
   request: Request;
   resolve(reply: Reply): void;
   reject(error: unknown): void;
@@ -27,6 +28,9 @@ export type RawClient = Client & {
   ref(): void;
   unref(): void;
 };
+
+/** `pg` keeps what it has sent in an array that it shifts, which is slow once that is long. */
+const DEEPEST_PIPELINE = 2000;
 
 /** The server is shutting down, or has ended the session for idling. */
 const SESSION_ENDED = /^(57P0\d|25P0[34])$/;
@@ -53,8 +57,8 @@ export class Connection {
   prepares = false;
   /** Told once if the connection breaks while this is set. */
   onBreak: ((error: unknown) => void) | undefined = undefined;
-  private readonly sent = new Set<Pending>();
-  private readonly held = new Set<Pending>();
+  private readonly sent = new LinkedList<Pending>();
+  private readonly held = new LinkedList<Pending>();
   private behindBarrier = false;
   private corked = false;
 
@@ -82,9 +86,15 @@ export class Connection {
   send(request: Request): Promise<Reply> {
     return new Promise((resolve, reject) => {
       if (this.broken !== undefined) return reject(this.broken);
-      const pending = { request, resolve, reject };
+      const pending: Pending = {
+        request,
+        resolve,
+        reject,
+        previous: undefined,
+        following: undefined,
+      };
       if (this.held.size === 0 && this.admits(request)) this.dispatch(pending);
-      else this.held.add(pending);
+      else this.held.push(pending);
     });
   }
 
@@ -92,9 +102,12 @@ export class Connection {
   fail(error: unknown): void {
     if (this.broken !== undefined) return;
     this.broken = error;
-    for (const pending of [...this.sent, ...this.held]) pending.reject(error);
-    this.sent.clear();
-    this.held.clear();
+    for (const list of [this.sent, this.held]) {
+      for (let pending = list.first; pending; pending = list.first) {
+        list.remove(pending);
+        pending.reject(error);
+      }
+    }
     this.onBreak?.(error);
   }
 
@@ -111,13 +124,14 @@ export class Connection {
 
   private admits(request: Request): boolean {
     if (this.sent.size === 0) return true;
+    if (this.sent.size >= DEEPEST_PIPELINE) return false;
     return this.client.pipeline === true && (!this.behindBarrier || request.harmless === true);
   }
 
   private dispatch(pending: Pending): void {
     const { text, values, rowMode, types, barrier } = pending.request;
     const name = this.prepares ? pending.request.name : undefined;
-    this.sent.add(pending);
+    this.sent.push(pending);
     if (barrier) this.behindBarrier = true;
     this.cork();
     // `pg` copies a config object slowly, by its descriptors, so the common cases pass text and fill in the query.
@@ -142,17 +156,16 @@ export class Connection {
   }
 
   private settle(pending: Pending, error: Error | null, reply: Reply | Reply[]): void {
-    if (!this.sent.has(pending)) return;
+    if (this.broken !== undefined) return;
     if (error && endsSession(error)) return this.lose(error);
     // What was held behind a failed BEGIN would run outside any transaction.
     if (error && pending.request.barrier) return this.fail(error);
-    this.sent.delete(pending);
+    this.sent.remove(pending);
     if (pending.request.barrier) this.behindBarrier = false;
     if (error) pending.reject(error);
     else pending.resolve(Array.isArray(reply) ? (reply.at(-1) as Reply) : reply);
-    for (const next of this.held) {
-      if (!this.admits(next.request)) break;
-      this.held.delete(next);
+    for (let next = this.held.first; next && this.admits(next.request); next = this.held.first) {
+      this.held.remove(next);
       this.dispatch(next);
     }
   }

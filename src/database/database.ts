@@ -1,4 +1,5 @@
 import type { Pool } from 'pg';
+import type { Loop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
 import { UsageError } from '../core/errors.js';
 import { guard } from '../core/guard.js';
@@ -6,6 +7,7 @@ import { callback } from '../core/options.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
 import type { Connection, Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
+import { startVacuum } from './embedded/vacuum.js';
 import { DatabaseError, sqlStateOf, transientFailureOf } from './errors.js';
 import { Migrator } from './migrator.js';
 import { Connections, type PoolSettings } from './pool.js';
@@ -60,6 +62,7 @@ export class PooledDatabase implements Database {
   readonly #reentry: ReentryGuard | undefined;
   readonly #host: Host;
   readonly #counts = { commits: 0, rollbacks: 0, unknownCommits: 0, disconnections: 0 };
+  readonly #vacuum: Loop | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(driver: Driver, settings: DatabaseSettings) {
@@ -71,6 +74,7 @@ export class PooledDatabase implements Database {
     const connections = new Connections(driver.pool, settings, (error) => this.#lost(error));
     this.#connections = connections;
     this.#reentry = engine === 'embedded' ? new ReentryGuard() : undefined;
+    this.#vacuum = engine === 'embedded' ? startVacuum(this, { clock, logger }) : undefined;
     const remote = engine === 'postgres' ? { db: this, connections } : undefined;
     this.#wakeUps = new WakeUps(remote, { clock, logger });
     this.#migrator = new Migrator({
@@ -184,6 +188,7 @@ export class PooledDatabase implements Database {
   }
 
   async #shutDown(): Promise<void> {
+    await this.#vacuum?.stop();
     await this.#wakeUps.close();
     await this.#connections.close();
     if (this.#driver.close) await this.#driver.close();

@@ -1,9 +1,10 @@
 import { addAbortListener } from 'node:events';
 import type { Clock, Timer } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
+import { type Linked, LinkedList } from '../core/linked-list.js';
 import { unavailable } from './connection.js';
 
-interface Waiter {
+interface Waiter extends Linked<Waiter> {
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -14,7 +15,7 @@ interface Waiter {
  */
 export class Turnstile {
   private inside = 0;
-  private readonly waiters = new Set<Waiter>();
+  private readonly waiters = new LinkedList<Waiter>();
   private movedAt = 0;
   private timer: Timer | undefined;
   private onEmpty: (() => void) | undefined;
@@ -31,16 +32,19 @@ export class Turnstile {
 
   /** Returns nothing if there is room now. */
   enter(signal?: AbortSignal): Promise<void> | undefined {
-    if (this.inside < this.size) return void this.inside++;
+    if (this.inside < this.size) {
+      this.inside++;
+      return undefined;
+    }
     if (this.waiters.size === 0) this.movedAt = this.clock.now();
     this.timer ??= this.clock.setTimer(() => this.check(), this.patience);
     let listening: Disposable | undefined;
     const turn = new Promise<void>((resolve, reject) => {
-      const waiter = { resolve, reject };
-      this.waiters.add(waiter);
+      const waiter: Waiter = { resolve, reject, previous: undefined, following: undefined };
+      this.waiters.push(waiter);
       if (!signal) return;
       listening = addAbortListener(signal, () => {
-        if (this.waiters.delete(waiter)) reject(signal.reason);
+        if (this.waiters.remove(waiter)) reject(signal.reason);
         if (this.waiters.size === 0) this.stopTimer();
       });
     });
@@ -48,20 +52,22 @@ export class Turnstile {
   }
 
   leave(): void {
-    const [next] = this.waiters;
+    const next = this.waiters.first;
     if (!next) {
       if (--this.inside === 0) this.onEmpty?.();
       return;
     }
-    this.waiters.delete(next);
+    this.waiters.remove(next);
     this.movedAt = this.clock.now();
     if (this.waiters.size === 0) this.stopTimer();
     next.resolve();
   }
 
   rejectWaiting(error: () => unknown): void {
-    for (const waiter of this.waiters) waiter.reject(error());
-    this.waiters.clear();
+    for (let waiter = this.waiters.first; waiter; waiter = this.waiters.first) {
+      this.waiters.remove(waiter);
+      waiter.reject(error());
+    }
     this.stopTimer();
   }
 

@@ -45,7 +45,10 @@ export function startWatchdog(options: WatchdogOptions): Loop {
 
   async function check(silent: Connection[]): Promise<void> {
     try {
-      const stranded = (await findStranded(silent)).filter(isSilent);
+      // The server rightly waits on its socket while a large query is still being sent.
+      const stranded = (await findStranded(silent)).filter(
+        (connection) => isSilent(connection) && connection.socket.writableLength === 0,
+      );
       // A reply may be on its way, so it takes two such findings in a row.
       for (const connection of stranded.filter((each) => suspects.has(each))) {
         connection.lose(new Error('the server is no longer working on the query'));

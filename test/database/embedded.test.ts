@@ -10,8 +10,9 @@ import {
   installedVersion,
   openDatabase,
 } from '../../src/database/index.js';
+import { manualClock } from '../../src/testing/manual-clock.js';
 import { startChild } from '../support/child.js';
-import { ADD_NOTE, failureOf, notes } from './helpers.js';
+import { ADD_NOTE, failureOf, notes, quietLogger } from './helpers.js';
 
 const root = fs.mkdtempSync(join(tmpdir(), 'trysail-embedded-'));
 afterAll(() => fs.rmSync(root, { recursive: true }));
@@ -20,6 +21,7 @@ const LOCKED = { code: 'DATABASE_LOCKED' };
 describe('an embedded database on disk', () => {
   // Longer than a socket's path may be, and not yet there.
   const directory = join(root, 'a long name '.repeat(10), 'data');
+  const clock = manualClock();
   let db: Database;
   const whileAlive: unknown[] = [];
 
@@ -37,7 +39,7 @@ describe('an embedded database on disk', () => {
     holder.freeze();
     whileAlive.push(await failureOf(openDatabase({ directory })));
     await holder.kill();
-    db = await openDatabase({ directory });
+    db = await openDatabase({ directory, clock, logger: quietLogger() });
   });
   afterAll(() => db.close());
 
@@ -69,7 +71,7 @@ describe('an embedded database on disk', () => {
   it('lets background work that a transaction started wait its turn', async () => {
     const batcher = createBatcher<number>({
       size: 1,
-      run: async (ids) => void (await db.query(ADD_NOTE, ids)),
+      run: (ids) => db.query(ADD_NOTE, ids).then(() => {}),
     });
     const { added } = await db.transaction(async () => {
       const added = batcher.add(500);
@@ -96,6 +98,39 @@ describe('an embedded database on disk', () => {
     expect(await installedVersion(db, schema)).toBe(0);
     await db.ensure(schema);
     expect(await installedVersion(db, schema)).toBe(1);
+  });
+
+  it('vacuums, as the engine has no autovacuum', async () => {
+    await db.query('create table queue as select generate_series(1, 5000); delete from queue');
+    const size = async () =>
+      (await db.query(`select pg_relation_size('queue') as size`)).rows[0]?.size;
+    expect(await size()).not.toBe('0');
+    await clock.advance('1m');
+    await expect.poll(size).toBe('0');
+  });
+
+  it('survives endless recursion', async () => {
+    await db.query(
+      'create function again() returns int language plpgsql as $$begin return again(); end$$',
+    );
+    await expect(db.query('select again()')).rejects.toMatchObject({ code: '54001' });
+    const nested = (depth: number) =>
+      db.query('select $1::jsonb', ['['.repeat(depth) + ']'.repeat(depth)]);
+    await failureOf(nested(100_000));
+    expect((await nested(200)).rowCount).toBe(1);
+  });
+
+  it('confirms nothing after a sync has failed, until it is opened again', async () => {
+    const sync = vi.spyOn(fs, 'fsyncSync').mockImplementationOnce(() => {
+      throw new Error('EIO');
+    });
+    onTestFinished(() => sync.mockRestore());
+    const doomed = db.transaction((tx) => tx.query(ADD_NOTE, [700]));
+    await expect(doomed).rejects.toMatchObject({ code: 'COMMIT_UNKNOWN' });
+    await expect(db.query(ADD_NOTE, [701])).rejects.toThrow('could not fsync');
+    await db.close();
+    db = await openDatabase({ directory });
+    expect((await db.query(ADD_NOTE, [701])).rowCount).toBe(1);
   });
 
   it('opens again after closing, and leaves the exit code alone', async () => {

@@ -71,6 +71,23 @@ describeWith('postgres', 'a database that fails', () => {
     expect(await notes(direct)).toEqual([]);
   });
 
+  it('sends no write behind a BEGIN that fails, as it would commit alone', async () => {
+    const { url, direct } = await setUp();
+    const pool = new pg.Pool({ connectionString: url, pipeline: true });
+    // A cancel request that lands on BEGIN cannot be timed, so BEGIN is made to fail in another way.
+    pool.on('connect', (client) => {
+      const { connection } = client as unknown as { connection: { query(text: string): void } };
+      const send = connection.query.bind(connection);
+      connection.query = (text) => send(text === 'begin' ? 'select 1 / 0' : text);
+    });
+    const db = await openDatabase(pool);
+    onTestFinished(() => db.close().then(() => pool.end()));
+    await expect(db.transaction((tx) => tx.queue(ADD_NOTE, [1]))).rejects.toMatchObject({
+      code: '22012',
+    });
+    expect(await notes(direct)).toEqual([]);
+  });
+
   it('sorts deadlocks and lock timeouts as transient, and other errors as not', async () => {
     const { db } = await setUp();
     const locked = [latch(), latch()] as const;

@@ -19,7 +19,10 @@ const THINGS = 'select * from trysail.thing';
 
 describeWith('postgres', 'migrations', () => {
   // The strictest default, under which a waiter's snapshot would miss the winner's work.
-  const postgres = usePostgres({ settings: { default_transaction_isolation: 'serializable' } });
+  const postgres = usePostgres({
+    password: 'hunter2',
+    settings: { default_transaction_isolation: 'serializable' },
+  });
 
   it('apply once when ten instances start together', async () => {
     const url = await postgres.createDatabase();
@@ -75,7 +78,9 @@ describeWith('postgres', 'migrations', () => {
   it("run as the role that the user's pool sets, which may own only the schema", async () => {
     const url = await postgres.createDatabase();
     await queryOnce(url, 'create role app; create schema trysail authorization app');
-    const pool = new pg.Pool({ connectionString: url });
+    const { hostname: host, port, pathname, password } = new URL(url);
+    const database = pathname.slice(1);
+    const pool = new pg.Pool({ host, port: Number(port), database, user: 'postgres', password });
     pool.on('connect', (client) => void client.query('set role app'));
     const db = await openDatabase(pool);
     onTestFinished(() => db.close().then(() => pool.end()));

@@ -48,6 +48,13 @@ export function transactionSuite(open: () => Database): void {
     expect(seen).toEqual([11]);
   });
 
+  it('takes more queued writes than it pipelines at once', async () => {
+    const db = open();
+    const ids = Array.from({ length: 2500 }, (_, id) => id);
+    await db.transaction((tx) => ids.forEach((id) => tx.queue(add, [id])));
+    expect(await notes(db)).toEqual(ids);
+  });
+
   it.each([
     ['the commit', async () => {}],
     ['flush', (tx: Transaction) => tx.flush()],

@@ -102,7 +102,9 @@ export function startChild<Message = unknown>(
     kill,
     freeze: () => void child.kill('SIGSTOP'),
     thaw: () => void child.kill('SIGCONT'),
-    stop: async () => void (await kill()),
+    async stop() {
+      await kill();
+    },
   };
 }
 

@@ -4,22 +4,28 @@ import { loadPeer } from '../../core/peer.js';
 import type { Driver } from '../database.js';
 import { loadPg } from '../pg.js';
 import { prepareDirectory } from './directory.js';
+import { Engine } from './engine.js';
 import { lockDirectory } from './lock.js';
 import { EngineSocket } from './socket.js';
 import { SYNC_PARAMETERS, syncingFiles } from './sync.js';
 
-/** A row held by a prepared transaction would freeze the process, as nothing else could release it. */
-const NO_PREPARED_TRANSACTIONS = ['-c', 'max_prepared_transactions=0'];
+const SETTINGS = [
+  // A row held by a prepared transaction would freeze the process, as nothing else could release it.
+  'max_prepared_transactions=0',
+  // Deep recursion must meet this limit, which is an error, before JavaScript's, which is a crash.
+  'max_stack_depth=256kB',
+].flatMap((setting) => ['-c', setting]);
 
 /** Starts PGlite, on a directory or else in memory, behind a pool of one connection. */
 export async function embeddedDriver(directory: string | undefined): Promise<Driver> {
   const { PGlite } = await loadPeer('@electric-sql/pglite', () => import('@electric-sql/pglite'));
   const { Pool, encode } = await loadPg();
-  const startParams = [...PGlite.defaultStartParams, ...NO_PREPARED_TRANSACTIONS];
-  const { engine, unlock } =
+  const startParams = [...PGlite.defaultStartParams, ...SETTINGS];
+  const { pglite, unlock } =
     directory === undefined
-      ? { engine: await PGlite.create({ startParams }), unlock: undefined }
+      ? { pglite: await PGlite.create({ startParams }), unlock: undefined }
       : await startOnDisk(PGlite, resolve(directory), startParams);
+  const engine = new Engine(pglite);
   const pool = new Pool({
     stream: () => new EngineSocket(engine),
     max: 1,
@@ -33,7 +39,7 @@ export async function embeddedDriver(directory: string | undefined): Promise<Dri
   async function close(): Promise<void> {
     try {
       await pool.end();
-      await keepingExitCode(() => engine.close());
+      await engine.close();
     } finally {
       await unlock?.();
     }
@@ -42,29 +48,22 @@ export async function embeddedDriver(directory: string | undefined): Promise<Dri
 }
 
 async function startOnDisk(
-  Engine: typeof PGlite,
+  Maker: typeof PGlite,
   directory: string,
   parameters: string[],
-): Promise<{ engine: PGlite; unlock(): Promise<void> }> {
+): Promise<{ pglite: PGlite; unlock: () => Promise<void> }> {
   const unlock = await lockDirectory(directory);
   try {
     const markCreated = await prepareDirectory(directory);
-    const engine = await Engine.create({
+    const pglite = await Maker.create({
       dataDir: directory,
       startParams: [...parameters.filter((parameter) => parameter !== '-F'), ...SYNC_PARAMETERS],
       extensions: { syncingFiles },
     });
     await markCreated();
-    return { engine, unlock };
+    return { pglite, unlock };
   } catch (error) {
     await unlock();
     throw error;
   }
-}
-
-/** The engine "exits" with 0 as it closes, which would hide a failure that the program has recorded. */
-async function keepingExitCode(work: () => Promise<void>): Promise<void> {
-  const { exitCode } = process;
-  await work();
-  if (exitCode !== undefined) process.exitCode = exitCode;
 }

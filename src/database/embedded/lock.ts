@@ -50,7 +50,10 @@ function claimSocket(directory: string): Promise<Unlock | undefined> {
     const others = (await readdir(directory)).filter((name) => isLockFile(name) && name !== own);
     const held = await Promise.all(others.map((name) => isListening(join(short, name))));
     // An earlier holder may have swept our file away in the instant before we listened.
-    if (held.includes(true) || !(await isListening(join(short, own)))) return void (await unlock());
+    if (held.includes(true) || !(await isListening(join(short, own)))) {
+      await unlock();
+      return undefined;
+    }
     await Promise.all(others.map((name) => rm(join(directory, name), { force: true })));
     return unlock;
   });

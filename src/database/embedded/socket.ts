@@ -1,5 +1,5 @@
 import { Duplex } from 'node:stream';
-import type { PGlite } from '@electric-sql/pglite';
+import type { Engine } from './engine.js';
 
 const QUERY = 'Q'.charCodeAt(0);
 const SYNC = 'S'.charCodeAt(0);
@@ -16,7 +16,7 @@ export class EngineSocket extends Duplex {
   private greeted = false;
   private unread: Buffer = Buffer.alloc(0);
 
-  constructor(private readonly engine: PGlite) {
+  constructor(private readonly engine: Engine) {
     super();
   }
 
@@ -50,12 +50,9 @@ export class EngineSocket extends Duplex {
     this.destroy();
   }
 
-  /** The engine outlives the socket, so do what a server does when a client goes. */
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     try {
-      if (this.engine.ready) {
-        for (const sql of ['rollback', 'discard all']) this.execute(simpleQuery(sql));
-      }
+      this.engine.endSession();
       done(error);
     } catch (failure) {
       done(failure as Error);
@@ -73,20 +70,8 @@ export class EngineSocket extends Duplex {
       const request = this.unread.subarray(0, end);
       this.unread = this.unread.subarray(end);
       if (this.destroyed || request[0] === TERMINATE) return;
-      this.push(this.execute(request));
+      this.push(this.engine.execute(request));
     }
-  }
-
-  private execute(request: Buffer): Buffer {
-    const parts: Buffer[] = [];
-    // This runs to its end before it returns; the promise is only for file systems that sync later.
-    this.engine
-      .execProtocolRawStream(request, {
-        syncToFs: false,
-        onRawData: (bytes) => parts.push(Buffer.from(bytes)),
-      })
-      .catch((error) => this.destroy(error));
-    return Buffer.concat(parts);
   }
 }
 
@@ -100,10 +85,4 @@ function endOfRequest(bytes: Buffer): number {
     if (type === QUERY || type === SYNC || type === TERMINATE) return offset;
   }
   return 0;
-}
-
-function simpleQuery(sql: string): Buffer {
-  const message = Buffer.from(`Q\0\0\0\0${sql}\0`);
-  message.writeUInt32BE(message.length - 1, 1);
-  return message;
 }

@@ -1,0 +1,65 @@
+import type { PGlite } from '@electric-sql/pglite';
+
+/** CommandComplete, ErrorResponse or EmptyQueryResponse, and at the end ReadyForQuery. */
+const WHOLE_REPLY = /[CEI][NSA]*Z$/;
+
+/** PGlite as a server: whole requests in, whole replies out, and nothing more after a crash. */
+export class Engine {
+  /** Set once it has crashed. */
+  failure: Error | undefined = undefined;
+
+  constructor(private readonly pglite: PGlite) {}
+
+  /** Throws if the engine has crashed, now or earlier. */
+  execute(request: Buffer): Buffer {
+    if (this.failure) throw this.failure;
+    const parts: Buffer[] = [];
+    // This runs to its end before it returns; the promise is only for file systems that sync later.
+    this.pglite
+      .execProtocolRawStream(request, {
+        syncToFs: false,
+        onRawData: (bytes) => parts.push(Buffer.from(bytes)),
+      })
+      .catch(() => {});
+    const reply = Buffer.concat(parts);
+    if (isWhole(reply)) return reply;
+    // A server would have ended here. PGlite carries on, and would confirm commits after a failed sync.
+    const [, reason = 'it gave no reason'] =
+      /\0M(.*?)\0/s.exec(reply.subarray(-1000).toString()) ?? [];
+    this.failure = new Error(
+      `the embedded engine has stopped (${reason}). Close the database and open it again`,
+    );
+    throw this.failure;
+  }
+
+  /** Does what a server does when a client goes. */
+  endSession(): void {
+    if (this.failure || !this.pglite.ready) return;
+    for (const sql of ['rollback', 'discard all']) this.execute(simpleQuery(sql));
+  }
+
+  async close(): Promise<void> {
+    // After a crash nothing in memory can be trusted, so the next start recovers from the log.
+    if (this.failure) return this.pglite.fs?.closeFs();
+    // PGlite "exits" with 0 as it closes, which would hide a failure that the program has recorded.
+    const { exitCode } = process;
+    await this.pglite.close();
+    if (exitCode !== undefined) process.exitCode = exitCode;
+  }
+}
+
+/** PGlite swallows its own crashes, so a reply that is cut short is the only sign of one. */
+function isWhole(reply: Buffer): boolean {
+  let types = '';
+  for (let at = 0; at + 5 <= reply.length; at += 1 + reply.readUInt32BE(at + 1)) {
+    const type = reply.toString('latin1', at, at + 1);
+    if (type !== 'D') types += type;
+  }
+  return WHOLE_REPLY.test(types);
+}
+
+function simpleQuery(sql: string): Buffer {
+  const message = Buffer.from(`Q\0\0\0\0${sql}\0`);
+  message.writeUInt32BE(message.length - 1, 1);
+  return message;
+}
