@@ -133,7 +133,9 @@ function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
     },
     list: () => recovery.list(),
     decisionOf: async (id) => (await decisions.find([id])).get(id),
-    recover: async () => void (await recovery.run()),
+    async recover() {
+      await recovery.run();
+    },
     on: (name, listener) => events.on(name, listener),
     stats: () => ({ running: running.size, ...counts, inDoubt: recovery.inDoubt }),
     stop: () => (stopping ??= stop()),
