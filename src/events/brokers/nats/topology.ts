@@ -56,7 +56,10 @@ export class Topology {
     const name = this.nameOf(stream);
     const known = await this.findGroup(stream, group);
     if (known?.config.ack_wait === limits.ack_wait) return;
-    if (known) return void (await this.manager.consumers.update(name, group, limits));
+    if (known) {
+      await this.manager.consumers.update(name, group, limits);
+      return;
+    }
     await this.manager.consumers
       .add(name, { durable_name: group, ack_policy: 'explicit', deliver_policy: 'all', ...limits })
       .catch(async (error: unknown) => {

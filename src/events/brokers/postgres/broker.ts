@@ -77,25 +77,25 @@ export function postgresBroker(db: Database, options?: PostgresBrokerOptions): B
     let settled = { acked: [] as string[], released: [] as string[] };
 
     async function flush(): Promise<void> {
-      const { acked, released } = settled;
-      if (groupId === undefined || acked.length + released.length === 0) return;
-      settled = { acked: [], released: [] };
-      await store.settle(groupId, acked, released);
+      const [acked, released] = [settled.acked.splice(0), settled.released.splice(0)];
+      if (acked.length + released.length === 0) return;
+      await store.settle(acked, released);
       if (released.length > 0) db.notify(channel);
     }
 
     async function exchange(): Promise<boolean> {
       if (groupId === undefined) {
         groupId = await store.join(stream, group);
-        // After a restore from a backup, the positions in hand may belong to other messages.
+        // After a restore from a backup, the ids in hand may belong to other messages.
         settled = { acked: [], released: [] };
       }
       await flush();
       if (inbox.room === 0) return false;
-      const claimed = await store.claim(groupId, stream, inbox.room, ackTimeout);
-      for (const { position, body, redelivered } of claimed) {
+      const claimed = await store.claim(groupId, inbox.room, ackTimeout);
+      const lists = settled;
+      for (const { id, body, redelivered } of claimed) {
         inbox.add({ body, redelivered }, (settlement) => {
-          if (settlement !== 'expired') settled[settlement].push(position);
+          if (settlement !== 'expired') lists[settlement].push(id);
         });
       }
       return claimed.length > 0;

@@ -5,11 +5,10 @@ import type { Schema } from '../../../database/types.js';
 export const postgresBrokerSchema: Schema = defineSchema('broker', [
   `
   create table trysail.broker_messages (
+    position bigint generated always as identity primary key,
     stream text collate "C" not null,
-    position bigint generated always as identity,
     body text not null,
-    stored_at timestamptz not null default now(),
-    primary key (stream, position)
+    stored_at timestamptz not null default now()
   );
   create index broker_messages_by_age on trysail.broker_messages (stored_at);
 
@@ -27,11 +26,12 @@ export const postgresBrokerSchema: Schema = defineSchema('broker', [
 
   -- One row for each message that a group has not acknowledged.
   create table trysail.broker_deliveries (
+    id bigint generated always as identity primary key,
     group_id integer not null,
     position bigint not null,
     due_at timestamptz not null default now(),
     delivered boolean not null default false,
-    primary key (position, group_id)
+    unique (position, group_id)
   ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
   create index broker_deliveries_due on trysail.broker_deliveries (group_id, due_at, position);
   `,

@@ -37,40 +37,46 @@ const FILL_GROUP = `
 // A claim or an ack that a crash loses only means a duplicate, so neither waits for the disk.
 const NO_SYNC = `set_config('synchronous_commit', 'off', true)`;
 
+// A queue's statistics are always stale. Unique ids, and a limit that the planner cannot see, keep it
+// on the indexes when a backlog is far larger than it believes. The outer limit keeps the estimate
+// below the cost at which the server would stop to compile the query.
 const CLAIM = `
   with due as (
-    select position, delivered from trysail.broker_deliveries
-    where group_id = $1 and due_at <= now()
-    order by due_at, position
-    limit $3
-    for update skip locked
-  ), batch as (
-    select *, sum(octet_length(body)) over (order by position) - octet_length(body) as bytes_before
+    select * from (
+      select id, position, delivered from trysail.broker_deliveries
+      where group_id = $1 and due_at <= now()
+      order by due_at, position
+      limit (select $2::integer)
+      for update skip locked
+    ) as locked
+    limit $2::integer
+  ), sized as (
+    select *, coalesce(sum(octet_length(body)) over earlier, 0) as bytes_before
     from (
-      select position, delivered,
-        (select body from trysail.broker_messages where stream = $2 and position = due.position)
+      select *, (select body from trysail.broker_messages where position = due.position)
       from due offset 0
     ) as message
+    window earlier as (order by position rows between unbounded preceding and 1 preceding)
+  ), batch as (
+    select * from sized where body is not null and bytes_before < ${CLAIM_BYTES}
   ), claimed as (
     update trysail.broker_deliveries
-    set due_at = now() + $4 * interval '1 millisecond', delivered = true
-    where group_id = $1
-      and position = any(array(select position from batch where bytes_before < ${CLAIM_BYTES}))
+    set due_at = now() + $3 * interval '1 millisecond', delivered = true
+    where id = any(array(select id from batch))
   ), orphaned as (
     -- Its message was pruned while the group was being filled.
     delete from trysail.broker_deliveries
-    where group_id = $1 and position = any(array(select position from batch where body is null))
+    where id = any(array(select id from sized where body is null))
   )
-  select position, body, delivered as redelivered, (select ${NO_SYNC}) as sync from batch
-  where body is not null and bytes_before < ${CLAIM_BYTES}
+  select id, body, delivered as redelivered, (select ${NO_SYNC}) as sync
+  from batch
   order by position`;
 
 const SETTLE = `
   with acked as (
-    delete from trysail.broker_deliveries where group_id = $1 and position = any($2::bigint[])
+    delete from trysail.broker_deliveries where id = any($1::bigint[])
   ), released as (
-    update trysail.broker_deliveries set due_at = now()
-    where group_id = $1 and position = any($3::bigint[])
+    update trysail.broker_deliveries set due_at = now() where id = any($2::bigint[])
   )
   select ${NO_SYNC}`;
 
@@ -100,7 +106,7 @@ const PRUNE = `
 
 /** A message that one member of a group has taken. */
 export interface Claimed {
-  position: string;
+  id: string;
   body: string;
   redelivered: boolean;
 }
@@ -128,12 +134,12 @@ export class BrokerStore {
     return this.join(stream, group);
   }
 
-  async claim(groupId: number, stream: string, limit: number, timeout: number): Promise<Claimed[]> {
-    return (await this.db.query<Claimed>(CLAIM, [groupId, stream, limit, timeout])).rows;
+  async claim(groupId: number, limit: number, timeout: number): Promise<Claimed[]> {
+    return (await this.db.query<Claimed>(CLAIM, [groupId, limit, timeout])).rows;
   }
 
-  async settle(groupId: number, acked: string[], released: string[]): Promise<void> {
-    await this.db.query(SETTLE, [groupId, acked, released]);
+  async settle(acked: string[], released: string[]): Promise<void> {
+    await this.db.query(SETTLE, [acked, released]);
   }
 
   backlog(stream: string, group: string): Promise<number> {
