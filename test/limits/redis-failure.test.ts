@@ -24,12 +24,12 @@ describeWith('redis', 'when Redis fails', () => {
         shared: { clock, store, logger: quietLogger() },
         fail: async () => (fault === 'stopped' ? server.kill() : server.freeze()),
         /** Settles a call that waits for the store, by letting `storeTimeout` pass. */
-        async afterTimeout<Value>(call: Promise<Value>): Promise<Value> {
+        afterTimeout: async <Value>(call: Promise<Value>): Promise<Value> => {
           await expect.poll(() => clock.pendingTimers()).toBeGreaterThan(0);
           await clock.advance('1s');
           return call;
         },
-        async recover() {
+        recover: async () => {
           await mend();
           await client.ping();
           await clock.advance('1s');

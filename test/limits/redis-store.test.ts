@@ -129,12 +129,12 @@ for (const kind of ['single', 'cluster'] as const) {
         "let an invalidation beat another instance's load (data then lost: %s)",
         async (lost) => {
           const [here, there] = twoCaches();
-          const { opened, open } = gate();
-          const slow = here!.run(() => opened.then(() => 'old'), { cacheKey: 'a' });
+          const held = gate();
+          const slow = here!.run(() => held.opened.then(() => 'old'), { cacheKey: 'a' });
           await expect.poll(() => here!.stats().loading).toBe(1);
           await there!.invalidate('a');
           if (lost) await redis.onEach('flushall');
-          open();
+          held.open();
           await slow;
           expect(await there!.run(() => 'new', { cacheKey: 'a' })).toBe('new');
         },
@@ -155,6 +155,21 @@ for (const kind of ['single', 'cluster'] as const) {
         await expect.poll(async () => (await store.readEntry('c', 'brief')).found).toBeUndefined();
         expect((await store.readEntry('c', 'kept')).found?.age).toBeGreaterThanOrEqual(19);
       });
+    });
+
+    it('lets one of many instances claim each idempotency key', async () => {
+      const stores = twoStores();
+      const claim = (index: number) => ({
+        id: `{order}${index % 5}`,
+        fingerprint: 'f',
+        token: `t${index}`,
+        lease: HOUR,
+        retention: HOUR,
+      });
+      const answers = await Promise.all(
+        times(100, async (index) => stores[index % 2]!.idempotency.claim(claim(index))),
+      );
+      expect(answers.filter((answer) => answer === 'claimed')).toHaveLength(5);
     });
 
     describe('scripts', () => {

@@ -21,8 +21,9 @@ function occupied(options: ShedOptions<Request> = {}) {
     priority: (request) => request.priority,
     ...options,
   });
-  const { opened, open: free } = gate();
-  const first = visit(middleware, () => opened, {});
+  const held = gate();
+  const first = visit(middleware, () => held.opened, {});
+  const free = () => held.open();
   const ran: string[] = [];
   const ask = (name: string, request: Request = {}) =>
     visit(middleware, () => void ran.push(name), request);

@@ -1,11 +1,13 @@
 import { once } from 'node:events';
 import { Agent, request as httpRequest } from 'node:http';
-import { connect } from 'node:net';
+import { createServer, get as httpsGet } from 'node:https';
+import { type AddressInfo, connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { RequestHandler } from 'express';
 import { type GracefulShutdownOptions, gracefulShutdown } from 'trysail/express';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { makeCertificate } from '../brokers/certificate.js';
 import { gate, quietLogger, send } from '../server/support/requests.js';
 import { startChild } from '../support/child.js';
 import { listen, ok } from './support/express.js';
@@ -83,9 +85,9 @@ it('cuts off what outlasts the drain, and goes on past things that throw or hang
 });
 
 it('waits for a handler whose client has left before it closes the pools', async () => {
-  const { opened, open } = gate();
+  const held = gate();
   const { clock, url, shutdown, finish, requestsInHand } = await service((...given) =>
-    opened.then(() => ok(...given)),
+    held.opened.then(() => ok(...given)),
   );
   const client = new AbortController();
   send(url, { signal: client.signal }).catch(() => {});
@@ -95,7 +97,7 @@ it('waits for a handler whose client has left before it closes the pools', async
   void shutdown.stop();
   for (let seconds = 0; seconds < 10; seconds++) await clock.advance('1s');
   expect(shutdown.stats().state).toBe('draining');
-  open();
+  held.open();
   expect((await finish()).clean).toBe(true);
 });
 
@@ -113,9 +115,9 @@ it('answers a request that arrives on a kept-alive connection just after it stop
 });
 
 it('answers every pipelined request that it has started', async () => {
-  const { opened, open } = gate();
+  const held = gate();
   const { port, shutdown, requestsInHand } = await service((...given) =>
-    opened.then(() => ok(...given)),
+    held.opened.then(() => ok(...given)),
   );
   const socket = connect(port, '127.0.0.1');
   socket.write(get('/1') + get('/2'));
@@ -123,7 +125,7 @@ it('answers every pipelined request that it has started', async () => {
   void shutdown.stop();
   socket.write(get('/3'));
   await requestsInHand(3);
-  open();
+  held.open();
   expect((await text(socket)).match(/HTTP\/1.1 200/g)).toHaveLength(3);
 });
 
@@ -137,6 +139,25 @@ it('lets a slow client finish reading', async () => {
   for (let seconds = 0; seconds < 5; seconds++) await clock.advance('1s');
   expect((await response.arrayBuffer()).byteLength).toBe(size);
   expect((await finish()).clean).toBe(true);
+});
+
+it('drains an HTTPS server too', async () => {
+  const { cert, key, remove } = makeCertificate();
+  onTestFinished(remove);
+  const held = gate();
+  const server = createServer(
+    { cert, key },
+    (_request, response) => void held.opened.then(() => response.end('done')),
+  );
+  const shutdown = gracefulShutdown(server, { signals: [], delay: 0 });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as AddressInfo;
+  const answered = once(httpsGet({ host: '127.0.0.1', port, ca: cert }), 'response');
+  await expect.poll(() => shutdown.stats()).toMatchObject({ connections: 1, requests: 1 });
+  const stopping = shutdown.stop();
+  await expect.poll(() => server.listening).toBe(false);
+  held.open();
+  expect([await text((await answered)[0]), (await stopping).clean]).toEqual(['done', true]);
 });
 
 it('names a bad server or option at once', async () => {

@@ -30,7 +30,7 @@ it('keeps networks apart at the given prefix', () => {
 });
 
 it('gives a short name for any text', () => {
-  const noise = fc.string({ unit: fc.constantFrom(...'0129af:.[]% x') });
+  const noise = fc.string({ unit: fc.constantFrom(...'0129af:.[]% x'.split('')) });
   const property = fc.property(noise, (address) => {
     expect(clientOf(address, 64)).toMatch(/^(unknown|[\da-f:./]{3,43})$/);
   });
