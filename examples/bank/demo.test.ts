@@ -6,7 +6,9 @@ import { usePostgres } from '../../test/support/use-postgres.js';
 
 async function expectDemoToHold(env: { DATABASE_URL: string; NATS_URL: string }): Promise<void> {
   const demo = startChild(new URL('demo.ts', import.meta.url), { env });
-  onTestFinished(async () => void (await demo.kill('SIGTERM')));
+  onTestFinished(async () => {
+    await demo.kill('SIGTERM');
+  });
   expect((await demo.exited).code, demo.output()).toBe(0);
   expect(demo.output().match(/\[70, 110, 10\]$/gm)).toHaveLength(4);
   // Its other three mistakes are races, which a starved machine can let it win.

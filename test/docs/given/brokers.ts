@@ -1,0 +1,15 @@
+import { openDatabase } from 'trysail/database';
+import { defineStream, payload } from 'trysail/events';
+import { startNats } from '../../support/nats.js';
+
+export { memoryBroker as openMyBroker } from 'trysail/testing';
+
+const nats = await startNats();
+
+export const natsUrl = nats.url;
+export const db = await openDatabase({ memory: true });
+export const accounts = defineStream('accounts', { deposited: payload<{ amount: number }>() });
+
+export async function teardown(): Promise<void> {
+  await Promise.all([db.close(), nats.stop()]);
+}
