@@ -61,6 +61,8 @@ export class Connection {
   private readonly held = new LinkedList<Pending>();
   private behindBarrier = false;
   private corked = false;
+  /** Ends each statement's name, so that changing it has them all prepared again. */
+  private edition = '';
 
   constructor(
     readonly client: RawClient,
@@ -130,7 +132,7 @@ export class Connection {
 
   private dispatch(pending: Pending): void {
     const { text, values, rowMode, types, barrier } = pending.request;
-    const name = this.prepares ? pending.request.name : undefined;
+    const name = this.prepares ? pending.request.name?.concat(this.edition) : undefined;
     this.sent.push(pending);
     if (barrier) this.behindBarrier = true;
     this.cork();
@@ -160,6 +162,8 @@ export class Connection {
     if (error && endsSession(error)) return this.lose(error);
     // What was held behind a failed BEGIN would run outside any transaction.
     if (error && pending.request.barrier) return this.fail(error);
+    if (error && pending.request.name && isStale(error))
+      this.edition = `${Number(this.edition) + 1}`;
     this.sent.remove(pending);
     if (pending.request.barrier) this.behindBarrier = false;
     if (error) pending.reject(error);
@@ -179,6 +183,12 @@ interface QueryMaker {
     values: unknown[] | undefined,
     callback: Callback,
   ) => { submit(): void; callback: Callback };
+}
+
+/** A prepared statement would fail for ever once its table gains a column, or it is deallocated. */
+function isStale(error: Error): boolean {
+  const { routine } = error as { routine?: string };
+  return routine === 'RevalidateCachedQuery' || sqlStateOf(error) === '26000';
 }
 
 function endsSession(error: Error): boolean {

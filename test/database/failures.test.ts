@@ -5,6 +5,7 @@ import { outcomeOf } from '../../src/core/outcome.js';
 import {
   type DatabaseOptions,
   openDatabase,
+  statement,
   type Transaction,
   transientFailureOf,
 } from '../../src/database/index.js';
@@ -86,6 +87,17 @@ describeWith('postgres', 'a database that fails', () => {
       code: '22012',
     });
     expect(await notes(direct)).toEqual([]);
+  });
+
+  it('prepares a statement again after a change has spoilt it', async () => {
+    const { db } = await setUp({ maxConnections: 1 });
+    const everything = statement('select * from note');
+    for (const change of ['alter table note add label text', 'deallocate all']) {
+      await db.query(everything);
+      await db.query(change);
+      await failureOf(db.query(everything));
+      expect((await db.query(everything)).rows).toEqual([]);
+    }
   });
 
   it('sorts deadlocks and lock timeouts as transient, and other errors as not', async () => {
