@@ -43,5 +43,5 @@ export function keyIn(id: string): string | undefined {
 
 /** A token that no other run has, in any process. */
 export function newToken(): string {
-  return PROCESS + (runs++).toString(36);
+  return `${PROCESS}${runs++}`;
 }

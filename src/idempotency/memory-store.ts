@@ -28,8 +28,8 @@ interface Entry extends Expiring<Entry> {
   bytes: number;
 }
 
-/** What an entry's objects, digests and place in the map take, beside its id and response. */
-const OVERHEAD = 500;
+/** What an entry's objects and place in the map take, beside its text. */
+const OVERHEAD = 400;
 
 /**
  * Keeps idempotency keys in memory: for tests, and for a service with one instance that can afford
@@ -44,6 +44,8 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
   const entries = new Map<string, Entry>();
   const expiry = new ExpiryLists<Entry>();
   let bytes = 0;
+  // Whole numbers sit in an entry itself, where fractions would each be an object to collect.
+  const time = (): number => Math.floor(clock.now());
 
   const forget = (entry: Entry): void => {
     expiry.remove(entry);
@@ -66,8 +68,10 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
   };
 
   return {
+    inProcess: true,
+
     claim(claim) {
-      const now = clock.now();
+      const now = time();
       const found = find(claim.id, now);
       if (found) return recordOf(found, now);
       if (entries.size >= maxKeys || bytes >= maxBytes) return 'full';
@@ -77,7 +81,7 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
         token: claim.token,
         leaseUntil: now,
         response: undefined,
-        bytes: OVERHEAD + claim.id.length,
+        bytes: OVERHEAD + claim.id.length + claim.fingerprint.length,
         expiresAt: now,
         list: undefined,
         previous: undefined,
@@ -90,27 +94,27 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
     },
 
     read(id) {
-      const now = clock.now();
+      const now = time();
       const entry = find(id, now);
       return entry && recordOf(entry, now);
     },
 
     takeOver(claim, token) {
-      const now = clock.now();
+      const now = time();
       const entry = find(claim.id, now);
       if (entry?.token !== token || entry.response || entry.leaseUntil > now) return false;
       return lease(entry, claim, now);
     },
 
     renew(claim) {
-      const now = clock.now();
+      const now = time();
       const entry = held(claim, now);
       return entry !== undefined && !entry.response && lease(entry, claim, now);
     },
 
     // A response is kept even past `maxBytes`: its work is done, and a retry must find it.
     complete(claim, response) {
-      const now = clock.now();
+      const now = time();
       const entry = held(claim, now);
       if (!entry || entry.response) return entry !== undefined;
       const size = sizeOf(response);
@@ -122,12 +126,12 @@ export function memoryStore(options?: MemoryStoreOptions): MemoryStore {
     },
 
     release(claim) {
-      const entry = held(claim, clock.now());
+      const entry = held(claim, time());
       if (entry && !entry.response) forget(entry);
     },
 
     stats() {
-      expiry.expire(clock.now(), forget);
+      expiry.expire(time(), forget);
       return { keys: entries.size, bytes };
     },
   };

@@ -32,6 +32,11 @@ export interface KeyRecord extends Pick<Claim, 'fingerprint' | 'token'> {
 /** Where idempotency keys live. Each method is atomic, and a key past its retention is absent. */
 export interface IdempotencyStore {
   /**
+   * Says that nothing leaves the process. A short request is then its own fingerprint, in any
+   * characters, which saves a digest. Default: false.
+   */
+  readonly inProcess?: boolean;
+  /**
    * Takes an absent key, or returns what is there. A bounded store answers `'full'` rather than
    * drop a key that it has promised to keep.
    */

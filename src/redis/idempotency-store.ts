@@ -1,5 +1,4 @@
 import type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from '../idempotency/store.js';
-import { keyPart } from './keys.js';
 import { type RedisClient, scriptRunner } from './script.js';
 
 // A key is one string: "END-OF-LEASE TOKEN FINGERPRINT RESPONSE", with a dash for the lease once it
@@ -43,7 +42,8 @@ type Found = [lapsed: number, value: string];
 /** Idempotency keys in Redis. Leases run on the server's clock, so instances need not agree on the time. */
 export function redisIdempotencyStore(client: RedisClient, prefix: string): IdempotencyStore {
   const script = scriptRunner(client, SCRIPT);
-  const keyOf = (id: string): string => `${prefix}idempotency:${keyPart(id)}`;
+  // An id needs no escaping: it is short, printable, and begins with a digest of fixed length.
+  const keyOf = (id: string): string => `${prefix}idempotency:${id}`;
   const run = (action: string, claim: Claim, rest = ''): Promise<unknown> =>
     script(keyOf(claim.id), [`${action} ${claim.token} ${claim.lease} ${claim.retention} ${rest}`]);
 

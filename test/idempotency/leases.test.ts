@@ -21,7 +21,11 @@ function cluster() {
         return method(...given);
       },
     ];
-    const store: IdempotencyStore = Object.fromEntries(Object.entries(shared).map(through));
+    const store: IdempotencyStore = Object.fromEntries(
+      Object.entries(shared)
+        .filter(([name]) => name !== 'inProcess')
+        .map(through),
+    );
     const logger = quietLogger();
     const keys = idempotency({ scope: () => 'alice', store, clock, logger, ...options });
     const { opened, open } = gate();

@@ -14,7 +14,11 @@ function distantStore(): IdempotencyStore {
     name,
     (...given: unknown[]) => nextTurn().then(() => method(...given)),
   ];
-  return Object.fromEntries(Object.entries(memoryStore()).map(later));
+  return Object.fromEntries(
+    Object.entries(memoryStore())
+      .filter(([name]) => name !== 'inProcess')
+      .map(later),
+  );
 }
 
 const cases = frameworks.flatMap((framework) => [

@@ -95,6 +95,18 @@ describe.each([
     }
   });
 
+  it('keeps a header that later middleware adds at the last moment', async () => {
+    const post = await start((app) =>
+      app.use(keys(), (_request, response) => {
+        const writeHead = response.writeHead.bind(response);
+        response.writeHead = (status: number) => writeHead(status, { 'set-cookie': 'session=1' });
+        response.write('a', () => response.end());
+      }),
+    );
+    for (const _attempt of [1, 2])
+      expect((await post({ key: 'k' })).headers['set-cookie']).toEqual(['session=1']);
+  });
+
   it('lets a stream of events through as it is written', async () => {
     const { url } = await start((app) =>
       app.use(

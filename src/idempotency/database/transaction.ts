@@ -27,7 +27,7 @@ export interface AtomicSettings {
 export interface AtomicRequest {
   readonly claim: Claim | undefined;
   readonly recover: Recover | undefined;
-  handle(tx: Transaction): Promise<Effects>;
+  readonly handle: (tx: Transaction) => Promise<Effects>;
 }
 
 const UNDO = new Error('The request left nothing to commit.');

@@ -18,6 +18,9 @@ export function adapt<Controls extends object>(
     reply.send = sendNotingErrors;
     const exchange = new NodeExchange(request, request.raw, reply.raw, reply, done);
     dispatch(middleware, exchange, done as (error: unknown) => void);
+    if (middleware.needsBody && request.method !== 'GET' && !exchange.response.ended) {
+      exchange.response.onClose((sent) => sent || awaitAnswer(request));
+    }
   };
 
   const trysail = (target: FastifyInstance | FastifyRequest, second: unknown, done: Done): void => {
@@ -29,6 +32,16 @@ export function adapt<Controls extends object>(
   // Without this, the hook would apply only inside the plugin, which has no routes.
   const shared = { [Symbol.for('skip-override')]: true };
   return Object.assign(trysail as FastifyMiddleware, shared, middleware.controls);
+}
+
+/**
+ * Once the client has left, Fastify sends nothing for a handler that returns nothing, such as a 204.
+ * The retry needs that answer, so Fastify is shown a request that is still connected.
+ */
+function awaitAnswer(request: FastifyRequest): void {
+  Object.defineProperty(request.raw, 'aborted', { get: () => false, set() {}, configurable: true });
+  const connected = Object.create(request.socket ?? null, { destroyed: { value: false } });
+  Object.defineProperty(request, 'socket', { value: connected, configurable: true });
 }
 
 /** Fastify passes whatever a handler throws to `send`. An `onError` hook could not serve one route. */

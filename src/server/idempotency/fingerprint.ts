@@ -5,6 +5,7 @@ import type { Exchange, RequestBody } from '../middleware.js';
 
 type Body = Exclude<RequestBody, { kind: 'too-large' }>;
 
+const LONGEST_PLAIN = 256;
 const JSON_TYPE = /^\s*application\/([\w.-]+\+)?json\s*(;|$)/i;
 const FORM_TYPE = /^\s*application\/x-www-form-urlencoded\s*(;|$)/i;
 const MULTIPART_TYPE = /^\s*multipart\//i;
@@ -15,13 +16,19 @@ const LONG_NUMBER = /[:,[]\s*-?[\d.]{16}/;
  * A digest of what a request asks for: its method, address and body. The order of query parameters
  * and JSON keys, spacing and a multipart boundary do not count. `undefined` if it is nested too deeply.
  */
-export function fingerprintOf(exchange: Exchange, body: Body): string | undefined {
+export function fingerprintOf(
+  exchange: Exchange,
+  body: Body,
+  inProcess: boolean,
+): string | undefined {
   const content =
     body.kind === 'parsed'
       ? canonical(body.value)
       : contentOf(body.bytes, exchange.header('content-type') ?? '');
   if (content === undefined) return undefined;
-  return digest(`${exchange.method} ${addressOf(exchange.url)}\n${content}`);
+  // `join` makes one flat string. A concatenation would be kept as a tree of all its pieces.
+  const whole = [exchange.method, addressOf(exchange.url), content].join('\n');
+  return inProcess && whole.length <= LONGEST_PLAIN ? whole : digest(whole);
 }
 
 function addressOf(url: string): string {

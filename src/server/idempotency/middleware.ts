@@ -43,6 +43,7 @@ export function idempotency<Request>(
   const { lease, retention, duplicateWindow, maxBodySize, recover, logger } = settings;
   const reporter = new Reporter(settings.clock, logger);
   const runner = new Runner(settings, reporter);
+  const inProcess = 'inProcess' in settings.store && settings.store.inProcess === true;
 
   function handle(exchange: Exchange<Request>): Eventually<void> {
     const keyed = settings.methods.has(exchange.method);
@@ -79,7 +80,7 @@ export function idempotency<Request>(
     body: RequestBody,
   ): Eventually<void> {
     if (body.kind === 'too-large') return cannotClaim(exchange, state, bodyTooLarge(maxBodySize));
-    const fingerprint = fingerprintOf(exchange, body);
+    const fingerprint = fingerprintOf(exchange, body, inProcess && state.key !== undefined);
     if (fingerprint === undefined) return cannotClaim(exchange, state, BODY_TOO_DEEP);
 
     const { key } = state;

@@ -24,7 +24,6 @@ export function setHeaders(response: ServerResponse, headers: GivenHeaders): voi
 /** Gives a response the status and headers of an answer. */
 export function setHead(response: ServerResponse, answer: Answer): void {
   for (const name of ABOUT_THE_BODY) if (response.hasHeader(name)) response.removeHeader(name);
-  if (response.statusMessage) response.statusMessage = '';
   response.statusCode = answer.status;
   for (const name in answer.headers) {
     const value = answer.headers[name] as string | string[];

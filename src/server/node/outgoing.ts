@@ -30,6 +30,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   /** Nothing written; holding what is written; waiting for a decision; letting it out; dropping it. */
   private phase: 'open' | 'holding' | 'deciding' | 'passing' | 'dropping' = 'open';
   private own = false;
+  private headed = false;
   private disguised = false;
   private heldStatus = 0;
   private held: HeldBody | undefined = undefined;
@@ -92,6 +93,7 @@ export class NodeOutgoing implements Outgoing, Tap {
     if (this.phase === 'passing' || (this.phase === 'dropping' && !response.headersSent)) {
       this.inner.writeHead.call(response, status, reason, headers);
     } else if (this.phase === 'open') {
+      this.headed = true;
       this.head.take(status, reason, headers);
       if (this.capturing && !this.isEventStream()) return;
       if (this.begin() === 'passing')
@@ -101,6 +103,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   }
 
   write(given: WriteArguments): boolean {
+    this.implyHead();
     if (this.begin() === 'passing') return this.inner.write.apply(this.response, given) as boolean;
     const callback = (this.held && !this.ended ? this.held : new HeldBody()).add(given);
     if (callback) process.nextTick(callback);
@@ -113,6 +116,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   }
 
   end(given: WriteArguments): void {
+    this.implyHead();
     const first = !this.ended;
     const phase = this.begin();
     this.ended = true;
@@ -122,6 +126,12 @@ export class NodeOutgoing implements Outgoing, Tap {
     else this.endCallback = this.held?.add(given);
     if (phase === 'holding') this.decide(!this.isTooLong());
     if (this.listeners) for (const listener of this.listeners) listener(this.head.status);
+  }
+
+  /** Does what Node would, as later middleware wraps `writeHead` to add headers such as a session's cookie. */
+  private implyHead(): void {
+    if (this.capturing && !this.headed && this.phase === 'open')
+      this.response.writeHead(this.head.status);
   }
 
   /** Settles what becomes of the response, on the first sign of it. */
@@ -205,6 +215,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   private replace(answer: Answer): void {
     const { response } = this;
     this.head.spread();
+    if (this.request.httpVersionMajor === 1) response.statusMessage = '';
     setHead(response, answer);
     this.pass();
     this.inner.end.call(response, answer.body, this.endCallback);

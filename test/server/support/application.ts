@@ -25,7 +25,7 @@ export interface Application {
   /** Middleware for `/guarded` alone. */
   guard?: unknown;
   /** Serves any method on `/work` and `/guarded`. */
-  handle(received: Received): Reply | Promise<Reply>;
+  handle: (received: Received) => Reply | Promise<Reply>;
   /** Adds the error handler that many applications have, which answers with the error's own status. */
   echoErrors?: boolean;
   trustProxy?: boolean;
@@ -41,14 +41,14 @@ export interface Running {
 
 /** The five middleware. They are typed as Express's, with requests left open. */
 export interface Five {
-  idempotency(options: Express.IdempotencyOptions<any>): Express.IdempotencyControls;
-  rateLimit(options: Express.RateLimitOptions<any>): Express.RateLimitControls;
-  shed(options?: Express.ShedOptions<any>): Express.ShedControls;
-  deadline(options: Express.DeadlineOptions): Express.DeadlineControls;
-  gracefulShutdown(
+  idempotency: (options: Express.IdempotencyOptions<any>) => Express.IdempotencyControls;
+  rateLimit: (options: Express.RateLimitOptions<any>) => Express.RateLimitControls;
+  shed: (options?: Express.ShedOptions<any>) => Express.ShedControls;
+  deadline: (options: Express.DeadlineOptions) => Express.DeadlineControls;
+  gracefulShutdown: (
     target: any,
-    options?: Parameters<typeof Express.gracefulShutdown>[1],
-  ): ReturnType<typeof Express.gracefulShutdown>;
+    options?: Express.GracefulShutdownOptions,
+  ) => Express.GracefulShutdown;
 }
 
 export interface Framework {

@@ -67,7 +67,7 @@ export async function serve(framework: Framework, application: Application): Pro
 }
 
 /** Holds handlers until a test lets them go. */
-export function gate(): { opened: Promise<void>; open(): void } {
+export function gate(): { opened: Promise<void>; open: () => void } {
   let open = (): void => {};
   const opened = new Promise<void>((resolve) => (open = resolve));
   return { opened, open };
