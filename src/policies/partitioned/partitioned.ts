@@ -62,6 +62,11 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
     return this.entries.get(partition)?.member;
   }
 
+  /** Each partition that there is now, with its policy. */
+  members(): [partition: string, member: Member][] {
+    return [...this.entries].map(([partition, { member }]) => [partition, member]);
+  }
+
   execute(call: CallScope, next: Next, reply: Reply): void {
     const partition = call.run.options.partition ?? '';
     let entry: Entry<Member>;

@@ -24,7 +24,7 @@ function watchPartitions(policy: Partitioned<AnyPolicy>, visit: Visit): () => vo
   const watch = (partition: string, member: AnyPolicy): void => {
     watched.set(partition, watchMembers(member, visit, partition));
   };
-  for (const [partition, { member }] of policy['entries']) watch(partition, member);
+  for (const [partition, member] of policy.members()) watch(partition, member);
   const stops = [
     policy.on('created', ({ partition, member }) => watch(partition, member)),
     policy.on('evicted', ({ partition }) => {

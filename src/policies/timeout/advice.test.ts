@@ -62,6 +62,28 @@ test('suggests nothing from too few calls, even if one was cut', async () => {
   ]);
 });
 
+test('calls that fail at once do not pass for quick answers', async () => {
+  const { clock, play } = service();
+  const policy = timeout('10s', { clock });
+  const advisor = timeoutAdvisor(policy, quick);
+  await play(policy, times(5, 900));
+  for (let call = 0; call < 500; call++) await policy.settle(() => Promise.reject(new Error()));
+  expect(advisor.report()).toMatchObject([{ verdict: 'too-few-calls', calls: 5 }]);
+});
+
+test('an outer limit hides latencies too', async () => {
+  const { clock, play } = service();
+  const policy = pipeline(timeout(100, { clock }), timeout('10s', { clock, name: 'inner' }));
+  const advisor = timeoutAdvisor(policy, quick);
+  await play(policy, [...times(160, 20), ...times(40, 900)]);
+  expect(advisor.report()[1]).toMatchObject({
+    cutShare: 0,
+    verdict: 'hidden',
+    suggested: undefined,
+    summary: expect.stringContaining('slowest 20%'),
+  });
+});
+
 test('an outage fades from the record', async () => {
   const { clock, play } = service();
   const policy = timeout(100, { clock });

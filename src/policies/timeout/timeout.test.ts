@@ -66,7 +66,9 @@ test('a shorter duration applies to new calls, even behind a longer one', async 
   const after = track(policy.run(never));
   await clock.advance(10);
   expect([before.done, after.done]).toEqual([false, true]);
-  expect(finished.mock.calls).toEqual([[{ policy: 'timeout', elapsed: 10, timedOut: true }]]);
+  expect(finished.mock.calls).toEqual([
+    [{ policy: 'timeout', elapsed: 10, timedOut: true, outcome: 'unknown' }],
+  ]);
   expect(policy.stats()).toMatchObject({ duration: 10, calls: 2, timeouts: 1 });
 });
 

@@ -17,8 +17,10 @@ export interface TimeoutOptions extends PolicyOptions {
 export interface TimeoutEvents {
   /** A call ran out of time. */
   timedOut: { policy: string; duration: number };
-  /** A call ended by itself, or ran out of time. One aborted from outside is left out. */
-  finished: { policy: string; elapsed: number; timedOut: boolean };
+  /** A call ended by itself, or ran out of time. `outcome` is absent if it succeeded. */
+  finished: { policy: string; elapsed: number; timedOut: boolean; outcome?: Outcome | undefined };
+  /** A call was aborted from outside, as by its caller or an outer timeout. */
+  abandoned: { policy: string; elapsed: number };
 }
 
 export interface TimeoutStats extends PolicyStats {
@@ -113,7 +115,7 @@ class TimeoutFrame implements Reply, Watcher, Expiring, Limit {
   }
 
   fail(error: unknown, outcome: Outcome): void {
-    this.end();
+    this.end(outcome);
     this.reply.fail(error, outcome);
   }
 
@@ -121,13 +123,18 @@ class TimeoutFrame implements Reply, Watcher, Expiring, Limit {
     this.reply.linger(work);
   }
 
-  private end(): void {
+  private end(outcome?: Outcome): void {
     this.timers.remove(this);
     this.call.unwatch(this);
-    const { events, environment, name } = this.policy;
-    if (!events.wants('finished') || this.call.cause) return;
-    const elapsed = environment.clock.now() - this.expiresAt + this.duration;
-    events.emit('finished', { policy: name, elapsed, timedOut: this.inner.cause !== undefined });
+    if (this.policy.events.active) this.announceEnd(outcome);
+  }
+
+  private announceEnd(outcome: Outcome | undefined): void {
+    const { events, name: policy } = this.policy;
+    if (!events.wants(this.call.cause ? 'abandoned' : 'finished')) return;
+    const elapsed = this.clock.now() - this.expiresAt + this.duration;
+    if (this.call.cause) return events.emit('abandoned', { policy, elapsed });
+    events.emit('finished', { policy, elapsed, timedOut: this.inner.cause !== undefined, outcome });
   }
 }
 
