@@ -3,6 +3,7 @@ import type { Emits } from '../core/emitter.js';
 import type { Json } from '../core/json.js';
 import type { TransactionHandle } from '../database/adapters/join.js';
 import type { SagaDefinition } from './definition.js';
+import type { SagaCounts } from './operator/list-sagas.js';
 import type { SagaDetails } from './operator/views.js';
 import type { SagaHooks, SignalTypes } from './types.js';
 import type { SagaEvents, SagaStats } from './worker/reporter.js';
@@ -73,6 +74,8 @@ export interface Sagas extends Emits<SagaEvents> {
   ): SagaHandle<Json<Result>, Signals>;
   /** A saga's status and history, or `undefined` if there is none with this id. */
   get(id: string): Promise<SagaDetails | undefined>;
+  /** Counts the sagas in the database, as `countSagas` does. */
+  count(): Promise<SagaCounts>;
   /** Sends a signal, which is kept until the saga waits for it. False if it has ended, or had this `key`. */
   signal(id: string, name: string, data?: unknown, options?: SignalOptions): Promise<boolean>;
   /** Turns a saga back once its running steps end. False if it has completed or committed. */

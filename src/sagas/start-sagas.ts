@@ -7,6 +7,7 @@ import { definitionRule, type SagaDefinition, writePayload } from './definition.
 import { isName, nameRule } from './limits.js';
 import { cancelSaga, sendSignal, transactionRule, unknownSagaError } from './mail.js';
 import { getSaga } from './operator/get-saga.js';
+import { countSagas } from './operator/list-sagas.js';
 import { hooksRule, readSagasOptions, type SagasOptions } from './options.js';
 import { Results } from './results.js';
 import { Starter } from './starter.js';
@@ -98,6 +99,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
       return handleOn(nameRule(id, 'handle: the id'));
     }) as Sagas['handle'],
     get: (id) => getSaga(db, id),
+    count: () => countSagas(db),
     signal,
     cancel: (id, given) => cancelSaga(db, id, given),
     use(hooks) {

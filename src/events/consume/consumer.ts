@@ -9,6 +9,7 @@ import { isTransient } from '../../database/errors.js';
 import type { StreamDefinition } from '../types.js';
 import type { Context } from './context.js';
 import { CONSUMER_CHANNEL, findGroup, type GroupRow, openGroup } from './group.js';
+import { addInterceptor } from './handle.js';
 import { createLog } from './log.js';
 import { Member } from './member.js';
 import { type ConsumerSettings, readConsumerOptions } from './options.js';
@@ -44,6 +45,7 @@ export async function startGroup(settings: ConsumerSettings, group: GroupRow): P
     groupId: group.id,
     events: new Emitter(settings.logger),
     log: createLog(settings),
+    interceptors: settings.intercept ? [settings.intercept] : [],
     counts: {
       received: 0,
       handled: 0,
@@ -61,6 +63,7 @@ export async function startGroup(settings: ConsumerSettings, group: GroupRow): P
   return {
     on: (name, listener) => consumer.context.events.on(name, listener),
     idle: (options) => consumer.idle(options),
+    intercept: (given) => addInterceptor(consumer.context, given),
     lag: () => readLag(consumer.context),
     stats: () => consumer.stats(),
     stop: () => consumer.stop(),
@@ -133,6 +136,7 @@ class RunningConsumer {
   }
 
   private async shutDown(): Promise<void> {
+    this.member?.scheduler.halt();
     this.stopListening?.();
     this.alarm?.timer.cancel();
     const upkeep = this.upkeep.map((loop) => loop.stop());

@@ -1,6 +1,6 @@
 import type { Emitter } from '../../core/emitter.js';
 import type { ConsumerSettings } from './options.js';
-import type { ConsumerEvents, ConsumerStats } from './types.js';
+import type { ConsumerEvents, ConsumerStats, Interceptor } from './types.js';
 
 /** The figures of `ConsumerStats` that are counted as work goes on. */
 export type Counts = Omit<ConsumerStats, 'stream' | 'group' | 'state' | 'waiting' | 'running'>;
@@ -10,6 +10,8 @@ export interface Context extends ConsumerSettings {
   readonly groupId: number;
   readonly events: Emitter<ConsumerEvents>;
   readonly counts: Counts;
+  /** What wraps each run of a handler, innermost first. */
+  interceptors: readonly Interceptor[];
   /** Logs with the stream and group added. A logger that throws does no harm. */
   log(level: 'warn' | 'error', fields: object, message: string): void;
 }

@@ -1,11 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TrysailError } from '../../core/errors.js';
+import { callback } from '../../core/options.js';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
 import { type OrderedEnvelope, type PlainEnvelope, parseEnvelope } from '../envelope.js';
 import type { ReceivedEvent } from '../types.js';
 import type { Context } from './context.js';
 import type { Entry } from './lane.js';
+import type { Interceptor } from './types.js';
 
 /** An event that this consumer's definition of the stream cannot read. */
 export class UnreadableEvent extends TrysailError {
@@ -18,7 +20,7 @@ export class UnreadableEvent extends TrysailError {
 
 /** Checks an event against the stream's definition, and gives it to its handler, if it has one. */
 export async function handle(context: Context, entry: Entry, argument: unknown): Promise<void> {
-  const { stream, handlers, intercept } = context;
+  const { stream, handlers, interceptors } = context;
   const envelope = entry.envelope ?? (parseEnvelope(entry.text) as OrderedEnvelope | PlainEnvelope);
   entry.envelope = undefined;
   const { id, type, time, traceparent, tracestate } = envelope;
@@ -51,11 +53,30 @@ export async function handle(context: Context, entry: Entry, argument: unknown):
     tracestate,
     attempt: entry.lane.attemptOf(entry),
   };
-  if (!intercept) return void (await handler(event, argument));
+  if (interceptors.length === 0) {
+    await handler(event, argument);
+    return;
+  }
 
-  let running: Promise<unknown> | undefined;
-  const run = (): Promise<unknown> => (running ??= (async () => handler(event, argument))());
-  await intercept(event, run, context.group);
-  // A hook that drops the call, or swallows its error, must not make the event pass for handled.
-  await run();
+  const through = async (index: number): Promise<unknown> => {
+    const intercept = interceptors[index];
+    if (!intercept) return handler(event, argument);
+    let running: Promise<unknown> | undefined;
+    const run = (): Promise<unknown> => (running ??= through(index - 1));
+    await intercept(event, run, context.group);
+    // A hook that drops the call, or swallows its error, must not make the event pass for handled.
+    return run();
+  };
+  await through(interceptors.length - 1);
+}
+
+/** Puts an interceptor outside those that there are, until the result is called. */
+export function addInterceptor(context: Context, given: unknown): () => void {
+  const interceptor = callback<Interceptor>()(given, 'An interceptor');
+  // A wrapper of its own lets one function be added twice and removed once.
+  const entry: Interceptor = (event, run, group) => interceptor(event, run, group);
+  context.interceptors = [...context.interceptors, entry];
+  return () => {
+    context.interceptors = context.interceptors.filter((other) => other !== entry);
+  };
 }

@@ -170,6 +170,8 @@ export interface Consumer extends Emits<ConsumerEvents> {
    * blocked keys, gaps or a paused group.
    */
   idle(options?: { signal?: AbortSignal | undefined }): Promise<void>;
+  /** Wraps each run of a handler, outside the `intercept` option, until the result is called. */
+  intercept(interceptor: Interceptor): () => void;
   lag(): Promise<Lag>;
   stats(): ConsumerStats;
   /** Lets running handlers finish, and gives the other events back. */

@@ -60,6 +60,7 @@ export async function startReplica<Of extends StreamDefinition, State>(
     get: async (key) => (await getMany([key])).get(key),
     ready: (given) => catchUp(consumer, given?.signal),
     on: (name, listener) => consumer.on(name, listener),
+    intercept: (given) => consumer.intercept(given),
     lag: () => consumer.lag(),
     stats: () => consumer.stats(),
     stop() {
