@@ -90,8 +90,11 @@ export class Run implements Reply {
     if (awaitsVerdict(this.scope)) return verifyThen(this.scope, this, error, last);
     this.link?.release();
     const outcome = this.conclude(error, last);
-    if (this.reject) this.reject(error);
-    else this.settle({ ok: false, error, outcome, attempts: this.attempts });
+    const { reject, attempts } = this;
+    if (!reject) this.settle({ ok: false, error, outcome, attempts });
+    else if (attempts > 0) reject(error);
+    // A shed call can fail before its caller awaits it, and Node would track that as unhandled.
+    else void Promise.resolve().then(() => reject(error));
   }
 
   linger(): void {}

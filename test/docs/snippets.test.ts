@@ -4,7 +4,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, expect, test } from 'vitest';
-import { pages, snippetsOf, writeModules } from './snippets.js';
+import { describeWith } from '../support/describe-with.js';
+import { pages, serversOf, snippetsOf, writeModules } from './snippets.js';
 
 const run = promisify(execFile);
 const chosen = process.env.DOCS?.split(',') ?? pages();
@@ -26,11 +27,15 @@ test('every snippet compiles', async () => {
   expect(complaints).toBe('');
 });
 
-test.for(modules)('the snippets of $page run', { timeout: 150_000 }, async ({ folder }) => {
-  const { stdout } = await run(process.execPath, ['--import', 'tsx', join(folder, 'main.ts')], {
-    timeout: 120_000,
-    // tsx applies `paths` only to the files that its configuration includes.
-    env: { ...process.env, TSX_TSCONFIG_PATH: 'test/docs/tsconfig.json' },
+for (const { page, folder } of modules) {
+  describeWith(serversOf(page), page, () => {
+    test('its snippets run', { timeout: 150_000 }, async () => {
+      const { stdout } = await run(process.execPath, ['--import', 'tsx', join(folder, 'main.ts')], {
+        timeout: 120_000,
+        // tsx applies `paths` only to the files that its configuration includes.
+        env: { ...process.env, TSX_TSCONFIG_PATH: 'test/docs/tsconfig.json' },
+      });
+      expect(stdout).toContain('ran every snippet');
+    });
   });
-  expect(stdout).toContain('ran every snippet');
-});
+}

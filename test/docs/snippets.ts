@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
+import { PROGRAMS, type Program } from '../support/programs.js';
 
 /** Every Markdown page of the manual, from the project's root. */
 export function pages(): string[] {
@@ -24,6 +25,21 @@ const EXPORTED =
   /^export (?:declare )?(?:async )?(const|let|function|class|type|interface) (\w+)/gm;
 const EXPORT_LIST = /^export (type )?\{([^}]*)\}/gm;
 
+function givensOf(page: string): string {
+  const own = join('test/docs/given', page.replace(/^docs\//, '').replace(/\.md$/, '.ts'));
+  // A page with no givens of its own shares those of its folder's README.
+  return existsSync(own) ? own : join(dirname(own), 'README.ts');
+}
+
+/** The servers that a page's givens start. */
+export function serversOf(page: string): Program[] {
+  const given = givensOf(page);
+  const source = existsSync(given) ? readFileSync(given, 'utf8') : '';
+  return (Object.keys(PROGRAMS) as Program[]).filter((name) =>
+    source.includes(`support/${name}.js`),
+  );
+}
+
 /** The names that a page's file of givens exports, each as it is written in an import. */
 function givenNames(file: string): string[] {
   const source = readFileSync(file, 'utf8');
@@ -43,9 +59,7 @@ function givenNames(file: string): string[] {
 /** Writes each snippet as a module, and a `main.ts` that runs them in turn. Returns the folder. */
 export function writeModules(page: string, workspace: string): string {
   const folder = join(workspace, page);
-  const own = join('test/docs/given', page.replace(/^docs\//, '').replace(/\.md$/, '.ts'));
-  // A page with no givens of its own shares those of its folder's README.
-  const given = existsSync(own) ? own : join(dirname(own), 'README.ts');
+  const given = givensOf(page);
   const names = existsSync(given) ? givenNames(given) : [];
   const from = join(
     relative(folder, dirname(given)),

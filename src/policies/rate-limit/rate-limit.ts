@@ -27,8 +27,6 @@ export interface RateLimitStats extends PolicyStats {
   storeFailures: number;
 }
 
-const RESOLVED = Promise.resolve();
-
 const rules = { ...permitRules, maxWait: withDefault(duration, 0) };
 type Parts = { options: RateLimitOptions; rules: typeof rules; events: RateLimitEvents };
 
@@ -121,9 +119,7 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     this.rejected++;
     if (this.events.active) this.events.emit('rejected', { policy, partition, retryAfter });
     const details = { code: 'RATE_LIMITED', outcome: 'not-run', policy, retryAfter } as const;
-    const error = stackless(RejectedError, this.advice, details);
-    // By then the caller is awaiting the call, which spares Node from tracking an unhandled rejection.
-    void RESOLVED.then(() => reply.fail(error, 'not-run'));
+    reply.fail(stackless(RejectedError, this.advice, details), 'not-run');
   }
 
   private describeLimit(): string {
