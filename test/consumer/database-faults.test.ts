@@ -1,5 +1,9 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
+import { claim, idleLimit } from '../../src/events/consume/claim.js';
+import type { Context } from '../../src/events/consume/context.js';
+import { createCursors } from '../../src/events/consume/cursor-store.js';
+import { entryOf, Lane } from '../../src/events/consume/lane.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { describeWith } from '../support/describe-with.js';
 import { startPgbouncer } from '../support/pgbouncer.js';
@@ -29,6 +33,23 @@ describeWith('postgres', 'faults that are no event’s own', () => {
       expect(db.stats().unknownCommits).toBe(1);
       expect(await world.applied()).toEqual({ alice: [70, 40] });
       expect(ledger.stats().failed).toBe(0);
+    },
+  );
+
+  test.each([1, 2])(
+    'a claim of %i keys that lands outside its transaction moves no cursor',
+    async (keys) => {
+      const world = await createWorld(await pg.open());
+      await (await world.start()).stop();
+      const context = { groupId: 1, handlerTimeout: 10_000 } as Context;
+      const first = { sequence: 1, id: 'a', previousId: null, time: 1, text: '' };
+      const runs = upTo(keys).map((key) => [entryOf(new Lane(String(key)), first, 0)]);
+      await createCursors(world.db, 1, ['1', '2']);
+      expect((await claim(world.db, context, runs)).size).toBe(0);
+      const options = { idleTimeout: idleLimit(context) };
+      expect((await world.db.transaction((tx) => claim(tx, context, runs), options)).size).toBe(
+        keys,
+      );
     },
   );
 

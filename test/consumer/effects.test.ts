@@ -50,7 +50,7 @@ describeWith('postgres', "delivery: 'at-least-once'", () => {
   test('holds no lock while a handler runs', async () => {
     const world = await createWorld(await pg.open());
     const gate = createGate();
-    await start(world, gate.pass);
+    await start(world, () => gate.pass());
     await world.send(world.producer.event('alice', 1));
     await gate.reached;
     const { rows } = await world.db.query('select state from trysail.cursors for update');

@@ -1,9 +1,19 @@
+import { sql } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import type { Pool } from 'pg';
 import { expect, test } from 'vitest';
-import type { Transaction } from '../../src/database/index.js';
-import { inspectKey, listBlockedKeys, listDeadLetters, SkipEvent } from '../../src/events/index.js';
+import { asPgPool, type Transaction } from '../../src/database/index.js';
+import {
+  inspectKey,
+  listBlockedKeys,
+  listDeadLetters,
+  outboxSchema,
+  producerHeads,
+  SkipEvent,
+} from '../../src/events/index.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
-import { INSERT, record, valuesOf } from './bank.js';
+import { accounts, INSERT, record, valuesOf } from './bank.js';
 import { collect, createGate, createWorld, LEDGER, upTo } from './world.js';
 
 describeWith('postgres', 'events that fail', () => {
@@ -102,9 +112,12 @@ describeWith('postgres', 'events that fail', () => {
     const ledger = await world.start({ backoff: { initial: '1h', max: '1h' } });
     const { producer } = world;
     await world.send(
-      ...[producer.event('a', 1, 'noted'), producer.event('a', 2)],
-      ...[producer.event('b', 1, 'toString'), producer.event('b', 2)],
-      ...[producer.event('c', 'one'), producer.event('c', 2)],
+      producer.event('a', 1, 'noted'),
+      producer.event('a', 2),
+      producer.event('b', 1, 'toString'),
+      producer.event('b', 2),
+      producer.event('c', 'one'),
+      producer.event('c', 2),
     );
     await ledger.idle();
     expect(await world.applied()).toEqual({ a: [2] });
@@ -158,6 +171,25 @@ describeWith('postgres', 'events that fail', () => {
     await expect(late).rejects.toMatchObject({ code: 'TRANSACTION_ENDED' });
     expect(await world.applied()).toEqual({ alice: [70] });
     expect(failed[0]).toMatchObject({ error: { code: 'TIMEOUT' } });
+  });
+
+  test("undoes an ORM's transaction, and a publish, with the handler that made them", async () => {
+    const world = await createWorld(await pg.open());
+    await world.db.ensure(outboxSchema);
+    const deposited: typeof record = async (event, tx) => {
+      await drizzle(asPgPool<Pool>(tx)).transaction((orm) =>
+        orm.execute(sql`insert into entry (key, amount) values (${event.key}, 70)`),
+      );
+      await accounts.publish(tx, { key: event.key, type: 'noted', data: 'thanks' });
+      if (event.attempt === 1) throw new Error('after the commit of the ORM');
+    };
+    await world.start({ handlers: { deposited } });
+    await world.send(world.producer.event('alice', 70));
+    await expect
+      .poll(() => inspectKey(world.db, { ...LEDGER, key: 'alice' }))
+      .toMatchObject({ sequence: 1 });
+    expect(await world.applied()).toEqual({ alice: [70] });
+    expect(await producerHeads(world.db, { stream: 'accounts' })).toMatchObject([{ sequence: 1 }]);
   });
 
   test("revokes a handler's tx while its batch goes on", async () => {

@@ -18,8 +18,10 @@ describeWith('postgres', 'startReplica', () => {
     const { common, producer, send } = await createWorld(await pg.open(), memoryBroker());
     await send(
       ...producer.events('alice', upTo(100)),
-      ...[producer.event('bob', 5), producer.event('bob', 5, 'withdrawn')],
-      ...[producer.event('carol', 5), producer.event('carol', 0, 'noted')],
+      producer.event('bob', 5),
+      producer.event('bob', 5, 'withdrawn'),
+      producer.event('carol', 5),
+      producer.event('carol', 0, 'noted'),
     );
     const balances = stopAfterTest(await startReplica({ ...common, reduce }));
     await balances.ready();
@@ -44,6 +46,21 @@ describeWith('postgres', 'startReplica', () => {
     await expect(startReplica({ ...common, reduce: () => 1 })).rejects.toThrow('its own group');
   });
 
+  test('is ready under traffic that never lets it go idle', async () => {
+    const { common, producer, send } = await createWorld(await pg.open());
+    const broker = { ...common.broker, backlog: async () => 1 };
+    await send(producer.event('alice', 5));
+    const balances = stopAfterTest(await startReplica({ ...common, broker, reduce }));
+    const traffic = setInterval(() => {
+      const time = new Date().toISOString();
+      void send(JSON.stringify({ ...JSON.parse(producer.event('bob', 1)), time }));
+    }, 50);
+    await balances.ready().finally(() => clearInterval(traffic));
+    expect(await balances.get('alice')).toBe(5);
+    const signal = AbortSignal.abort(new Error('gave up'));
+    await expect(balances.ready({ signal })).rejects.toThrow('gave up');
+  });
+
   test('starts from a snapshot, and applies only what came after', async () => {
     const { common, producer, send } = await createWorld(await pg.open());
     await send(...producer.events('1', [1, 2, 4]), producer.event('gone', 1));
@@ -61,7 +78,7 @@ describeWith('postgres', 'startReplica', () => {
     await send(producer.event('map', 1), producer.event('nul', 1));
     await replica.ready();
     expect(await replica.get('nul')).toBe('a\0b');
-    const [{ group = '' } = {}] = await listGroups(common.db);
+    const group = (await listGroups(common.db))[0]?.group ?? '';
     expect((await listBlockedKeys(common.db, { stream: 'accounts', group })).items).toMatchObject([
       { key: 'map', error: expect.stringContaining('cannot be stored as JSON') },
     ]);

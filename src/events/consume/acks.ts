@@ -13,7 +13,8 @@ export class Acks {
 
   add(entries: readonly Entry[]): void {
     for (const entry of entries) this.owed.push(entry);
-    if (this.owed.length >= this.most) this.flush();
+    // Deferred, so that the next transaction starts first.
+    if (this.owed.length >= this.most) setImmediate(() => this.flush());
     else this.timer ??= systemClock.setTimer(() => this.flush(), LONGEST_DELAY);
   }
 

@@ -1,5 +1,5 @@
 import { statement } from '../../database/statement.js';
-import type { Transaction } from '../../database/types.js';
+import type { Queryable, Transaction } from '../../database/types.js';
 import type { Context } from './context.js';
 import { PRINT_DIGITS, RECENT_EVENTS, strideOf } from './cursor.js';
 import type { Entry } from './lane.js';
@@ -102,7 +102,7 @@ export function idleLimit({ handlerTimeout }: Context): number {
  * whether more of its events may be parked.
  */
 export async function claim(
-  tx: Transaction,
+  tx: Queryable,
   context: Context,
   runs: readonly Entry[][],
 ): Promise<Map<string, boolean>> {

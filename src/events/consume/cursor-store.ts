@@ -59,10 +59,24 @@ const save = statement(`
     due_at = excluded.due_at, blocked_at = excluded.blocked_at, attempts = excluded.attempts,
     crashes = excluded.crashes, error = excluded.error, turn = excluded.turn`);
 
-const SAVED = [
-  ...['key', 'sequence', 'eventId', 'latest', 'recent', 'first', 'fence', 'nextId'],
-  ...['head', 'state', 'dueAt', 'blockedAt', 'attempts', 'crashes', 'error', 'turn'],
-] as (keyof Cursor)[];
+const SAVED: (keyof Cursor)[] = [
+  'key',
+  'sequence',
+  'eventId',
+  'latest',
+  'recent',
+  'first',
+  'fence',
+  'nextId',
+  'head',
+  'state',
+  'dueAt',
+  'blockedAt',
+  'attempts',
+  'crashes',
+  'error',
+  'turn',
+];
 
 /** A cursor, and the database's time when it was locked. */
 export interface LockedCursor extends Cursor {

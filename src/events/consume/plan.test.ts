@@ -14,8 +14,15 @@ const patience: Patience = {
 };
 const START: Cursor = {
   ...CLEAR,
-  ...{ key: 'k', sequence: 0, eventId: null, head: 0 },
-  ...{ latest: 0, recent: '', first: null, fence: null, nextId: null },
+  key: 'k',
+  sequence: 0,
+  eventId: null,
+  head: 0,
+  latest: 0,
+  recent: '',
+  first: null,
+  fence: null,
+  nextId: null,
 };
 
 /** Adds events named after `name` to a history, the first published at `time`. */

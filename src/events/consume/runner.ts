@@ -18,6 +18,7 @@ import { withinTime } from './within-time.js';
 /** Far below `deadlock_timeout`, so that batches which lock each other out part quickly. */
 const BATCH_LOCK_TIMEOUT = 100;
 const LONGEST_BATCH = 1000;
+const HANDLERS_PER_WRITE = 32;
 const OVERLONG = Symbol('the batch has used up its time');
 
 /** How far a transaction got, which tells whose fault its failure is. */
@@ -26,6 +27,8 @@ interface Progress {
   /** The entry whose handler is running. */
   current: Entry | undefined;
 }
+
+const nextTick = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
 type Act = (tx: Transaction, entry: Entry) => Promise<void>;
 
@@ -123,7 +126,9 @@ export class Runner {
       // A key with more waiting is sorted again, which deletes its handled events in bulk.
       if (turn && claimed.get(turn.key) === false) unpark(tx, groupId, due);
       const startedAt = clock.now();
-      for (const entry of act ? due : []) {
+      for (const [index, entry] of (act ? due : []).entries()) {
+        // Queued writes leave at the end of a tick. Sent in parts, they run while the next are made.
+        if (index % HANDLERS_PER_WRITE === HANDLERS_PER_WRITE - 1) await nextTick();
         progress.current = entry;
         if (spent > this.budget) throw OVERLONG;
         await act?.(tx, entry);

@@ -104,9 +104,14 @@ export class Scheduler {
     this.schedule();
   }
 
-  /** Starts nothing more, and waits for what is in progress. */
-  async stop(): Promise<void> {
+  /** Starts nothing more. */
+  halt(): void {
     this.stopped = true;
+  }
+
+  /** Halts, and waits for what is in progress. */
+  async stop(): Promise<void> {
+    this.halt();
     for (const timer of this.delays) timer.cancel();
     await this.lookout.stop();
     while (this.running > 0 || this.sorting) {
@@ -168,6 +173,8 @@ export class Scheduler {
     this.running--;
     for (const entry of job) entry.taken = false;
     this.release(new Set(job.map((entry) => entry.lane)));
+    // A server's replies have let the event loop turn already, and the connection is idle.
+    if (job.length > 0 && this.context.db.engine === 'postgres') this.pump();
   }
 
   private async sort(): Promise<void> {

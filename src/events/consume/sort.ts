@@ -74,6 +74,8 @@ export async function sortLanes(context: Context, lanes: Lane[], room: number): 
   } finally {
     for (const { lane, arrived } of held.values()) {
       for (const entry of arrived) lane.add(entry);
+      // The cursor may be missing, not locked: those of idle plain keys are pruned.
+      lane.position = undefined;
       lane.setBack();
     }
   }

@@ -15,10 +15,10 @@ export type ReplicaSnapshot<State> = () =>
 /** What `startReplica` takes. */
 export interface ReplicaOptions<Of extends StreamDefinition, State> extends GroupOptions<Of> {
   /** Gives a key's state after an event. It is stored as JSON. `null` or `undefined` deletes the row. */
-  reduce(
+  reduce: (
     state: State | undefined,
     event: EventOf<Of>,
-  ): State | null | undefined | PromiseLike<State | null | undefined>;
+  ) => State | null | undefined | PromiseLike<State | null | undefined>;
   /**
    * The name of its group. Instances that share a database share the work.
    * Default: a name that belongs to this database, so that other services' replicas never compete.
