@@ -8,7 +8,7 @@ import { z } from 'zod';
 import { serve } from './step-service.js';
 
 // The three services share an engine so that the demo starts quickly, but no table and no transaction.
-const TABLES = `
+export const TABLES = `
   create table shelf (units integer not null);
   create table reservations (id serial primary key, quantity integer not null);
   create table cards (customer text primary key, balance integer not null);
@@ -30,7 +30,7 @@ async function insert(tx: Transaction, sql: string, values: unknown[]): Promise<
   return (await tx.query<{ id: number }>(`${sql} returning id`, values)).rows[0] as { id: number };
 }
 
-const stockService = (db: Database): Express =>
+export const stockService = (db: Database): Express =>
   serve(db, {
     path: '/reservations',
     body: z.object({ quantity: z.int().positive() }),
@@ -49,7 +49,7 @@ const stockService = (db: Database): Express =>
       ),
   });
 
-const paymentsService = (db: Database): Express =>
+export const paymentsService = (db: Database): Express =>
   serve(db, {
     path: '/charges',
     body: z.object({ customer: z.string(), amount: z.int().positive() }),
@@ -72,7 +72,7 @@ const paymentsService = (db: Database): Express =>
       ),
   });
 
-const shippingService = (db: Database): Express =>
+export const shippingService = (db: Database): Express =>
   serve(db, {
     path: '/parcels',
     body: z.object({ address: z.string().min(1), quantity: z.int().positive() }),

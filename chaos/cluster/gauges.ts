@@ -1,0 +1,64 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { queryOnce } from '../../test/support/postgres.js';
+import type { Reading } from '../checker/levels.js';
+import type { Cluster } from './cluster.js';
+import type { Service } from './service.js';
+
+type Note = (subject: string, unit: Reading['unit'], value: number) => void;
+
+const INTERVAL = 5000;
+
+const TABLES = `
+  select relname as name, (pg_total_relation_size(oid) / 1024)::integer as size,
+    (xpath('//count/text()', query_to_xml('select count(*) from ' || oid::regclass, false, true, '')))[1]::text::integer as rows
+  from pg_class where relnamespace = 'trysail'::regnamespace and relkind = 'r' and relname <> 'migrations'`;
+
+const CONNECTIONS = `
+  select count(*)::integer from pg_stat_activity where datname = current_database()`;
+
+async function readProcess(service: Service, note: Note): Promise<void> {
+  const size = await service.measure();
+  if (!size) return;
+  note(service.name, 'heap kB', Math.round(size.heap / 1024));
+  note(service.name, 'handles', size.handles);
+}
+
+async function readDatabase(role: string, url: string, note: Note): Promise<void> {
+  for (const table of await queryOnce<{ name: string; size: number; rows: number }>(url, TABLES)) {
+    note(table.name, 'rows', table.rows);
+    note(table.name, 'table kB', table.size);
+  }
+  for (const { count } of await queryOnce<{ count: number }>(url, CONNECTIONS)) {
+    note(`${role} database`, 'connections', count);
+  }
+}
+
+async function readRedis(url: string, note: Note): Promise<void> {
+  const redis = new Redis(url, { retryStrategy: () => null }).on('error', () => {});
+  note('redis', 'rows', await redis.dbsize().finally(() => redis.disconnect()));
+}
+
+/** Reads every gauge each few seconds, for so many. One that a fault hides is left out of that round. */
+export async function readGauges(
+  { databases, servers, links }: Cluster,
+  watched: Service[],
+  seconds: number,
+): Promise<Reading[]> {
+  const readings: Reading[] = [];
+  const start = performance.now();
+  const progress = (): number => (performance.now() - start) / (seconds * 1000);
+  const note: Note = (subject, unit, value) =>
+    readings.push({ at: progress(), subject, unit, value });
+  while (progress() < 1) {
+    const open = [...links.values()].reduce((sum, link) => sum + link.stats().open, 0);
+    note('all links', 'connections', open);
+    await Promise.allSettled([
+      ...watched.map((service) => readProcess(service, note)),
+      ...Object.entries(databases).map(([role, url]) => readDatabase(role, url, note)),
+      readRedis(servers.redis.url, note),
+      pause(INTERVAL),
+    ]);
+  }
+  return readings;
+}
