@@ -31,10 +31,24 @@ function givensOf(page: string): string {
   return existsSync(own) ? own : join(dirname(own), 'README.ts');
 }
 
+/** A file of givens, followed by those that it imports. */
+function withImports(given: string): string {
+  const source = existsSync(given) ? readFileSync(given, 'utf8') : '';
+  const imported = [...source.matchAll(/from '(\.[^']*)\.js'/g)].map(([, path]) =>
+    join(dirname(given), `${path}.ts`),
+  );
+  return (
+    source +
+    imported
+      .filter((file) => file.startsWith('test/docs/given'))
+      .map(withImports)
+      .join('')
+  );
+}
+
 /** The servers that a page's givens start. */
 export function serversOf(page: string): Program[] {
-  const given = givensOf(page);
-  const source = existsSync(given) ? readFileSync(given, 'utf8') : '';
+  const source = withImports(givensOf(page));
   return (Object.keys(PROGRAMS) as Program[]).filter((name) =>
     source.includes(`support/${name}.js`),
   );

@@ -1,11 +1,9 @@
-import type { Action, Call, RunOptions, Settled } from '../../core/call.js';
+import type { Action, RunOptions, Settled } from '../../core/call.js';
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import { awaitAnswer, type CallScope, type Next, type Reply } from '../../core/contract.js';
-import { type Outcome, UsageError } from '../../core/errors.js';
+import { UsageError } from '../../core/errors.js';
 import { guard } from '../../core/guard.js';
-import { checkRunOptions } from '../../core/run-options.js';
 import { StoreGate } from '../../core/shared-store.js';
-import { Pipeline } from '../pipeline/pipeline.js';
 import { type Timeout, timeout } from '../timeout/timeout.js';
 import { Entries, type Entry, type Lookup } from './entries.js';
 import { Load } from './load.js';
@@ -16,6 +14,7 @@ import {
   type CacheStats,
   cacheRules,
 } from './options.js';
+import { Writer } from './writer.js';
 
 type Parts = { options: CacheOptions; rules: typeof cacheRules; events: CacheEvents };
 
@@ -23,10 +22,9 @@ type Parts = { options: CacheOptions; rules: typeof cacheRules; events: CacheEve
 export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
   private readonly counts = { hits: 0, staleHits: 0, misses: 0, loads: 0 };
   private readonly loads = new Map<string, Load>();
-  /** The writes in flight for each key. Of two that overlap, neither knows which landed last. */
-  private readonly writes = new Map<string, { count: number; beaten: boolean }>();
   private readonly loadLimit: Timeout;
   private readonly entries: Entries;
+  private readonly writer: Writer;
   private refreshIsFailing = false;
 
   constructor(options: CacheOptions) {
@@ -42,6 +40,7 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
       this.events.emit('storeFailed', { policy: name, error }),
     );
     this.entries = new Entries(name, environment.clock, gate, settings);
+    this.writer = new Writer(this.entries, environment, (key) => this.beatLoad(key));
     this.loadLimit = timeout(settings.loadTimeout, { ...environment, name: `${name}.loadTimeout` });
   }
 
@@ -57,33 +56,13 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
   }
 
   /** Runs an action that changes the data behind `key`, and caches what it returns. If it fails, the key is dropped. */
-  async write(key: string, action: Action<Value>, options?: RunOptions<Value>): Promise<Value> {
-    checkRunOptions({ cacheKey: key ?? null });
-    // Only the action's own error is the user's to classify: before it nothing ran, and after it, it has.
-    let known: Outcome | undefined = 'not-run';
-    const change = async (call: Call): Promise<Value> => {
-      known = undefined;
-      const value = await action(call);
-      known = 'unknown';
-      return value;
-    };
-    return new Pipeline([], this.environment).run(
-      (call) => this.writeThrough(key, () => change(call)),
-      {
-        ...options,
-        classify: (error) => known ?? options?.classify?.(error),
-      },
-    );
+  write(key: string, action: Action<Value>, options?: RunOptions<Value>): Promise<Value> {
+    return this.writer.write(key, action, options);
   }
 
   /** Drops a key. A load already in flight still answers its callers, but is not stored. */
-  async invalidate(key: string): Promise<void> {
-    checkRunOptions({ cacheKey: key ?? null });
-    this.beatLoad(key);
-    const writing = this.writes.get(key);
-    if (writing) writing.beaten = true;
-    const told = await this.entries.invalidate(key);
-    if (!told && this.settings.onStoreFailure === 'reject') throw this.entries.gate.rejection();
+  invalidate(key: string): Promise<void> {
+    return this.writer.invalidate(key);
   }
 
   stats(): CacheStats {
@@ -192,30 +171,6 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     guard(logger, 'logger', () =>
       logger.warn({ err: error, policy: this.name }, 'A background refresh failed.'),
     );
-  }
-
-  private async writeThrough(
-    key: string,
-    change: () => Value | PromiseLike<Value>,
-  ): Promise<Value> {
-    const writing = this.writes.get(key) ?? { count: 0, beaten: false };
-    if (++writing.count > 1) writing.beaten = true;
-    this.writes.set(key, writing);
-    let saved = false;
-    try {
-      const before = await this.entries.read(key);
-      if (before === undefined) throw this.entries.gate.rejection();
-      const { value, save } = this.entries.prepare(key, await change());
-      this.beatLoad(key);
-      saved = !writing.beaten && (await save(before));
-      return value as Value;
-    } finally {
-      if (--writing.count === 0) this.writes.delete(key);
-      if (!saved) {
-        this.beatLoad(key);
-        await this.entries.invalidate(key);
-      }
-    }
   }
 
   private beatLoad(key: string): void {
