@@ -1,0 +1,104 @@
+import { expect, onTestFinished, test } from 'vitest';
+import type { Logger } from '../../src/core/logger.js';
+import type { Broker } from '../../src/events/brokers/broker.js';
+import { startFaultProxy } from '../../src/testing/fault-proxy.js';
+import { startChild } from '../support/child.js';
+import type { TestServer } from '../support/server.js';
+import { closing, freshStream, listen, recordingLogger, send } from './support.js';
+
+export interface Subject {
+  server(): TestServer;
+  open(url: string, logger: Logger): Promise<Broker>;
+  /** Removes what the server has stored, while it is down. */
+  wipe?: () => Promise<void>;
+}
+
+const SLOW_START = 240_000;
+
+/** What every broker with a server must survive. */
+export function testOutages(subject: Subject): void {
+  const open = (url = subject.server().url): Promise<Broker> =>
+    closing(subject.open(url, recordingLogger()));
+  const sendOnceBack = (broker: Broker, stream: string, body: string): Promise<void> =>
+    expect.poll(() => send(broker, stream, body), { interval: 200 }).toBeUndefined();
+
+  test('carries on after the server is restarted or killed, with what it had confirmed', {
+    timeout: SLOW_START,
+  }, async () => {
+    const [broker, stream, unread] = [await open(), freshStream(), freshStream()];
+    const reports: string[] = [];
+    broker.on('disconnected', () => reports.push('disconnected'));
+    broker.on('reconnected', () => reports.push('reconnected'));
+    const listener = await listen(broker, stream);
+    await send(broker, unread, 'first');
+    // The orderly restart comes first, as RabbitMQ 3.10 cannot recover a queue made just before a kill.
+    await subject.server().restart();
+    await sendOnceBack(broker, stream, 'restarted');
+    await expect.poll(listener.bodies).toContain('restarted');
+    await send(broker, unread, 'kept');
+
+    await subject.server().kill();
+    await expect.poll(() => broker.stats().connected).toBe(false);
+    await expect(send(broker, stream, 'during')).rejects.toMatchObject({
+      code: 'BROKER_UNAVAILABLE',
+    });
+    await subject.server().start();
+
+    await sendOnceBack(broker, stream, 'after');
+    await expect.poll(listener.bodies).toContain('after');
+    await expect.poll((await listen(broker, unread)).bodies).toContain('kept');
+    expect([reports[0], reports.at(-1)]).toEqual(['disconnected', 'reconnected']);
+  });
+
+  const { wipe } = subject;
+  if (wipe) {
+    test('makes its stream and group again on a server that lost its data', {
+      timeout: SLOW_START,
+    }, async () => {
+      const [producer, consumer, stream] = [await open(), await open(), freshStream()];
+      const listener = await listen(consumer, stream);
+      await send(producer, stream, 'before');
+      await expect.poll(listener.bodies).toEqual(['before']);
+
+      await subject.server().kill();
+      await wipe();
+      await subject.server().start();
+
+      await sendOnceBack(producer, stream, 'after');
+      await expect.poll(listener.bodies).toContain('after');
+      const newcomer = await listen(producer, stream, { group: 'newcomer' });
+      await expect.poll(() => new Set(newcomer.bodies())).toEqual(new Set(['after']));
+    });
+  }
+
+  test('gives the messages of a frozen process to another', async () => {
+    const [broker, stream] = [await open(), freshStream()];
+    await send(broker, stream, 'one', 'two');
+    const script = new URL('frozen-member.ts', import.meta.url);
+    const member = startChild(script, { args: [subject.server().url, stream] });
+    onTestFinished(() => member.stop());
+    await member.message();
+    member.freeze();
+
+    const listener = await listen(broker, stream, { ackTimeout: 3000 });
+    await expect.poll(() => new Set(listener.bodies())).toEqual(new Set(['one', 'two']));
+  });
+
+  test('closes while the server is out of reach', async () => {
+    const proxy = await startFaultProxy({ target: subject.server().url });
+    onTestFinished(() => proxy.stop());
+    const broker = await open(proxy.url);
+    await listen(broker, freshStream());
+    proxy.reset();
+    await expect.poll(() => broker.stats().connected).toBe(false);
+    await expect(broker.close()).resolves.toBeUndefined();
+  });
+
+  test('delivers a backlog of the largest messages on one connection', async () => {
+    const [broker, stream] = [await open(), freshStream()];
+    const padding = 'x'.repeat(1_000_000);
+    for (let index = 0; index < 80; index++) await send(broker, stream, `${index}${padding}`);
+    await listen(broker, stream);
+    await expect.poll(() => broker.stats().delivered).toBe(80);
+  });
+}
