@@ -1,14 +1,17 @@
 import dns from 'node:dns';
 import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { connect } from 'node:http2';
 import { type AddressInfo, isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { getRequestListener } from '@hono/node-server';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
 import { memoryStore } from 'trysail';
 import * as forFastify from 'trysail/fastify';
 import * as forHono from 'trysail/hono';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { running } from './support/express.js';
 import { gate, send } from './support/requests.js';
 
 const headers = { 'idempotency-key': 'k', 'content-type': 'application/json' };
@@ -66,6 +69,26 @@ it('keeps the answer of a Fastify handler that returns nothing after its client 
   await expect.poll(async () => (await send(url, { key: 'k' })).status).toBe(204);
   expect(keys.stats().started).toBe(1);
 });
+
+it.each(['url', 'signal', 'body'] as const)(
+  'compares bodies on Hono after other middleware has read raw.%s',
+  async (field) => {
+    const app = new Hono()
+      .use((c, next) => (c.req.raw[field] ? next() : Promise.resolve()))
+      .use(forHono.idempotency(keyed()))
+      .post('/work', async (c) => c.json(await c.req.json()));
+    const server = await running(createServer(getRequestListener(app.fetch)));
+    onTestFinished(() => server.close());
+    for (const padding of ['', 'x'.repeat(300_000)]) {
+      const key = `k${padding.length}`;
+      expect((await send(server.url, { key, json: { padding, a: 1 } })).json).toEqual({
+        padding,
+        a: 1,
+      });
+      expect((await send(server.url, { key, json: { padding, a: 2 } })).status).toBe(422);
+    }
+  },
+);
 
 it('replays over HTTP/2', async () => {
   const app = Fastify({ http2: true });

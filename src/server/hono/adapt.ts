@@ -1,6 +1,8 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Context, MiddlewareHandler } from 'hono';
 import { dispatch } from '../dispatch.js';
 import type { Exchange, Middleware, RequestBody } from '../middleware.js';
+import { readBody as readIncoming } from '../node/body.js';
 import { HonoOutgoing, type NodeBindings } from './outgoing.js';
 import { readUpTo } from './streams.js';
 
@@ -30,10 +32,21 @@ export function adapt<Given extends Context, Controls extends object>(
   return Object.assign(trysail, middleware.controls);
 }
 
-async function readBody({ req }: Context, limit: number): Promise<RequestBody> {
+async function readBody({ req, env }: Context, limit: number): Promise<RequestBody> {
   if (Number(req.header('content-length')) > limit) return { kind: 'too-large' };
   // Hono keeps a body that it has read. An unread one is copied, so that `req.raw` stays readable.
   if (req.raw.bodyUsed) return { kind: 'bytes', bytes: new Uint8Array(await req.arrayBuffer()) };
+  const { incoming } = (env ?? {}) as NodeBindings;
+  // If earlier middleware has made a web stream of the body, that starts to read only in a moment.
+  if (incoming) await nextTurn();
+  const untouched =
+    incoming?.readableFlowing === null && !incoming.readableDidRead && !incoming.readableEnded;
+  if (untouched && Number(req.header('content-length')) > 0) {
+    // Copying a web stream costs several whole requests. Hono's Node server takes the bytes from `rawBody`.
+    const body = await readIncoming(incoming, undefined, limit);
+    if (body.kind === 'bytes') Object.assign(incoming.resume(), { rawBody: body.bytes });
+    return body;
+  }
   const { bytes, rest } = await readUpTo(req.raw.clone().body, limit);
   rest?.cancel().catch(() => {});
   return rest ? { kind: 'too-large' } : { kind: 'bytes', bytes };
