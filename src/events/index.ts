@@ -9,6 +9,7 @@ export type {
   SubscribeOptions,
   Subscription,
 } from './brokers/broker.js';
+export { BrokerError } from './brokers/errors.js';
 export * from './brokers/postgres/index.js';
 export { startConsumer } from './consume/consumer.js';
 export type { KeyState } from './consume/key-state.js';
@@ -22,6 +23,7 @@ export { acceptRestoredProducer, retryKeys, skipEvents } from './operate/key-act
 export { inspectKey, listBlockedKeys } from './operate/keys.js';
 export { reconcileGroup } from './operate/reconcile.js';
 export type * from './operate/types.js';
+export type { PublishingMessage } from './publish/trace-context.js';
 export * from './relay/index.js';
 export { startReplica } from './replica/replica.js';
 export { replicaSchema } from './replica/schema.js';

@@ -18,7 +18,7 @@ const RUN: Admission = { kind: 'run' };
 const IN_FLIGHT: Admission = { kind: 'in-flight' };
 
 /** What a store's answer to a claim means. This is the whole state machine, and does no I/O. */
-export function judge(found: 'claimed' | 'full' | KeyRecord, fingerprint: string): Admission {
+function judge(found: 'claimed' | 'full' | KeyRecord, fingerprint: string): Admission {
   if (found === 'claimed') return RUN;
   if (found === 'full') return { kind: 'full' };
   if (found.fingerprint !== fingerprint) return { kind: 'reused' };

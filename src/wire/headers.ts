@@ -31,7 +31,7 @@ export type HeaderValue = string | readonly string[] | null | undefined;
 export type OutcomeMark = 'not-run' | 'in-flight' | 'unknown';
 
 /** The most characters in an idempotency key. */
-export const LONGEST_IDEMPOTENCY_KEY = 255;
+const LONGEST_IDEMPOTENCY_KEY = 255;
 
 const GRPC_UNITS = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 } as const;
 const PRINTABLE = /^[\x20-\x7e]*$/;

@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 
 /** The media type of a problem document. */
-export const PROBLEM_TYPE = 'application/problem+json';
+const PROBLEM_TYPE = 'application/problem+json';
 
 /** An RFC 9457 problem document. It has no `type`, so its `title` is the status's own phrase. */
 export interface Problem {

@@ -1,11 +1,11 @@
 import type { Clock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
 import { TrysailError } from '../../core/errors.js';
+import { groupBy } from '../../core/group-by.js';
 import type { Logger } from '../../core/logger.js';
 import { callback, integer, positiveDuration, readOptions } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
 import { messageOf } from '../../core/show.js';
-import { byStream } from '../by-stream.js';
 import { nameRule } from '../limits.js';
 import type {
   Broker,
@@ -106,7 +106,7 @@ export function createBroker(link: Link, driver: Driver): Broker {
   const streamName = (stream: string): string => nameRule(stream, "A stream's name");
   return {
     async publish(messages) {
-      const streams = [...byStream(messages)];
+      const streams = [...groupBy(messages, 'stream')];
       for (const [stream] of streams) streamName(stream);
       for (const [stream, batch] of streams) {
         await attempt(`publish to ${stream}`, () => driver.publish(stream, batch));

@@ -39,7 +39,7 @@ export async function startConsumer(options: unknown): Promise<Consumer> {
 }
 
 /** Starts an instance of a group that has been opened. */
-export async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<Consumer> {
+async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<Consumer> {
   const consumer = new RunningConsumer({
     ...settings,
     groupId: group.id,

@@ -60,7 +60,7 @@ export function mayHaveHandled(position: Position, sequence: number, id: string)
 }
 
 /** A 32-bit FNV-1a digest of an id. It only ever backs up the sequence and the time. */
-export function printOf(id: string): string {
+function printOf(id: string): string {
   let hash = 0x811c9dc5;
   for (let index = 0; index < id.length; index++) {
     hash = Math.imul(hash ^ id.charCodeAt(index), 0x01000193);

@@ -122,17 +122,6 @@ export async function takeNudges(
   return (await tx.query<Nudge>(collect, [groupId, keys])).rows;
 }
 
-/** Sorts rows into a list for each key. */
-export function byKey<Row extends { key: string }>(rows: readonly Row[]): Map<string, Row[]> {
-  const lists = new Map<string, Row[]>();
-  for (const row of rows) {
-    const list = lists.get(row.key);
-    if (list) list.push(row);
-    else lists.set(row.key, [row]);
-  }
-  return lists;
-}
-
 function nameValues(groupId: number, links: readonly ParkedLink[]): unknown[] {
   return [groupId, ...columns(links, 'key', 'sequence', 'id')];
 }

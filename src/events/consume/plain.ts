@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
+import { groupBy } from '../../core/group-by.js';
 import { statement } from '../../database/statement.js';
 import type { Transaction } from '../../database/types.js';
 import type { PlainEnvelope } from '../envelope.js';
-import { byKey, parkUnlocked } from './parked-store.js';
+import { parkUnlocked } from './parked-store.js';
 
 /** Starts the keys that are numbered here, not by a producer, and keeps them apart from producers'. */
 export const LOCAL_KEY = 'urn:trysail:';
@@ -50,7 +51,7 @@ export async function enqueue(
   events: readonly { key: string; text: string }[],
 ): Promise<void> {
   if (events.length === 0) return;
-  const lists = byKey(events);
+  const lists = groupBy(events, 'key');
   const lengths = [...lists.values()].map((list) => list.length);
   const values = [groupId, [...lists.keys()], lengths];
   const { rows } = await tx.query<{ key: string; sequence: number }>(takeNumbers, values);

@@ -1,10 +1,10 @@
+import { groupBy } from '../../core/group-by.js';
 import type { Transaction } from '../../database/types.js';
 import type { Context } from './context.js';
 import { createCursors, type LockedCursor, lockCursors, saveCursors } from './cursor-store.js';
 import type { Wait } from './key-state.js';
 import { acknowledge, type Entry, entryOf, type Lane } from './lane.js';
 import {
-  byKey,
   type ParkedEvent,
   type ParkedLink,
   parkEvents,
@@ -107,8 +107,8 @@ async function decide(
       tx,
       groupId,
       cursors.map(({ key }) => key),
-    ).then(byKey),
-    readParked(tx, groupId, ranges).then(byKey),
+    ).then((rows) => groupBy(rows, 'key')),
+    readParked(tx, groupId, ranges).then((rows) => groupBy(rows, 'key')),
   ]);
   const decisions = cursors.map((cursor): Decision => {
     const { key, now } = cursor;
@@ -137,7 +137,7 @@ async function decide(
     groupId,
     changed.map(({ cursor, plan }) => ({ ...cursor, ...plan.wait })),
   );
-  return [decisions, byKey(await withBodies(tx, groupId, toLoad))];
+  return [decisions, groupBy(await withBodies(tx, groupId, toLoad), 'key')];
 }
 
 function apply(

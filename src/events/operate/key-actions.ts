@@ -1,10 +1,11 @@
 import { UsageError } from '../../core/errors.js';
+import { groupBy } from '../../core/group-by.js';
 import { integer, optional, text, withDefault } from '../../core/options.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { CURSOR_COLUMNS, type LockedCursor, saveCursors } from '../consume/cursor-store.js';
 import { addDeadLetters, type NewDeadLetter } from '../consume/dead-letter-store.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
-import { byKey, type ParkedLink, unpark, withBodies } from '../consume/parked-store.js';
+import { type ParkedLink, unpark, withBodies } from '../consume/parked-store.js';
 import { columns, milliseconds, READ_COMMITTED } from '../consume/sql.js';
 import {
   actionRules,
@@ -130,7 +131,10 @@ async function treat(
   { remedy, letter }: Action,
 ): Promise<number> {
   const wanted = [groupId, ...columns(cursors, 'key', 'sequence', 'state')];
-  const parked = byKey(letter ? (await tx.query<ParkedLink>(selectParked, wanted)).rows : []);
+  const parked = groupBy(
+    letter ? (await tx.query<ParkedLink>(selectParked, wanted)).rows : [],
+    'key',
+  );
   const remedies = cursors.flatMap(
     (cursor) => remedy(cursor, parked.get(cursor.key) ?? [], cursor.now) ?? [],
   );

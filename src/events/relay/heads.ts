@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { isolateFailure } from '../../background/isolate.js';
+import { groupBy } from '../../core/group-by.js';
 import type { Queryable } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
-import { byStream } from '../by-stream.js';
 import { type Head, writeHeads } from '../envelope.js';
 
 const PAGE = 2000;
@@ -49,7 +49,7 @@ export async function announceHeads(
   if (!last) return { announced: 0, more: false };
 
   const heads = rows.filter((row) => row.isHead);
-  for (const [stream, ofStream] of byStream(heads)) {
+  for (const [stream, ofStream] of groupBy(heads, 'stream')) {
     for (let start = 0; start < ofStream.length; start += HEADS_PER_MESSAGE) {
       await send(broker, stream, ofStream.slice(start, start + HEADS_PER_MESSAGE));
     }

@@ -2,12 +2,12 @@ import { isolateFailure } from '../../background/isolate.js';
 import type { Backoff } from '../../core/backoff.js';
 import type { Clock } from '../../core/clock.js';
 import type { Emitter } from '../../core/emitter.js';
+import { groupBy } from '../../core/group-by.js';
 import type { Logger } from '../../core/logger.js';
 import { messageOf } from '../../core/show.js';
 import type { Database } from '../../database/types.js';
 import type { Broker, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
-import { byStream } from '../by-stream.js';
 import { writeEvent } from '../envelope.js';
 import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
 import type { RelayEvents } from './types.js';
@@ -42,7 +42,7 @@ export class Sender {
       batch,
       resting.map(([stream]) => stream),
     );
-    const streams = [...byStream(events)];
+    const streams = [...groupBy(events, 'stream')];
     const results = await Promise.allSettled(streams.map((entry) => this.sendStream(...entry)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     return events.length > 0;

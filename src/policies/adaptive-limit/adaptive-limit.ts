@@ -1,5 +1,5 @@
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
-import type { CallScope, Next, Reply } from '../../core/contract.js';
+import { type CallScope, type Layer, Next, type Reply } from '../../core/contract.js';
 import { type Outcome, TimeoutError } from '../../core/errors.js';
 import { statusOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
@@ -38,6 +38,10 @@ const SHARE = { low: 0.75, normal: 1, high: 1.25 };
 export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
   private readonly finder = new LimitFinder(this.settings);
   private readonly limiter: Limiter = new Limiter(this, 'OVERLOADED', this.finder.limit);
+  /** Sits behind the queue, so that waiting there is not taken for the service's latency. */
+  private readonly stopwatch: Layer = {
+    execute: (call, next, reply) => next.proceed(call, this.measure(call, reply)),
+  };
 
   constructor(options?: AdaptiveLimitOptions) {
     super('adaptiveLimit', adaptiveRules, options);
@@ -47,10 +51,12 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
   execute(call: CallScope, next: Next, reply: Reply): void {
     const share = this.limiter.limit * SHARE[call.run.options.priority ?? 'normal'];
     const limit = share < this.limiter.limit ? Math.max(1, Math.floor(share)) : Math.ceil(share);
-    const timed: Pick<Next, 'proceed'> = {
-      proceed: (admitted, slot) => next.proceed(admitted, this.measure(admitted, slot)),
-    };
-    this.limiter.admit(call, timed, reply, Math.min(limit, this.settings.max));
+    this.limiter.admit(
+      call,
+      new Next(this.stopwatch, next),
+      reply,
+      Math.min(limit, this.settings.max),
+    );
   }
 
   stats(): AdaptiveLimitStats {

@@ -32,10 +32,10 @@ export class Limiter {
   }
 
   /** Runs the call if fewer than `limit` are running, and otherwise queues or rejects it. */
-  admit(call: CallScope, next: Pick<Next, 'proceed'>, reply: Reply, limit = this.limit): void {
+  admit(call: CallScope, next: Next, reply: Reply, limit = this.limit): void {
     if (this.running >= limit) return this.enqueue(call, next, reply, limit);
     this.running++;
-    next.proceed(call, new SlotFrame(this, reply));
+    next.layer.execute(call, next.rest, new SlotFrame(this, reply));
   }
 
   release(): void {
@@ -56,7 +56,7 @@ export class Limiter {
     }
   }
 
-  private enqueue(call: CallScope, next: Pick<Next, 'proceed'>, reply: Reply, limit: number): void {
+  private enqueue(call: CallScope, next: Next, reply: Reply, limit: number): void {
     const { queued, maxWait } = this.owner.settings;
     // A call held to a lower limit is one to shed first, so it does not get to queue.
     if (this.queue.size >= queued || limit < this.limit) return this.reject(reply, 'full');

@@ -1,3 +1,4 @@
+import { groupBy } from '../../core/group-by.js';
 import { readJson } from '../../core/json.js';
 import type { Queryable } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
@@ -20,7 +21,7 @@ const READ_MAIL = 'select mail, cancelled from trysail.sagas where id = $1::text
 /** The history of each of these sagas, in the order of its slots. */
 export async function readEntries(db: Queryable, ids: string[]): Promise<Map<string, Entry[]>> {
   const { rows } = await db.query<{ id: string; entry: string }>(READ_ENTRIES, [ids]);
-  return bySaga(rows, ({ entry }) => JSON.parse(entry) as Entry);
+  return groupBy(rows, 'id', ({ entry }) => JSON.parse(entry) as Entry);
 }
 
 /** The signals of each of these sagas that are numbered above `after`, oldest first. */
@@ -31,7 +32,11 @@ export async function readSignals(
 ): Promise<Map<string, SentSignal[]>> {
   if (ids.length === 0) return new Map();
   const { rows } = await db.query<SentSignal & { id: string }>(READ_SIGNALS, [ids, after]);
-  return bySaga(rows, ({ number, name, data }) => ({ number, name, data: data ?? undefined }));
+  return groupBy(rows, 'id', ({ number, name, data }) => ({
+    number,
+    name,
+    data: data ?? undefined,
+  }));
 }
 
 /** One saga's mail, with the signals numbered above `after`. */
@@ -44,17 +49,4 @@ export async function readMail(db: Queryable, id: string, after: number): Promis
     cancelled: readJson<string>(row?.cancelled),
     signals: signals.filter(({ number }) => number <= count),
   };
-}
-
-function bySaga<Row extends { id: string }, Item>(
-  rows: Row[],
-  read: (row: Row) => Item,
-): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const row of rows) {
-    const group = groups.get(row.id);
-    if (group) group.push(read(row));
-    else groups.set(row.id, [read(row)]);
-  }
-  return groups;
 }
