@@ -42,6 +42,8 @@ export interface RunPlan {
   profile: keyof typeof PROFILES;
   /** Keeps only the faults whose `KIND TARGET` matches. */
   only?: RegExp | undefined;
+  /** Milliseconds between faults, in place of the profile's rate. */
+  every?: number | undefined;
 }
 
 /** Each run leaves its logs, history and summary in a folder here. */
@@ -66,7 +68,8 @@ async function exercise(
   save: (name: string, value: unknown) => void,
 ): Promise<Summary> {
   const { seed, seconds, profile } = plan;
-  const { rates, faultsPerSecond: perSecond } = PROFILES[profile];
+  const { rates, faultsPerSecond } = PROFILES[profile];
+  const perSecond = plan.every ? 1000 / plan.every : faultsPerSecond;
   const services = [...cluster.services.values()];
   const workload = new Workload(cluster);
   const nemesis = new Nemesis(cluster);
@@ -79,14 +82,15 @@ async function exercise(
     profile === 'soak' ? readGauges(cluster, watched, seconds) : [],
     nemesis.run(scheduleFaults({ seed, seconds, perSecond, allows: allowedBy(plan) })),
   ]);
-  await stopLoad();
+  const healedAt = performance.now();
+  const deadRoutes = await stopLoad();
   stopWatching();
 
-  const healedAt = performance.now();
   const undrained = await drain(
     cluster,
     nemesis.struck['purge-broker'] ? () => nemesis.replay() : undefined,
   );
+  if (deadRoutes > 0) undrained['routes that never worked again'] = deadRoutes;
   const drainSeconds = (performance.now() - healedAt) / 1000;
   const history: History = {
     ...workload.calls,

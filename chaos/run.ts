@@ -23,6 +23,11 @@ const { total, ...plan } = new Command('npm run chaos --')
     'keeps the faults whose "KIND TARGET" matches',
     (text) => new RegExp(text),
   )
+  .option(
+    '--every <milliseconds>',
+    "the time between faults, in place of the profile's",
+    wholeNumber,
+  )
   .option('--total', "adds up this profile's runs in build/chaos, and runs nothing")
   .parse()
   .opts<RunPlan & { total?: boolean }>();

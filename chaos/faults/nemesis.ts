@@ -50,6 +50,9 @@ const onLink =
 const losing = (options: (fault: Fault) => LostReplyOptions): Inflict =>
   onLink((link, fault) => link.loseReply({ times: 3, ...options(fault) }), 'repliesLost');
 
+/** One in four leaves its connections half open for good, where the others get a reset. */
+const sometimesHanging = ({ duration }: Fault): LostReplyOptions => ({ hang: duration % 4 === 0 });
+
 const INFLICT: Record<FaultKind, Inflict> = {
   'kill-process': kill,
   'crash-postgres': kill,
@@ -61,11 +64,8 @@ const INFLICT: Record<FaultKind, Inflict> = {
   'cut-link': onLink((link) => link.reset(), 'open'),
   'silence-link': onLink((link) => link.blackHole(), 'open'),
   'delay-link': onLink((link, { duration }) => link.delay(duration / 4), 'open'),
-  // Only HTTP is left hanging: the others' clients would wait for a keep-alive that takes minutes.
-  'lose-reply': losing(({ target, duration }) => ({
-    hang: /\d$/.test(target) && duration % 4 === 0,
-  })),
-  'lose-commit-reply': losing(() => ({ to: COMMIT })),
+  'lose-reply': losing(sometimesHanging),
+  'lose-commit-reply': losing((fault) => ({ to: COMMIT, ...sometimesHanging(fault) })),
   'deliver-late': losing(({ target, duration }) => ({
     to: target.endsWith('postgres') ? COMMIT : 'POST',
     deliverAfter: duration / 2,

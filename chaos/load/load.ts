@@ -16,13 +16,19 @@ const CALLERS = 8;
 /** Publishing waits while the ledger is this many seconds behind, so that the drain stays short. */
 const MOST_LAG = 4;
 
-/** Starts the callers. The result stops them, and waits a while for calls that are still out. */
+/** How long the services have to answer again once the faults have stopped. */
+const RECOVERY_LIMIT = 60_000;
+
+/**
+ * Starts the callers. The result stops them once every route has worked again, and gives the number
+ * of routes that never did.
+ */
 export function startLoad(
   cluster: Cluster,
   workload: Workload,
   seed: number,
   rates: Rates,
-): () => Promise<void> {
+): () => Promise<number> {
   let isRunning = true;
   let behind = 0;
   let callers = 0;
@@ -45,7 +51,11 @@ export function startLoad(
   ]);
 
   return async () => {
+    const unheard = workload.awaitEveryRoute();
+    const giveUpAt = performance.now() + RECOVERY_LIMIT;
+    while (unheard() > 0 && performance.now() < giveUpAt) await pause(100);
     isRunning = false;
     await Promise.race([running, pause(10 * CALL_LIMIT, undefined, { ref: false })]);
+    return unheard();
   };
 }

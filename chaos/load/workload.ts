@@ -32,6 +32,27 @@ export class Workload {
     this.coordinators = clientsOf('coordinator');
   }
 
+  /** Returns a count of the routes, on each instance, that have not succeeded since this call. */
+  awaitEveryRoute(): () => number {
+    const routes: [HttpClient[], string[]][] = [
+      [this.tellers, ['/postings', '/transfers/postgres', '/transfers/redis']],
+      [this.coordinators, ['/orders', '/awards']],
+    ];
+    const unheard = new Set<string>();
+    for (const [clients, paths] of routes) {
+      for (const [instance, client] of clients.entries()) {
+        for (const path of paths) {
+          unheard.add(instance + path);
+          client.on(
+            'succeeded',
+            ({ url }) => url.includes(path) && unheard.delete(instance + path),
+          );
+        }
+      }
+    }
+    return () => unheard.size;
+  }
+
   /** Publishes rounds of two deposits and a withdrawal of both, which overdraws if it comes early. */
   async post(dice: Dice, teller = dice.pick(this.tellers)): Promise<Call> {
     const changes: Posting['changes'] = {};

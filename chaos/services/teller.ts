@@ -57,7 +57,8 @@ await persistently(() =>
     backoff: { max: LEASE },
   }),
 );
-const redis = new Redis(REDIS_URL).on('error', () => {});
+// Without `socketTimeout`, ioredis waits on a half-open connection for ever.
+const redis = new Redis(REDIS_URL, { socketTimeout: 2 * LEASE }).on('error', () => {});
 const keys = { scope: () => 'load', required: true, lease: LEASE, retention: RETENTION };
 const app = Fastify();
 
