@@ -10,6 +10,7 @@ function exportsOf(file: string): Map<string, string> {
   const source = readFileSync(file, 'utf8');
   const { program, comments } = parseSync(file, source);
   const found = new Map<string, string>();
+  const starred = new Map<string, string>();
   const imported = new Map<string, () => string | undefined>();
   const follow = (path: string): Map<string, string> =>
     path.startsWith('.')
@@ -27,7 +28,7 @@ function exportsOf(file: string): Map<string, string> {
       for (const { local } of node.specifiers)
         imported.set(local.name, () => follow(node.source.value).get(local.name));
     } else if (node.type === 'ExportAllDeclaration') {
-      for (const [name, text] of follow(node.source.value)) found.set(name, text);
+      for (const [name, text] of follow(node.source.value)) starred.set(name, text);
     } else if (node.type === 'ExportNamedDeclaration' && node.declaration) {
       const { declaration } = node;
       const id =
@@ -50,7 +51,7 @@ function exportsOf(file: string): Map<string, string> {
       }
     }
   }
-  return found;
+  return new Map([...starred, ...found]);
 }
 
 function tidy(declaration: string): string {

@@ -6,7 +6,7 @@ import { bulkhead, circuitBreaker, fallback, pipeline, retry, timeout } from 'tr
 export type Work = (context: { signal: AbortSignal }) => Promise<number>;
 
 export interface Guarded {
-  call(): Promise<unknown>;
+  call: () => Promise<unknown>;
   /** Opens the breaker and leaves it open. */
   open(): void;
 }

@@ -69,7 +69,7 @@ test('the breaker', async () => {
 test('the rate limit: exact with room for every partition, and never over without', async () => {
   const command = fc.record({
     wait: fc.constantFrom(0, 0, 0, 1, 30, 99, 100, 210),
-    partition: fc.constantFrom(...'abcdef'),
+    partition: fc.constantFrom('a', 'b', 'c', 'd', 'e', 'f'),
   });
   const property = fc.asyncProperty(
     small,
@@ -164,7 +164,11 @@ test('the cache: no read returns a value older than the last change that ended b
           .run((call) => slowly(truth, call), { cacheKey: 'a' })
           .then((value) => reads.push({ floor, value }));
       if (kind === 'write') void policy.write('a', (call) => slowly(++truth, call)).then(announce);
-      if (kind === 'change') announce((await Promise.all([++truth, policy.invalidate('a')]))[0]);
+      if (kind === 'change') {
+        truth++;
+        await policy.invalidate('a');
+        announce(truth);
+      }
       if (kind === 'finish') gate.runs.splice(pick, 1)[0]?.resolve();
       await clock.advance(kind === 'wait' ? 70 : 0);
     }

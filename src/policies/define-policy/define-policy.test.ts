@@ -34,7 +34,9 @@ test('a function that ignores the timeout does not delay it, and can no longer s
 test('a next that is left running is aborted', async () => {
   const { action, run } = held();
   expect(
-    await definePolicy((call, next) => Promise.race([next(call), 'impatient'])).run(action),
+    await definePolicy((call, next) =>
+      Promise.race([next(call), Promise.resolve('impatient')]),
+    ).run(action),
   ).toBe('impatient');
   expect(run(0).call.signal.aborted).toBe(true);
 });
