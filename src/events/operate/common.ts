@@ -1,5 +1,6 @@
 import { UsageError } from '../../core/errors.js';
 import {
+  callback,
   flag,
   optional,
   type Rules,
@@ -34,7 +35,11 @@ export const limitRule = withDefault(
 );
 
 /** The rules that every bulk action shares. */
-export const actionRules = { all: optional(flag), dryRun: withDefault(flag, false) };
+export const actionRules = {
+  all: optional(flag),
+  dryRun: withDefault(flag, false),
+  onProgress: optional(callback<(changed: number) => void>()),
+};
 
 /** Looking at a database must not create tables in it. */
 export async function hasConsumers(owner: string, db: Database): Promise<boolean> {

@@ -115,7 +115,12 @@ async function take(
   reuse?: Reuse,
 ): Promise<ActionResult> {
   const rules = { ...filterRules, ...actionRules, id: idRule };
-  const { groupId, key, cause, id, all, dryRun } = await readTarget(owner, db, options, rules);
+  const { groupId, key, cause, id, all, dryRun, onProgress } = await readTarget(
+    owner,
+    db,
+    options,
+    rules,
+  );
   requireOneOrAll(owner, 'id', id, all);
   // A retried event that is skipped again makes a newer letter, which this call must not chase.
   const newest = (await db.query<{ id: string | null }>(selectNewest, [groupId])).rows[0]?.id;
@@ -130,6 +135,7 @@ async function take(
       changed += rows.length;
       return rows[ROWS_PER_STEP - 1]?.id;
     }, READ_COMMITTED);
+    onProgress?.(changed);
   }
   return { matched: changed, changed };
 }

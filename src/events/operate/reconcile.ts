@@ -12,6 +12,7 @@ const rules = {
   producer: databaseRule,
   replay: withDefault(flag, false),
   dryRun: actionRules.dryRun,
+  onProgress: actionRules.onProgress,
 };
 
 const selectCursors = `
@@ -51,6 +52,7 @@ export async function reconcileGroup(
       const fromSequence = sequence + 1;
       result.replayed += (await replayEvents(producer, { stream, key, fromSequence })).queued;
     }
+    if (!dryRun) chosen.onProgress?.(result.behind);
     after = heads[ROWS_PER_STEP - 1]?.key;
   } while (after !== undefined);
   db.notify(CONSUMER_CHANNEL);

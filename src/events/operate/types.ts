@@ -95,6 +95,12 @@ export interface DeadLetter {
   createdAt: Date;
 }
 
+/** Follows a bulk action. */
+export interface Progress {
+  /** Told the running total after each step has committed. If it throws, the action stops there. */
+  onProgress?: ((changed: number) => void) | undefined;
+}
+
 /** Narrows a list of blocked keys. */
 export interface BlockedKeyFilter {
   /** Default: any. */
@@ -104,7 +110,7 @@ export interface BlockedKeyFilter {
 }
 
 /** Chooses keys to act on: give `key`, or `all: true` for every blocked key that passes the filter. */
-export interface KeySelection extends GroupName, BlockedKeyFilter {
+export interface KeySelection extends GroupName, Progress, BlockedKeyFilter {
   key?: string | undefined;
   all?: boolean | undefined;
   /** With `key`: act only if this is the event that it waits for, so that a repeat does no harm. */
@@ -122,7 +128,7 @@ export interface DeadLetterFilter {
 }
 
 /** Chooses dead letters to act on: give `id`, or `all: true` for every one that passes the filter. */
-export interface DeadLetterSelection extends GroupName, DeadLetterFilter {
+export interface DeadLetterSelection extends GroupName, Progress, DeadLetterFilter {
   id?: string | undefined;
   all?: boolean | undefined;
   /** Counts them, and changes nothing. Default: false. */
@@ -136,7 +142,7 @@ export interface ActionResult {
 }
 
 /** What `reconcileGroup` takes. */
-export interface ReconcileOptions extends GroupName {
+export interface ReconcileOptions extends GroupName, Progress {
   /** The producer's database. */
   producer: Database;
   /** Also has the producer send the missing events again. Default: false. */

@@ -1,5 +1,6 @@
 import { UsageError } from '../../core/errors.js';
 import {
+  flag,
   integer,
   optional,
   type Rule,
@@ -23,6 +24,8 @@ export interface ReplayOptions {
   fromSequence?: number | undefined;
   /** Only events published at or after this time. Default: all that are kept. */
   since?: Date | undefined;
+  /** Counts them, and sends nothing. Default: false. */
+  dryRun?: boolean | undefined;
 }
 
 /** What `replayEvents` did. */
@@ -57,14 +60,17 @@ export interface ProducerHeadsOptions {
 
 const CHOSEN = 'stream = $1 and ($2::text is null or key = $2) and sequence >= $3::bigint';
 
-const REPLAY = `
-  with queued as (
-    insert into trysail.outbox (${EVENT_COLUMNS})
-    select ${EVENT_COLUMNS} from trysail.outbox_sent
-    where ${CHOSEN} and ($4::timestamptz is null or published_at >= $4)
-    order by sequence, position
-    returning 1
-  ), held as (
+const KEPT = `
+  from trysail.outbox_sent where ${CHOSEN} and ($4::timestamptz is null or published_at >= $4)`;
+
+const REQUEUE = `
+  insert into trysail.outbox (${EVENT_COLUMNS})
+  select ${EVENT_COLUMNS} ${KEPT}
+  order by sequence, position
+  returning 1`;
+
+const replaySql = (dryRun: boolean): string => `
+  with queued as (${dryRun ? `select ${KEPT}` : REQUEUE}), held as (
     select key, sequence from trysail.outbox_sent where ${CHOSEN}
     union
     select key, sequence from trysail.outbox where ${CHOSEN}
@@ -96,7 +102,8 @@ const keys: Rule<string[]> = (value, label) =>
  * and drops those that it has handled.
  */
 export async function replayEvents(db: Database, options: ReplayOptions): Promise<ReplayResult> {
-  const { stream, key, fromSequence, since } = readOptions('replayEvents', options, {
+  const { stream, key, fromSequence, since, dryRun } = readOptions('replayEvents', options, {
+    dryRun: withDefault(flag, false),
     stream: nameRule,
     key: optional(keyRule),
     fromSequence: withDefault(integer(1), 1),
@@ -114,8 +121,8 @@ export async function replayEvents(db: Database, options: ReplayOptions): Promis
     );
   }
   const values = [stream, key ?? null, fromSequence, since?.toISOString() ?? null];
-  const { rows } = await db.query<ReplayResult>(REPLAY, values);
-  db.notify(OUTBOX_CHANNEL);
+  const { rows } = await db.query<ReplayResult>(replaySql(dryRun), values);
+  if (!dryRun) db.notify(OUTBOX_CHANNEL);
   return rows[0] as ReplayResult;
 }
 
