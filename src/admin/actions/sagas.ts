@@ -1,0 +1,108 @@
+import { TrysailError, UsageError } from '../../core/errors.js';
+import { flag, oneOf, optional, readOptions, text } from '../../core/options.js';
+import { show } from '../../core/show.js';
+import { requireOneOrAll } from '../../events/operate/common.js';
+import { cancelSaga } from '../../sagas/mail.js';
+import { closeSaga, retrySaga, settleSagaStep } from '../../sagas/operator/repair.js';
+import type { SagaSummary } from '../../sagas/operator/views.js';
+import type { SagaStatus } from '../../sagas/types.js';
+import { readSaga, readSagas } from '../sagas.js';
+import type { ActionName } from './catalogue.js';
+import type { ActionContext, Effect, Performers } from './types.js';
+
+type Names = Extract<ActionName, `sagas.${string}`>;
+
+interface Sweep {
+  name: Names;
+  statuses: SagaStatus[];
+  applies?: (saga: SagaSummary) => boolean;
+  /** Resolves to false if it changed nothing. */
+  change: (id: string) => Promise<unknown>;
+}
+
+const selectionRules = { id: optional(text), all: optional(flag), name: optional(text) };
+const settleRules = { id: text, step: text, result: (value: unknown): unknown => value };
+const closeRules = { id: text, status: oneOf('completed', 'compensated') };
+
+/** A saga may move on, or be pruned, between being listed and being changed. */
+const OVERTAKEN = new Set(['SAGA_NOT_STUCK', 'SAGA_NOT_FOUND']);
+
+export const sagaActions: Performers<Names> = {
+  'sagas.retry': (target, context) =>
+    sweep(target, context, {
+      name: 'sagas.retry',
+      statuses: ['stuck'],
+      change: (id) => retrySaga(context.db, id),
+    }),
+
+  async 'sagas.cancel'(target, context) {
+    if (target.all && target.name === undefined) {
+      throw new UsageError('Cancelling many sagas needs their name.');
+    }
+    return sweep(target, context, {
+      name: 'sagas.cancel',
+      statuses: ['running', 'waiting', 'stuck'],
+      applies: ({ committed, cancelled, cause }) => !committed && !cancelled && !cause,
+      change: (id) => cancelSaga(context.db, id, { reason: context.reason }),
+    });
+  },
+
+  async 'sagas.settle'(target, { db, dryRun, reason }) {
+    const { id, step, result } = readOptions('sagas.settle', target, settleRules);
+    const stuck = (await readSaga(db, id)).steps.filter(({ status }) => status === 'stuck');
+    if (!stuck.some(({ name }) => name === step)) {
+      const names = stuck.map(({ name }) => show(name)).join(', ') || 'no step';
+      return { matched: 0, changed: 0, warning: `It is stuck on ${names}.` };
+    }
+    if (!dryRun) await settleSagaStep(db, id, step, { result, note: reason });
+    return { matched: 1, changed: Number(!dryRun) };
+  },
+
+  async 'sagas.close'(target, context) {
+    const { id, status } = readOptions('sagas.close', target, closeRules);
+    return sweep({ id }, context, {
+      name: 'sagas.close',
+      statuses: ['stuck'],
+      change: () => closeSaga(context.db, id, { status, note: context.reason }),
+    });
+  },
+};
+
+async function sweep(
+  target: unknown,
+  { db, dryRun, onProgress }: ActionContext,
+  how: Sweep,
+): Promise<Effect> {
+  const { id, all, name } = readOptions(how.name, target, selectionRules);
+  requireOneOrAll(how.name, 'id', id, all);
+  const effect: Effect = { matched: 0, changed: 0 };
+  const fits = (saga: SagaSummary): boolean =>
+    how.statuses.includes(saga.status) &&
+    (name ?? saga.name) === saga.name &&
+    (how.applies?.(saga) ?? true);
+
+  async function treat(saga: SagaSummary): Promise<void> {
+    effect.matched++;
+    if (dryRun) return;
+    try {
+      if ((await how.change(saga.id)) !== false) onProgress(++effect.changed);
+    } catch (error) {
+      if (!(error instanceof TrysailError && OVERTAKEN.has(error.code))) throw error;
+    }
+  }
+
+  if (id !== undefined) {
+    const saga = await readSaga(db, id);
+    if (fits(saga)) await treat(saga);
+    else
+      effect.warning = `It is ${saga.status}${saga.committed ? ', and has committed' : ''}${saga.cancelled ? ', and was cancelled' : ''}.`;
+    return effect;
+  }
+  let after: string | undefined;
+  do {
+    const page = await readSagas(db, { status: how.statuses, name, after, limit: 1000 });
+    for (const saga of page.items.filter(fits)) await treat(saga);
+    after = page.next;
+  } while (after !== undefined);
+  return effect;
+}

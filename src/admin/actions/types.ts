@@ -1,0 +1,50 @@
+import type { Database } from '../../database/types.js';
+import type { DeadLetterSelection, GroupName, KeySelection } from '../../events/operate/types.js';
+import type { ReplayOptions } from '../../events/relay/operator.js';
+
+type Chosen<Selection> = Omit<Selection, 'dryRun' | 'onProgress'>;
+
+/** Chooses sagas: give `id`, or `all: true` for every one that the action applies to. */
+export interface SagaSelection {
+  id?: string | undefined;
+  all?: boolean | undefined;
+  /** With `all`: only sagas of this name. Default: any, but cancelling needs one. */
+  name?: string | undefined;
+}
+
+/** What each action is done to. */
+export interface ActionTargets {
+  'events.retry': Chosen<KeySelection>;
+  'events.skip': Chosen<KeySelection>;
+  'events.accept': Chosen<KeySelection>;
+  'events.pause': GroupName;
+  'events.resume': GroupName;
+  'events.replay': Omit<ReplayOptions, 'dryRun' | 'since'> & { since?: Date | string | undefined };
+  'events.reconcile': GroupName & { replay?: boolean | undefined };
+  'dead-letters.retry': Chosen<DeadLetterSelection>;
+  'dead-letters.delete': Chosen<DeadLetterSelection>;
+  'sagas.retry': SagaSelection;
+  'sagas.cancel': SagaSelection;
+  'sagas.settle': { id: string; step: string; result?: unknown };
+  'sagas.close': { id: string; status: 'completed' | 'compensated' };
+}
+
+/** What an action found, and what it did. A dry run changes 0. */
+export interface Effect {
+  matched: number;
+  changed: number;
+  /** Something more that the operator should know. */
+  warning?: string | undefined;
+}
+
+export interface ActionContext {
+  db: Database;
+  producer: Database;
+  dryRun: boolean;
+  reason: string | undefined;
+  onProgress: (changed: number) => void;
+}
+
+export type Performers<Names extends keyof ActionTargets> = {
+  [Name in Names]: (target: ActionTargets[Name], context: ActionContext) => Promise<Effect>;
+};

@@ -1,0 +1,97 @@
+import { Refusal } from '../core/errors.js';
+import {
+  type EnvironmentOptions,
+  environmentRules,
+  optional,
+  readOptions,
+} from '../core/options.js';
+import { show } from '../core/show.js';
+import { databaseRule } from '../database/rule.js';
+import type { Database } from '../database/types.js';
+import { consumerSchema } from '../events/consume/schema.js';
+import { listDeadLetters } from '../events/operate/dead-letters.js';
+import { listGroups } from '../events/operate/groups.js';
+import { inspectKey, listBlockedKeys } from '../events/operate/keys.js';
+import type {
+  BlockedKey,
+  BlockedKeyFilter,
+  DeadLetter,
+  DeadLetterFilter,
+  GroupName,
+  GroupSummary,
+  KeyReport,
+  Page,
+  PageOptions,
+} from '../events/operate/types.js';
+import type { ListSagasOptions } from '../sagas/operator/list-sagas.js';
+import type { SagaDetails, SagaSummary } from '../sagas/operator/views.js';
+import { type ActionReport, type ActOptions, act } from './actions/act.js';
+import type { ActionName } from './actions/catalogue.js';
+import type { ActionTargets } from './actions/types.js';
+import { type FeatureVersion, hasFeature } from './features.js';
+import { type RecordedAction, readHistory } from './history.js';
+import { type MigrateOptions, migrate } from './migrate.js';
+import { readSaga, readSagas } from './sagas.js';
+import { readStatus, type Status } from './status.js';
+
+/** Which databases to operate. */
+export interface AdminOptions extends Pick<EnvironmentOptions, 'logger'> {
+  db: Database;
+  /** The database that publishes the events, for replaying and reconciling. Default: `db`. */
+  producer?: Database | undefined;
+}
+
+/** All that an operator can see and do. Reading never creates or changes a table. */
+export interface Admin {
+  /** The figures of every installed feature, and what needs a person. */
+  status(): Promise<Status>;
+  groups(): Promise<GroupSummary[]>;
+  blockedKeys(options: GroupName & BlockedKeyFilter & PageOptions): Promise<Page<BlockedKey>>;
+  /** Where a key stands, and the events behind it. Rejects with `KEY_NOT_FOUND`. */
+  key(options: GroupName & { key: string; limit?: number | undefined }): Promise<KeyReport>;
+  deadLetters(options: GroupName & DeadLetterFilter & PageOptions): Promise<Page<DeadLetter>>;
+  sagas(options?: ListSagasOptions): Promise<Page<SagaSummary>>;
+  /** A saga with its history. Rejects with `SAGA_NOT_FOUND`. */
+  saga(id: string): Promise<SagaDetails>;
+  /** The actions taken, newest first. */
+  history(options?: PageOptions): Promise<Page<RecordedAction>>;
+  /** Does an action, and records it. One that cannot be recorded does not start. */
+  act<Name extends ActionName>(
+    name: Name,
+    target: ActionTargets[Name],
+    options?: ActOptions,
+  ): Promise<ActionReport>;
+  /** Creates and upgrades tables. Returns those that it changed, with the versions that they had. */
+  migrate(options?: MigrateOptions): Promise<FeatureVersion[]>;
+}
+
+const rules = {
+  db: databaseRule,
+  producer: optional(databaseRule),
+  logger: environmentRules.logger,
+};
+
+/** The layer that the command line and the console call. It holds nothing open. */
+export function createAdmin(options: AdminOptions): Admin {
+  const { db, producer = db, logger } = readOptions('createAdmin', options, rules);
+  const place = { db, producer, logger };
+  const ofConsumers = <Result>(read: () => Promise<Result>): Promise<Result> =>
+    hasFeature(db, consumerSchema).then(read);
+  return {
+    status: () => readStatus(db),
+    groups: () => ofConsumers(() => listGroups(db)),
+    blockedKeys: (chosen) => ofConsumers(() => listBlockedKeys(db, chosen)),
+    async key(chosen) {
+      const report = await ofConsumers(() => inspectKey(db, chosen));
+      if (report) return report;
+      const message = `${chosen.stream}/${chosen.group} has had no event with the key ${show(chosen.key)}.`;
+      throw new Refusal(message, { code: 'KEY_NOT_FOUND' });
+    },
+    deadLetters: (chosen) => ofConsumers(() => listDeadLetters(db, chosen)),
+    sagas: (chosen) => readSagas(db, chosen),
+    saga: (id) => readSaga(db, id),
+    history: (chosen) => readHistory(db, chosen),
+    act: (name, target, how) => act(place, name, target, how),
+    migrate: (chosen) => migrate(place, chosen),
+  };
+}

@@ -1,0 +1,18 @@
+import type { GroupSummary } from '../events/operate/types.js';
+import type { OutboxStatus } from '../events/relay/operator.js';
+import type { SagaCounts } from '../sagas/operator/list-sagas.js';
+import type { FeatureVersion } from './features.js';
+
+/** What one database holds. A part is `undefined` if the database lacks its feature. */
+export interface Figures {
+  /** The features that it has tables for. */
+  features: FeatureVersion[];
+  /** The streams that have unsent events. */
+  outbox: OutboxStatus[] | undefined;
+  groups: GroupSummary[] | undefined;
+  sagas: SagaCounts | undefined;
+  /** Idempotency keys whose outcome is unknown, counted up to 1,000. */
+  unknownKeys: number | undefined;
+  /** Two-phase transactions that are prepared here, and so hold locks. */
+  prepared: { count: number; oldestAge: number };
+}

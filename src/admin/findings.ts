@@ -1,0 +1,169 @@
+import type { GroupSummary } from '../events/operate/types.js';
+import type { OutboxStatus } from '../events/relay/operator.js';
+import type { SagaCounts } from '../sagas/operator/list-sagas.js';
+import type { FeatureVersion } from './features.js';
+import type { Figures } from './figures.js';
+import { counted, roughly } from './wording.js';
+
+/** Something that an operator should know. */
+export interface Finding {
+  /** A `'problem'` will not mend itself. A `'notice'` is worth a look. */
+  level: 'problem' | 'notice';
+  /** A stable name, such as `'KEYS_BLOCKED'`. */
+  code: string;
+  message: string;
+  /** What to do next. */
+  advice: string;
+  /** The command that shows more, or mends it, if there is one. */
+  command?: string;
+  stream?: string;
+  group?: string;
+}
+
+/** Anything that should take moments, and has taken this long, is late. */
+const LATE = 60_000;
+
+type Maybe = Finding | false;
+
+const found =
+  (level: Finding['level']) =>
+  (code: string, message: string, advice: string, more?: Partial<Finding>): Finding => ({
+    level,
+    code,
+    message,
+    advice,
+    ...more,
+  });
+const problem = found('problem');
+const notice = found('notice');
+
+/** Says what in the figures needs a person, problems first. */
+export function findingsOf({
+  features,
+  outbox,
+  groups,
+  sagas,
+  unknownKeys,
+  prepared,
+}: Figures): Finding[] {
+  const findings = [
+    ...features.flatMap(ofFeature),
+    ...(outbox ?? []).flatMap(ofOutbox),
+    ...(groups ?? []).flatMap(ofGroup),
+    ...(sagas ? ofSagas(sagas) : []),
+    prepared.oldestAge > LATE &&
+      problem(
+        'TRANSACTIONS_IN_DOUBT',
+        `${counted(prepared.count, 'two-phase transaction')} prepared, the oldest for ${roughly(prepared.oldestAge)}`,
+        'They hold locks. Start a coordinator: its recovery finishes them.',
+      ),
+    !!unknownKeys &&
+      notice(
+        'OUTCOMES_UNKNOWN',
+        `${counted(unknownKeys, 'idempotency key')} with an unknown outcome`,
+        "Settle them with the middleware's recover or settle.",
+      ),
+    features.length === 0 &&
+      notice(
+        'NOTHING_INSTALLED',
+        'This database has no Trysail tables',
+        'Check that it is the one that your service uses.',
+      ),
+  ].filter((finding) => finding !== false);
+  return findings.toSorted((a, b) => Number(a.level === 'notice') - Number(b.level === 'notice'));
+}
+
+function ofFeature({ feature, installed, latest }: FeatureVersion): Maybe[] {
+  const message = `The ${feature} tables are at version ${installed}, and this code has ${latest}`;
+  return [
+    installed < latest &&
+      problem('MIGRATION_NEEDED', message, 'They cannot be read until they are migrated.', {
+        command: `trysail migrate ${feature}`,
+      }),
+    installed > latest && problem('SCHEMA_TOO_NEW', message, 'Upgrade Trysail here to read them.'),
+  ];
+}
+
+function ofOutbox({ stream, unsent, oldestAge, refused, refusal }: OutboxStatus): Maybe[] {
+  return [
+    refused > 0 &&
+      problem(
+        'EVENTS_REFUSED',
+        `The broker refuses ${counted(refused, 'event')} of ${stream}`,
+        `It says: ${refusal}`,
+        { stream },
+      ),
+    unsent > refused &&
+      oldestAge > LATE &&
+      problem(
+        'OUTBOX_LATE',
+        `${counted(unsent, 'event')} of ${stream} unsent, the oldest for ${roughly(oldestAge)}`,
+        'Check that a relay is running, and can reach the broker.',
+        { stream },
+      ),
+  ];
+}
+
+function ofGroup(summary: GroupSummary): Maybe[] {
+  const { stream, group, paused, running, delay = 0, blockedKeys, deadLetters } = summary;
+  const name = `${stream}/${group}`;
+  const run = (verb: string): Partial<Finding> => ({
+    stream,
+    group,
+    command: `trysail events ${verb} ${name}`,
+  });
+  return [
+    blockedKeys > 0 &&
+      problem(
+        'KEYS_BLOCKED',
+        `${counted(blockedKeys, 'key')} blocked in ${name}`,
+        'Mend the cause and retry, or skip the event.',
+        run('blocked'),
+      ),
+    !paused &&
+      !running &&
+      problem(
+        'GROUP_STOPPED',
+        `No instance of ${name} is running`,
+        'Start its consumer. If it is retired, pause it.',
+        { stream, group },
+      ),
+    !paused &&
+      running &&
+      delay > LATE &&
+      problem(
+        'GROUP_BEHIND',
+        `${name} is ${roughly(delay)} behind`,
+        'Look for a slow handler, or add instances.',
+        { stream, group },
+      ),
+    paused &&
+      notice('GROUP_PAUSED', `${name} is paused`, 'Its events wait on the broker.', run('resume')),
+    deadLetters > 0 &&
+      notice(
+        'DEAD_LETTERS',
+        `${counted(deadLetters, 'dead letter')} in ${name}`,
+        'Retry or delete them.',
+        run('dead-letters list'),
+      ),
+  ];
+}
+
+function ofSagas({ byStatus: { stuck }, overdue }: SagaCounts): Maybe[] {
+  return [
+    stuck > 0 &&
+      problem(
+        'SAGAS_STUCK',
+        `${counted(stuck, 'saga')} stuck`,
+        'Mend the cause and retry, or settle the step.',
+        { command: 'trysail sagas list --status stuck' },
+      ),
+    overdue > 0 &&
+      problem(
+        'SAGAS_OVERDUE',
+        `${counted(overdue, 'saga')} overdue by more than a minute`,
+        'No worker has their version, or every worker is full.',
+        { command: 'trysail sagas list --status running' },
+      ),
+  ];
+}

@@ -1,0 +1,81 @@
+import { optional, readOptions, rule } from '../core/options.js';
+import { messageOf } from '../core/show.js';
+import type { Database } from '../database/types.js';
+import { limitRule, pageOf, withoutNulls } from '../events/operate/common.js';
+import type { Page, PageOptions } from '../events/operate/types.js';
+import { hasFeature } from './features.js';
+import { adminSchema } from './schema.js';
+
+/** One action that an operator took. */
+export interface RecordedAction {
+  id: string;
+  action: string;
+  target: Record<string, unknown>;
+  actor: string;
+  reason: string | undefined;
+  /** `'unfinished'` is still running, or its process died: some of it may have been done. */
+  state: 'done' | 'failed' | 'unfinished';
+  startedAt: Date;
+  endedAt: Date | undefined;
+  /** How many things it changed. For one that failed, how many it is known to have. */
+  changed: number | undefined;
+  error: string | undefined;
+}
+
+const BEGIN = `
+  insert into trysail.admin_actions (action, target, actor, reason) values ($1, $2, $3, $4)
+  returning id::text`;
+
+const END = `
+  update trysail.admin_actions set ended_at = now(), changed = $2, error = $3 where id = $1::bigint`;
+
+const PAGE = `
+  select id::text, action, target::json, actor, reason, changed::float8, error,
+    started_at as "startedAt", ended_at as "endedAt",
+    case when ended_at is null then 'unfinished' when error is null then 'done' else 'failed' end as state
+  from trysail.admin_actions
+  where $1::bigint is null or id < $1
+  order by admin_actions.id desc
+  limit $2`;
+
+const pageRules = {
+  after: optional(
+    rule<string>("a page's next", (value) => typeof value === 'string' && /^\d{1,18}$/.test(value)),
+  ),
+  limit: limitRule,
+};
+
+/** Records an action before it starts, so that none goes unrecorded, and returns the record's id. */
+export async function beginRecord(
+  db: Database,
+  {
+    action,
+    target,
+    actor,
+    reason,
+  }: Pick<RecordedAction, 'action' | 'actor' | 'reason'> & { target: object },
+): Promise<string> {
+  await db.ensure(adminSchema);
+  const values = [action, JSON.stringify(target), actor, reason];
+  return ((await db.query<{ id: string }>(BEGIN, values)).rows[0] as { id: string }).id;
+}
+
+export async function endRecord(
+  db: Database,
+  id: string,
+  changed: number,
+  error?: unknown,
+): Promise<void> {
+  const message = error === undefined ? null : messageOf(error).replaceAll('\0', '\uFFFD');
+  await db.query(END, [id, changed, message]);
+}
+
+export async function readHistory(
+  db: Database,
+  options?: PageOptions,
+): Promise<Page<RecordedAction>> {
+  const { after, limit } = readOptions('history', options, pageRules);
+  if (!(await hasFeature(db, adminSchema))) return { items: [], next: undefined };
+  const { rows } = await db.query<RecordedAction>(PAGE, [after, limit + 1]);
+  return pageOf(rows.map(withoutNulls), limit, ({ id }) => id);
+}

@@ -1,0 +1,10 @@
+export type { ActionReport, ActOptions } from './actions/act.js';
+export { ACTIONS, type ActionDescription, type ActionName } from './actions/catalogue.js';
+export type { ActionTargets, SagaSelection } from './actions/types.js';
+export { type Admin, type AdminOptions, createAdmin } from './admin.js';
+export { FEATURES, type FeatureVersion, pendingSql } from './features.js';
+export type { Finding } from './findings.js';
+export type { RecordedAction } from './history.js';
+export type { MigrateOptions } from './migrate.js';
+export { adminSchema } from './schema.js';
+export type { Status } from './status.js';
