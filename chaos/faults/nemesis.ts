@@ -10,6 +10,8 @@ import type { Fault, FaultKind } from './schedule.js';
 /** The end of the statement on the wire, which `read committed` does not match. */
 export const COMMIT = 'commit\0';
 
+const REPLAY_DELAY = 2000;
+
 /** Brings one fault about and ends it. It resolves to false if the fault met nothing. */
 type Inflict = (fault: Fault, cluster: Cluster) => Promise<boolean>;
 
@@ -106,7 +108,12 @@ export class Nemesis {
     const struck = await INFLICT[fault.kind](fault, this.cluster);
     this.diary.push({ ...fault, began, struck });
     if (struck) add(this.struck, fault.kind);
-    // The replay meets faults like everything else. If it fails, the one at the end makes up for it.
-    if (fault.kind === 'purge-broker') await this.replay().catch(() => {});
+    if (fault.kind === 'purge-broker') await this.replaySoon();
+  }
+
+  /** The replay meets faults like everything else. If every try fails, the drain makes one more. */
+  private async replaySoon(triesLeft = 5): Promise<void> {
+    await pause(REPLAY_DELAY);
+    await this.replay().catch(() => triesLeft > 1 && this.replaySoon(triesLeft - 1));
   }
 }
