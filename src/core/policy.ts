@@ -28,7 +28,8 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> implements 
   /** For other policies: the clock and the logger. */
   abstract readonly environment: Environment;
   private entry: Next | undefined = undefined;
-  private observers: readonly Layer[] = [];
+  /** For the HTTP client: what `observe` has added. A change makes a new list. */
+  observers: readonly Layer[] = [];
 
   /** For other policies: handles one call. Users call `run`. */
   abstract execute(call: CallScope, next: Next, reply: Reply): void;

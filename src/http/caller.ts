@@ -39,7 +39,9 @@ export class Caller {
   private readonly sender: Sender;
   private readonly counts = { calls: 0, inFlight: 0, failures: 0, attempts: 0 };
   private interceptors: readonly Interceptor[] = [];
-  private limited: LRUCache<Duration, Policy<unknown>> | undefined = undefined;
+  private limited:
+    | { observers: object; policies: LRUCache<Duration, Policy<unknown>> }
+    | undefined = undefined;
   private closed: Promise<void> | undefined = undefined;
   private drained: (() => void) | undefined = undefined;
 
@@ -150,11 +152,18 @@ export class Caller {
   private limitedTo(limit: Duration): Policy<unknown> {
     const { clock, logger } = this.settings;
     const name = `${this.name}.request`;
-    this.limited ??= new LRUCache<Duration, Policy<unknown>>({
-      max: MOST_REQUEST_TIMEOUTS,
-      memoMethod: (duration) => pipeline(timeout(duration, { name, clock, logger }), this.policy),
-    });
-    return this.limited.memo(limit);
+    // These are calls on the client's policy as much as any, so whatever observes it must see them.
+    const { observers } = this.policy;
+    if (this.limited?.observers !== observers) {
+      const memoMethod = (duration: Duration): Policy<unknown> => {
+        const policy = pipeline(timeout(duration, { name, clock, logger }), this.policy);
+        for (const observer of observers) policy.observe(observer);
+        return policy;
+      };
+      const policies = new LRUCache({ max: MOST_REQUEST_TIMEOUTS, memoMethod });
+      this.limited = { observers, policies };
+    }
+    return this.limited.policies.memo(limit);
   }
 
   private closedError(): RejectedError {

@@ -16,6 +16,7 @@ import { databaseRule } from '../../database/rule.js';
 import { brokerRule } from '../brokers/broker.js';
 import { OUTBOX_CHANNEL, outboxSchema } from '../publish/schema.js';
 import { announceHeads } from './heads.js';
+import { outboxStatus } from './operator.js';
 import { pruneSent, readUnsent } from './outbox.js';
 import { Sender } from './sender.js';
 import { Turn } from './turn.js';
@@ -125,6 +126,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
         sending.wake();
       }),
     on: (name, listener) => emitter.on(name, listener),
+    outbox: () => outboxStatus(db),
     stats: () => ({ active: turn.held, ...sender.counts, ...upkept }),
     stop: () => (stopped ??= stop()),
   };

@@ -4,6 +4,7 @@ import type { Emits } from '../../core/emitter.js';
 import type { EnvironmentOptions } from '../../core/options.js';
 import type { Database } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
+import type { OutboxStatus } from './operator.js';
 
 /** What `startRelay` takes. */
 export interface RelayOptions extends EnvironmentOptions {
@@ -53,6 +54,8 @@ export interface RelayStats {
 export interface Relay extends Emits<RelayEvents> {
   /** Resolves once no event is left to send, by any relay, or this one has stopped. */
   idle(): Promise<void>;
+  /** Each stream with unsent events, as `outboxStatus` gives them. */
+  outbox(): Promise<OutboxStatus[]>;
   stats(): RelayStats;
   /** Finishes the batch in hand, and hands over to another relay if there is one. */
   stop(): Promise<void>;
