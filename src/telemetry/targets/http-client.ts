@@ -1,0 +1,67 @@
+import type { Attributes } from '@opentelemetry/api';
+import type { AnyPolicy } from '../../core/policy.js';
+import type { HttpClient } from '../../http/client.js';
+import type { Interceptor } from '../../http/types.js';
+import { otel } from '../api.js';
+import { OTHER } from '../labels.js';
+import type { Stop, Telemetry } from '../telemetry.js';
+import { instrumentPolicy } from './policy.js';
+
+const METHODS = new Set('CONNECT DELETE GET HEAD OPTIONS PATCH POST PUT QUERY TRACE'.split(' '));
+
+/** Gives each attempt a client span and a duration, and sends the trace's context with it. */
+export function instrumentClient(client: HttpClient<AnyPolicy>, telemetry: Telemetry): Stop[] {
+  return [
+    ...instrumentPolicy(client.policy, telemetry),
+    client.intercept(observeAttempts(client, telemetry)),
+  ];
+}
+
+function observeAttempts(client: HttpClient<AnyPolicy>, telemetry: Telemetry): Interceptor {
+  const { context, propagation, SpanKind } = otel();
+  const { labels, meters, settings } = telemetry;
+  const { hostname, port, protocol } = new URL(client.stats().origin);
+  const address = hostname.replace(/^\[|\]$/g, '');
+  const server = {
+    'server.address': address,
+    'server.port': Number(port) || (protocol === 'https:' ? 443 : 80),
+  };
+  // With a client for each customer's webhook, hosts and ports are as many as customers.
+  const isKnown = labels.bound('server', `${address} ${port}`) !== OTHER;
+  const labelled = {
+    ...(isKnown ? server : { 'server.address': OTHER }),
+    'trysail.client.name': labels.bound('client', client.name),
+  };
+
+  return async ({ method: given, url, attempt }, send) => {
+    const method = METHODS.has(given) ? given : OTHER;
+    const attributes = {
+      ...labelled,
+      ...server,
+      'http.request.method': method,
+      'http.request.method_original': method === OTHER ? given : undefined,
+      'http.request.resend_count': attempt > 1 ? attempt - 1 : undefined,
+      'url.full': url,
+    };
+    const name = method === OTHER ? 'HTTP' : method;
+    const traced = telemetry.start(name, SpanKind.CLIENT, attributes, context.active());
+    const headers: Record<string, string> = {};
+    propagation.inject(traced.context, headers);
+    const started = settings.clock.now();
+    const result: Attributes = { 'http.request.method': method };
+    try {
+      const response = await context.with(traced.context, send, undefined, headers);
+      result['http.response.status_code'] = response.status;
+      return response;
+    } catch (error) {
+      const { code, status } = Object(error) as { code?: unknown; status?: number };
+      if (code === 'HTTP_STATUS') result['http.response.status_code'] = status;
+      result['error.type'] = code === 'HTTP_STATUS' ? String(status) : labels.errorType(error);
+      throw error;
+    } finally {
+      const elapsed = settings.clock.now() - started;
+      meters.record('http.client.request.duration', elapsed, { ...labelled, ...result });
+      telemetry.end(traced, result);
+    }
+  };
+}
