@@ -20,7 +20,7 @@ import type { Summary } from './report.js';
 
 export const PROFILES = {
   full: {
-    rates: { events: 4000, transfers: 60, sagas: 12 },
+    rates: { events: 8000, transfers: 60, sagas: 12 },
     faultsPerSecond: 2,
     retention: 3_600_000,
   },

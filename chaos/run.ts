@@ -6,6 +6,8 @@ import { SERVERS } from './cluster/layout.js';
 import { faultRun, PROFILES, RESULTS, type RunPlan } from './fault-run.js';
 import { combine, describeSummary, type Summary } from './report.js';
 
+const SHORTEST_SOAK = 450;
+
 function wholeNumber(text: string): number {
   if (/^[1-9]\d{0,5}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
@@ -50,6 +52,11 @@ function addUp(): Summary {
 function run(): Promise<Summary> {
   const missing = SERVERS.filter((server) => !findProgram(server));
   if (missing.length > 0) quit(`Missing: ${missing.join(', ')}. Run: ${installLine(missing)}`);
+  if (plan.profile === 'soak' && plan.seconds < SHORTEST_SOAK) {
+    quit(
+      `A soak needs --seconds ${SHORTEST_SOAK} or more, or its tables are still filling when judged.`,
+    );
+  }
   console.log(`Starting three servers and seven services. Logs and history go to ${RESULTS}`);
   return faultRun(plan);
 }

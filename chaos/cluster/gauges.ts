@@ -12,7 +12,7 @@ const INTERVAL = 5000;
 const TABLES = `
   select relname as name, (pg_total_relation_size(oid) / 1024)::integer as size,
     (xpath('//count/text()', query_to_xml('select count(*) from ' || oid::regclass, false, true, '')))[1]::text::integer as rows
-  from pg_class where relnamespace = 'trysail'::regnamespace and relkind = 'r' and relname <> 'migrations'`;
+  from pg_class where relnamespace = 'trysail'::regnamespace and relkind = 'r'`;
 
 const CONNECTIONS = `
   select count(*)::integer from pg_stat_activity where datname = current_database()`;

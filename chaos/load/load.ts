@@ -14,7 +14,7 @@ export interface Rates {
 
 const CALLERS = 8;
 /** Publishing waits while the ledger is this many seconds behind, so that the drain stays short. */
-const MOST_LAG = 4;
+const MOST_LAG = 2;
 
 /** How long the services have to answer again once the faults have stopped. */
 const RECOVERY_LIMIT = 60_000;
