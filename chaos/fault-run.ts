@@ -86,8 +86,10 @@ async function exercise(
   const deadRoutes = await stopLoad();
   stopWatching();
 
+  const progress: string[] = [];
   const undrained = await drain(
     cluster,
+    progress,
     nemesis.struck['purge-broker'] ? () => nemesis.replay() : undefined,
   );
   if (deadRoutes > 0) undrained['routes that never worked again'] = deadRoutes;
@@ -112,7 +114,7 @@ async function exercise(
     levels,
     violations,
   };
-  save('history', { ...history, faults: nemesis.diary, readings });
+  save('history', { ...history, faults: nemesis.diary, drain: progress, readings });
   save('summary', summary);
   return summary;
 }

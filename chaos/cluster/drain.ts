@@ -37,8 +37,15 @@ async function workLeft(cluster: Cluster): Promise<Counts> {
   return Object.fromEntries(Object.entries(left).filter(([, amount]) => amount !== 0));
 }
 
-/** Waits until no work is left, and returns what is if that never happens. `replay` is used once at most. */
-export async function drain(cluster: Cluster, replay?: () => Promise<void>): Promise<Counts> {
+/**
+ * Waits until no work is left, and returns what is if that never happens. Each change goes into
+ * `progress`. `replay` is used once at most.
+ */
+export async function drain(
+  cluster: Cluster,
+  progress: string[],
+  replay?: () => Promise<void>,
+): Promise<Counts> {
   const began = performance.now();
   let last = { text: '', since: began };
   let mend = replay;
@@ -48,7 +55,10 @@ export async function drain(cluster: Cluster, replay?: () => Promise<void>): Pro
     const text = JSON.stringify(left);
     // Seen twice, as the counts are not read at one instant.
     if (text === '{}' && last.text === text) return left;
-    if (text !== last.text) last = { text, since: now };
+    if (text !== last.text) {
+      last = { text, since: now };
+      progress.push(`${new Date().toISOString()} ${text}`);
+    }
     if (now - last.since > PATIENCE || now - began > LONGEST_DRAIN) return left;
     if (mend && left[BEHIND] && !left[UNSENT] && now - last.since > REPLAY_AFTER) {
       await mend();

@@ -43,7 +43,7 @@ export interface SchedulePlan {
   seed: number;
   seconds: number;
   perSecond: number;
-  allows(kind: FaultKind, target: string): boolean;
+  allows: (kind: FaultKind, target: string) => boolean;
 }
 
 /** Deals faults from a shuffled deck, so that every kind comes up within each 50. */
