@@ -1,0 +1,31 @@
+// The console on the demos' services, running live. It stops by itself after MINUTES (default: 30).
+import { setTimeout as pause } from 'node:timers/promises';
+import { startConsole } from 'trysail/console';
+import { openDatabase } from 'trysail/database';
+import { startBank } from './bank.js';
+import { startOrders } from './orders.js';
+import { startSearch } from './search.js';
+
+const minutes = Number(process.env.MINUTES ?? 30);
+
+console.log('Starting the search, the bank and the shop…');
+const db = await openDatabase({ memory: true });
+const [search, bank, orders] = [await startSearch(), await startBank(db), await startOrders(db)];
+const served = await startConsole({
+  db,
+  policies: { analytics: search.views, payments: orders.payments },
+  actor: 'demo',
+});
+
+console.log(`
+The console is at ${served.url}
+
+  - Analytics hangs every so often, so its breaker opens and closes.
+  - One account is blocked by a deposit that the ledger cannot hold. Skip it, and the rest follow.
+  - One return is stuck on an undo. Retry it, and it goes through.
+
+It stops after ${minutes} minutes, or on Ctrl-C.`);
+
+await pause(minutes * 60_000);
+for (const part of [served, search, bank, orders]) await part.stop();
+await db.close();

@@ -1,0 +1,27 @@
+// Bundles the console's page, with the libraries that it uses, into dist/console/assets.
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { buildSync } from 'esbuild';
+
+const here = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+/** The licences ask that their text goes with each copy. */
+const notices = (...libraries) =>
+  libraries
+    .map((name) => `/*! ${name}\n\n${readFileSync(here(`node_modules/${name}/LICENSE`), 'utf8')}*/`)
+    .join('\n');
+
+buildSync({
+  entryPoints: {
+    page: here('src/console/page/main.tsx'),
+    icon: here('src/console/page/icon.svg'),
+  },
+  outdir: here('dist/console/assets'),
+  loader: { '.svg': 'copy' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: ['chrome111', 'firefox115', 'safari16.4'],
+  footer: { js: notices('preact', 'uplot'), css: notices('uplot') },
+  logLevel: 'warning',
+});

@@ -1,0 +1,27 @@
+import { UsageError } from '../core/errors.js';
+
+const LARGEST_BODY = 64 * 1024;
+
+export function parseJson(text: string | null): unknown {
+  try {
+    return text ? JSON.parse(text) : undefined;
+  } catch (cause) {
+    throw new UsageError('The request is not valid JSON.', { code: 'INVALID_JSON', cause });
+  }
+}
+
+/** Reads a JSON body, and stops as soon as it is too large. */
+export async function readJsonBody(stream: AsyncIterable<Uint8Array> | null): Promise<unknown> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of stream ?? []) {
+    size += chunk.length;
+    if (size > LARGEST_BODY) {
+      throw new UsageError(`A request may hold ${LARGEST_BODY} bytes at most.`, {
+        code: 'BODY_TOO_LARGE',
+      });
+    }
+    chunks.push(chunk);
+  }
+  return parseJson(Buffer.concat(chunks).toString());
+}

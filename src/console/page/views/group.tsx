@@ -1,0 +1,127 @@
+import type { VNode } from 'preact';
+import { figure, stateOfGroup } from '../../../admin/wording.js';
+import type { BlockedKeyFilter, GroupName } from '../../../events/operate/types.js';
+import { type LagSample, nameOf, type StatusFeed } from '../feeds.js';
+import { useRead } from '../live.js';
+import { ActionButton } from '../parts/actions.js';
+import { Badge, Card, Facts, Heading, line, When } from '../parts/basics.js';
+import { Choice, Search } from '../parts/fields.js';
+import { backlogOf, delayOf } from '../parts/groups.js';
+import { Plot, type Series } from '../parts/plot.js';
+import { PagedTable, usePaging } from '../parts/table.js';
+import { goTo, linkTo, type Route } from '../route.js';
+import { DeadLetters } from './dead-letters.js';
+import { REPLAY_FIELDS } from './events.js';
+
+const LAG: Series<LagSample>[] = [
+  { label: 'on the broker', tone: 'busy', valueOf: ({ backlog }) => backlog },
+  { label: 'parked', tone: 'warn', valueOf: ({ parked }) => parked },
+];
+
+const whole = (value: number): string => (Number.isInteger(value) ? figure(value) : '');
+
+interface Props {
+  name: GroupName;
+  params: Route['params'];
+}
+
+export function GroupView({
+  name,
+  params,
+  status,
+}: Props & { status: StatusFeed | undefined }): VNode {
+  const group = status?.groups?.find((each) => nameOf(each) === nameOf(name));
+  return (
+    <>
+      <Heading
+        title={nameOf(name)}
+        trail={[['Events', linkTo('events')]]}
+        badge={group && <Badge word={stateOfGroup(group)} />}
+      >
+        <Search label="Go to a key" onSubmit={(key) => key && goTo('key', { ...name, key })} />
+        <ActionButton action={group?.paused ? 'events.resume' : 'events.pause'} target={name} />
+        <ActionButton
+          action="events.replay"
+          target={{ stream: name.stream }}
+          fields={REPLAY_FIELDS}
+        />
+        <ActionButton action="events.reconcile" target={{ ...name, replay: true }} />
+      </Heading>
+      {group && (
+        <section class="card lag" aria-label="Lag">
+          <Facts
+            of={{
+              Backlog: backlogOf(group) ?? '–',
+              Delay: delayOf(group) ?? '–',
+              'Last report': <When time={group.reportedAt} />,
+              Parked: group.parked,
+              Blocked: group.blockedKeys,
+              'Dead letters': group.deadLetters,
+            }}
+          />
+          <Plot
+            title="Events waiting"
+            points={status?.lag.get(nameOf(name)) ?? []}
+            series={LAG}
+            format={whole}
+            span={120}
+          />
+        </section>
+      )}
+      <BlockedKeys name={name} params={params} />
+      <DeadLetters of={name} />
+    </>
+  );
+}
+
+function BlockedKeys({ name, params }: Props): VNode {
+  const filter = {
+    ...name,
+    reason: params.cause as BlockedKeyFilter['reason'],
+    errorContains: params.error,
+  };
+  const paging = usePaging(filter);
+  const loaded = useRead('blockedKeys', { ...filter, ...paging.page });
+  const listed = loaded.data?.items ?? [];
+  const all = { ...filter, all: true };
+  const tools = (
+    <>
+      <Search
+        label="Filter by error"
+        value={params.error}
+        onSubmit={(error) => goTo('group', { ...params, error })}
+      />
+      <Choice
+        label="Any cause"
+        value={params.cause}
+        choices={['failing', 'gap', 'conflict']}
+        onChange={(cause) => goTo('group', { ...params, cause })}
+      />
+      {listed.length > 0 && <ActionButton action="events.retry" target={all} label="Retry all" />}
+      {listed.some(({ reason }) => reason === 'conflict') && (
+        <ActionButton action="events.accept" target={all} label="Accept all" />
+      )}
+      {listed.length > 0 && <ActionButton action="events.skip" target={all} label="Skip all" />}
+    </>
+  );
+  return (
+    <Card title="Blocked keys" tools={tools}>
+      <PagedTable
+        loaded={loaded}
+        paging={paging}
+        idOf={({ key }) => key}
+        empty={
+          params.cause || params.error ? 'No blocked key passes the filter.' : 'No key is blocked.'
+        }
+        columns={[
+          ['Key', ({ key }) => <a href={linkTo('key', { ...name, key })}>{line(key)}</a>],
+          ['Cause', ({ reason }) => <Badge word={reason} />],
+          ['Event', ({ sequence }) => sequence, 'number'],
+          ['Attempts', ({ attempts }) => attempts, 'number'],
+          ['Since', ({ since }) => <When time={since} />],
+          ['Error', ({ error }) => error && line(error), 'wide'],
+        ]}
+      />
+    </Card>
+  );
+}
