@@ -114,6 +114,6 @@ export class Nemesis {
   /** The replay meets faults like everything else. If every try fails, the drain makes one more. */
   private async replaySoon(triesLeft = 5): Promise<void> {
     await pause(REPLAY_DELAY);
-    await this.replay().catch(() => triesLeft > 1 && this.replaySoon(triesLeft - 1));
+    await this.replay().catch(() => (triesLeft > 1 ? this.replaySoon(triesLeft - 1) : undefined));
   }
 }
