@@ -9,18 +9,29 @@ import type { ResponseHeaders } from '../types.js';
 interface Decoder {
   whole(bytes: Buffer, options: { maxOutputLength: number }): Promise<Buffer>;
   stream(): Transform;
+  /** Nothing, in this coding. */
+  empty: Buffer;
 }
 
 /** What requests ask for. Servers disagree on what `deflate` means, so it is only accepted. */
 export const ACCEPT_ENCODING = 'gzip, br';
 
 const MOST_LAYERS = 3;
-const UNZIP: Decoder = { whole: promisify(zlib.unzip), stream: zlib.createUnzip };
+const UNZIP: Decoder = {
+  whole: promisify(zlib.unzip),
+  stream: zlib.createUnzip,
+  empty: zlib.gzipSync(''),
+};
+const BROTLI: Decoder = {
+  whole: promisify(zlib.brotliDecompress),
+  stream: zlib.createBrotliDecompress,
+  empty: Buffer.of(0x3b),
+};
 const DECODERS = new Map<string, Decoder>([
   ['gzip', UNZIP],
   ['x-gzip', UNZIP],
   ['deflate', UNZIP],
-  ['br', { whole: promisify(zlib.brotliDecompress), stream: zlib.createBrotliDecompress }],
+  ['br', BROTLI],
 ]);
 
 /** Replaces an answer's body with what was compressed into it. */
@@ -79,6 +90,7 @@ function decompressStream(
   let stages: Transform[];
   try {
     stages = decodersFor(headers, label).flatMap((each) => [
+      ifEmpty(each.empty),
       each.stream(),
       sizeLimit(limit, label),
     ]);
@@ -89,6 +101,18 @@ function decompressStream(
   // The last stage is destroyed with any stage's error, which is how its reader hears of it.
   if (stages.length > 0) pipeline([raw, ...stages], () => {});
   return stages.at(-1) ?? raw;
+}
+
+/** Servers label even a body of no bytes with their coding, which zlib takes for one cut short. */
+function ifEmpty(substitute: Buffer): Transform {
+  let size = 0;
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      size += chunk.length;
+      done(null, chunk);
+    },
+    flush: (done) => done(null, size === 0 ? substitute : undefined),
+  });
 }
 
 function sizeLimit(limit: number, label: string): Transform {

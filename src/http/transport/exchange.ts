@@ -40,6 +40,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
   private answer: Answer | undefined = undefined;
   private chunks: Buffer[] = [];
   private size = 0;
+  /** The length that the body declares, or NaN. */
+  private length = Number.NaN;
+  /** Whether the answer is of a kind that ends with its headers, whatever they declare. */
+  private bodiless = false;
   private stream: Readable | undefined = undefined;
   private watch: StreamWatch | undefined = undefined;
   /** A socket's events run in the context of whoever opened it, which a stream must not pass on. */
@@ -92,8 +96,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.call.unsent = false;
     const headers = joinRepeated(raw);
     this.answer = { status, statusText, headers, body: EMPTY, bodyError: undefined };
-    const hasBody = this.hop.method !== 'HEAD' && status !== 304;
-    if (hasBody && Number(headers['content-length']) > this.reading.maxResponseSize) {
+    this.bodiless = this.hop.method === 'HEAD' || status === 204 || status === 304;
+    if (this.bodiless) return;
+    this.length = Number(headers['content-length']);
+    if (this.length > this.reading.maxResponseSize) {
       return this.fail(tooLarge(this.reading.label, this.reading.maxResponseSize));
     }
     // A small body ends in the same packet as its headers, and then needs no stream at all.
@@ -107,7 +113,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.size > this.reading.maxResponseSize) {
       this.fail(tooLarge(this.reading.label, this.reading.maxResponseSize));
     } else if (!this.stream) this.chunks.push(chunk);
-    else if (!this.push(chunk)) controller.pause();
+    // Paused on the last byte, undici would take the server's hanging up for a broken body.
+    else if (!this.push(chunk) && this.size !== this.length) controller.pause();
   }
 
   onResponseEnd(): void {
@@ -124,6 +131,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseError(_: unknown, error: unknown): void {
     if (this.over) return;
+    // undici holds even these to the length that they declare, and then drops the connection.
+    if (this.answer && this.bodiless) this.resolve(this.answer);
+    if (this.bodiless) return this.abort(error);
     // Whatever closed this connection while it was idle has probably closed the others too.
     if (this.connection.reused && !this.answer && !this.call.unsent) this.pool.closeIdle();
     this.fail(transportError(error, this.reading.label, this.call.unsent));
