@@ -7,6 +7,7 @@ import { createBroker, Link } from '../driver.js';
 import { messageRefused, unavailable } from '../errors.js';
 import { connect } from './connect.js';
 import { type NatsBrokerOptions, natsRules } from './options.js';
+import { closeConnection } from './sockets.js';
 import { subscribe } from './subscription.js';
 import { Topology } from './topology.js';
 
@@ -22,7 +23,7 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
   const manager = await jetstream
     .jetstreamManager(connection, { timeout, domain })
     .catch(async (error: unknown) => {
-      await connection.close();
+      await closeConnection(connection, settings);
       const advice = 'Start the server with --jetstream, and enable it for this account.';
       throw unavailable(`Could not use JetStream: ${messageOf(error)}. ${advice}`, error);
     });
@@ -72,6 +73,6 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
       checkConnected();
       return ((await topology.findStream(stream))?.state.first_seq ?? 0) <= 1;
     },
-    close: () => connection.close(),
+    close: () => closeConnection(connection, settings),
   });
 }

@@ -7,6 +7,7 @@ import type { TlsOptions } from '../connection-options.js';
 import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';
 import type { NatsSettings } from './options.js';
+import { dropSocket, leavingNoSocket } from './sockets.js';
 
 /** Connects, and keeps `link` up to date from then on. Only the first connection may fail. */
 export async function connect(settings: NatsSettings, link: Link): Promise<NatsConnection> {
@@ -14,24 +15,26 @@ export async function connect(settings: NatsSettings, link: Link): Promise<NatsC
   const { servers, creds, nkey, timeout } = settings;
   const hosts = servers.map((url) => url.host);
   try {
-    const connection = await nats.connect({
-      name: 'trysail',
-      servers: hosts,
-      ...loginOf(settings),
-      authenticator: [
-        ...(creds ? [nats.credsAuthenticator(Buffer.from(creds))] : []),
-        ...(nkey ? [nats.nkeyAuthenticator(Buffer.from(nkey.trim()))] : []),
-      ],
-      tls: tlsOf(settings) as NodeConnectionOptions['tls'],
-      timeout,
-      // By default it gives up after ten tries or two refused logins, and pings every two minutes.
-      maxReconnectAttempts: -1,
-      ignoreAuthErrorAbort: true,
-      reconnectTimeWait: 500,
-      pingInterval: timeout,
-      // Otherwise each publish captures two stacks.
-      noAsyncTraces: true,
-    });
+    const connection = await leavingNoSocket(() =>
+      nats.connect({
+        name: 'trysail',
+        servers: hosts,
+        ...loginOf(settings),
+        authenticator: [
+          ...(creds ? [nats.credsAuthenticator(Buffer.from(creds))] : []),
+          ...(nkey ? [nats.nkeyAuthenticator(Buffer.from(nkey.trim()))] : []),
+        ],
+        tls: tlsOf(settings) as NodeConnectionOptions['tls'],
+        timeout,
+        // By default it gives up after ten tries or two refused logins, and pings every two minutes.
+        maxReconnectAttempts: -1,
+        ignoreAuthErrorAbort: true,
+        reconnectTimeWait: 500,
+        pingInterval: timeout,
+        // Otherwise each publish captures two stacks.
+        noAsyncTraces: true,
+      }),
+    );
     void follow(connection, link);
     return connection;
   } catch (error) {
@@ -67,6 +70,7 @@ function loginOf({ servers, user, password, token }: NatsSettings): NodeConnecti
 
 async function follow(connection: NatsConnection, link: Link): Promise<void> {
   for await (const status of connection.status()) {
+    if (status.type === 'staleConnection') dropSocket(connection);
     if (status.type === 'reconnect') link.up();
     if (status.type === 'disconnect') link.down(unavailable('The connection to NATS was lost.'));
     if (status.type === 'error') {

@@ -1,0 +1,48 @@
+// The NATS client waits for its last write before it lets go of a socket, which a silent server
+// makes a wait without end, and it forgets a socket that the server has not yet greeted.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import type { Socket } from 'node:net';
+import type { NatsConnection } from '@nats-io/transport-node';
+import type { Clock } from '../../../core/clock.js';
+
+/** What the client keeps on a connection but leaves out of its types. */
+interface Internals {
+  protocol: { transport: { socket?: Socket; discard(): void } };
+}
+
+const transportOf = (connection: NatsConnection) =>
+  (connection as unknown as Internals).protocol.transport;
+
+/** Drops the socket in use, whatever it has yet to write. An open connection then reconnects. */
+export function dropSocket(connection: NatsConnection): void {
+  transportOf(connection).socket?.destroy();
+}
+
+/** Closes a connection within `timeout`, along with any attempt to reconnect. */
+export async function closeConnection(
+  connection: NatsConnection,
+  { clock, timeout }: { clock: Clock; timeout: number },
+): Promise<void> {
+  const timer = clock.setTimer(() => dropSocket(connection), timeout);
+  await connection.close().finally(() => timer.cancel());
+  transportOf(connection).discard();
+}
+
+/** Destroys the sockets that `open` has made if it fails, when there is no connection to reach them by. */
+export async function leavingNoSocket<Opened>(open: () => Promise<Opened>): Promise<Opened> {
+  const opening = new AsyncLocalStorage<Socket[]>();
+  const sockets: Socket[] = [];
+  const note = (made: unknown): void =>
+    void opening.getStore()?.push((made as { socket: Socket }).socket);
+  subscribe('net.client.socket', note);
+  try {
+    return await opening.run(sockets, open);
+  } catch (error) {
+    for (const socket of sockets) socket.destroy();
+    throw error;
+  } finally {
+    unsubscribe('net.client.socket', note);
+    opening.disable();
+  }
+}

@@ -1,0 +1,79 @@
+import type { Socket } from 'node:net';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+import { natsBroker } from '../../src/events/brokers/nats/index.js';
+import { startFaultProxy } from '../../src/testing/fault-proxy.js';
+import { closing, freshStream, listen, recordingLogger, send } from '../brokers/support.js';
+import { describeWith } from '../support/describe-with.js';
+import { startNats } from '../support/nats.js';
+import type { TestServer } from '../support/server.js';
+
+/** How many of this process's sockets to a port would keep it from exiting. */
+function socketsTo(port: number): number {
+  const handles = (process as unknown as { _getActiveHandles(): Socket[] })._getActiveHandles();
+  return handles.filter((handle) => !handle.destroyed && handle.remotePort === port).length;
+}
+
+describeWith('nats', 'natsBroker on a link that fails', () => {
+  let server: TestServer;
+  beforeAll(async () => {
+    server = await startNats();
+  });
+  afterAll(() => server?.stop());
+
+  async function startProxy() {
+    const proxy = await startFaultProxy({ target: server.url });
+    onTestFinished(() => proxy.stop());
+    return proxy;
+  }
+  const open = (servers: string) =>
+    natsBroker({ servers, timeout: '1s', logger: recordingLogger() });
+  const LARGE = Array<string>(30).fill('x'.repeat(1_000_000));
+
+  it('stores a message once when its confirmation is lost', async () => {
+    const [proxy, stream] = [await startProxy(), freshStream()];
+    const broker = await closing(open(proxy.url));
+    await send(broker, stream, 'first');
+    const publish = () => broker.publish([{ stream, id: 'same', body: 'second' }]);
+    proxy.loseReply({ to: 'second' });
+    await expect(publish()).rejects.toMatchObject({ code: 'BROKER_UNAVAILABLE' });
+    await expect.poll(publish).toBeUndefined();
+    await expect.poll(() => broker.backlog(stream, 'listeners')).toBe(2);
+    await expect.poll((await listen(broker, stream)).bodies).toEqual(['first', 'second']);
+  });
+
+  it('notices a silent server while it has more to write than the socket takes', async () => {
+    const [broker, stream] = [await closing(open(server.url)), freshStream()];
+    await send(broker, stream, 'first');
+    server.freeze();
+    onTestFinished(() => server.thaw());
+    await expect(send(broker, stream, ...LARGE)).rejects.toThrow();
+    await expect.poll(() => broker.stats().connected).toBe(false);
+  });
+
+  it('closes while it has more to write than the socket takes', async () => {
+    const [broker, stream] = [await open(server.url), freshStream()];
+    await send(broker, stream, 'first');
+    server.freeze();
+    onTestFinished(() => server.thaw());
+    await expect(send(broker, stream, ...LARGE)).rejects.toThrow();
+    await broker.close();
+    await expect.poll(() => socketsTo(server.port)).toBe(0);
+  });
+
+  it('leaves no socket when it is closed while it reconnects to a silent server', async () => {
+    const proxy = await startProxy();
+    const broker = await open(proxy.url);
+    proxy.blackHole();
+    proxy.cut();
+    await expect.poll(() => proxy.stats().accepted).toBe(3);
+    await broker.close();
+    await expect.poll(() => socketsTo(proxy.port)).toBe(0);
+  });
+
+  it('leaves no socket when its first connection times out', async () => {
+    const proxy = await startProxy();
+    proxy.blackHole();
+    await expect(open(proxy.url)).rejects.toMatchObject({ code: 'BROKER_UNAVAILABLE' });
+    await expect.poll(() => socketsTo(proxy.port)).toBe(0);
+  });
+});
