@@ -35,6 +35,8 @@ const DEEPEST_PIPELINE = 2000;
 /** The server is shutting down, or has ended the session for idling. */
 const SESSION_ENDED = /^(57P0\d|25P0[34])$/;
 
+const READ_ONLY_TRANSACTION = '25006';
+
 /** The error for work that certainly did not commit, as the database was out of reach. */
 export function unavailable(what: string, cause?: unknown): DatabaseError {
   // A refused connection to a name with several addresses has a code and no message.
@@ -55,6 +57,10 @@ export class Connection {
   backend: number | undefined = undefined;
   /** Whether statements keep their names, and so are prepared. */
   prepares = false;
+  /** Whether the session began unable to write, as on a standby. */
+  readOnly = false;
+  /** Set if it is to be closed once its holder has finished with it. */
+  unwanted = false;
   /** Told once if the connection breaks while this is set. */
   onBreak: ((error: unknown) => void) | undefined = undefined;
   private readonly sent = new LinkedList<Pending>();
@@ -166,12 +172,19 @@ export class Connection {
       this.edition = `${Number(this.edition) + 1}`;
     this.sent.remove(pending);
     if (pending.request.barrier) this.behindBarrier = false;
-    if (error) pending.reject(error);
+    if (error) pending.reject(this.explain(error));
     else pending.resolve(Array.isArray(reply) ? (reply.at(-1) as Reply) : reply);
     for (let next = this.held.first; next && this.admits(next.request); next = this.held.first) {
       this.held.remove(next);
       this.dispatch(next);
     }
+  }
+
+  /** In a failover the name can lead to a standby for a while, where a busy connection would stay for good. */
+  private explain(error: Error): Error {
+    if (!this.readOnly || sqlStateOf(error) !== READ_ONLY_TRANSACTION) return error;
+    this.unwanted = true;
+    return unavailable('The database is a standby, or has been made read-only', error);
   }
 }
 

@@ -18,6 +18,8 @@ export interface PoolSettings {
   logger: Logger;
 }
 
+const INTRODUCE = `select pg_backend_pid() as pid, current_setting('transaction_read_only') as read_only`;
+
 const ignore = (): void => {};
 
 /** Lends out the clients of a `pg` pool as connections, with every wait bounded. */
@@ -78,7 +80,7 @@ export class Connections {
     this.inUse.delete(connection);
     const broken = connection.broken !== undefined;
     if (broken) connection.socket.destroy();
-    (connection.client as unknown as PoolClient).release(broken);
+    (connection.client as unknown as PoolClient).release(broken || connection.unwanted);
     this.turnstile.leave();
   }
 
@@ -133,7 +135,8 @@ export class Connections {
 
   /** Learns whether a pooler is in the way: it makes up the process id that it gives at login. */
   async meet(connection: Connection): Promise<void> {
-    const { rows } = await connection.send({ text: 'select pg_backend_pid() as pid' });
+    const { rows } = await connection.send({ text: INTRODUCE });
+    connection.readOnly = rows[0].read_only === 'on';
     const direct = rows[0].pid === connection.client.processID;
     if (direct) connection.backend = rows[0].pid;
     connection.prepares = this.settings.prepare ?? (direct || this.settings.engine === 'embedded');

@@ -70,7 +70,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Test
     url: `${origin}/postgres`,
     command: join(dirname(initdb), 'postgres'),
     args: ['-D', data, ...settings.flatMap(([name, value]) => ['-c', `${name}=${value}`])],
-    ready: /ready to accept connections/,
+    ready: /ready to accept (read-only )?connections/,
     // SIGTERM would wait for every client to leave.
     shutDownSignal: 'SIGINT',
   });

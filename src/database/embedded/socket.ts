@@ -8,6 +8,8 @@ const TERMINATE = 'X'.charCodeAt(0);
 /** AuthenticationOk, then ReadyForQuery: the engine is running already, and has no login. */
 const WELCOME = Buffer.from('520000000800000000' + '5a0000000549', 'hex');
 
+const COPY_FAIL = Buffer.from('f\0\0\0\x1dNo source stream defined\0');
+
 /**
  * A socket whose other end is the embedded engine. Through it `pg` serves both engines, so values,
  * results, errors and prepared statements are the same on each.
@@ -70,9 +72,21 @@ export class EngineSocket extends Duplex {
       const request = this.unread.subarray(0, end);
       this.unread = this.unread.subarray(end);
       if (this.destroyed || request[0] === TERMINATE) return;
-      this.push(this.engine.execute(request));
+      this.push(this.engine.execute(withCopyRefusal(request)));
     }
   }
+}
+
+/**
+ * COPY FROM STDIN reads on at once, and finding nothing there stops the engine. So the refusal that
+ * `pg` would send goes along with the request. Outside a COPY it is ignored.
+ */
+function withCopyRefusal(request: Buffer): Buffer {
+  // Only SQL with no values can be a COPY, and values are not worth searching.
+  if (request[0] !== QUERY && request[0] !== COPY_FAIL[0]) return request;
+  return /\bstd(in|out)\b/i.test(request.toString('latin1'))
+    ? Buffer.concat([request, COPY_FAIL])
+    : request;
 }
 
 /** The engine blocks on half a request, so it is given whole ones: up to a query or a sync. */
