@@ -4,7 +4,8 @@ import type { Database } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
 import { noteHeads } from '../consume/heads.js';
 import type { Head } from '../envelope.js';
-import { producerHeads, replayEvents } from '../relay/operator.js';
+import { producerHeads } from '../relay/operator.js';
+import { requeueAfter } from '../relay/requeue.js';
 import { actionRules, ROWS_PER_STEP, readTarget } from './common.js';
 import type { ReconcileOptions, ReconcileResult } from './types.js';
 
@@ -48,10 +49,7 @@ export async function reconcileGroup(
     result.behind += behind.length;
     result.diverged += await countDiverged(producer, stream, suspects);
     if (!dryRun) await noteHeads(db, groupId, heads);
-    for (const { key, sequence } of replay && !dryRun ? behind : []) {
-      const fromSequence = sequence + 1;
-      result.replayed += (await replayEvents(producer, { stream, key, fromSequence })).queued;
-    }
+    if (replay && !dryRun) result.replayed += await requeueAfter(producer, stream, behind);
     if (!dryRun) chosen.onProgress?.(result.behind);
     after = heads[ROWS_PER_STEP - 1]?.key;
   } while (after !== undefined);
