@@ -9,7 +9,9 @@ import type { Connection, Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
 import { startVacuum } from './embedded/vacuum.js';
 import { DatabaseError, sqlStateOf, transientFailureOf } from './errors.js';
+import { Handover } from './handover.js';
 import { Migrator } from './migrator.js';
+import { expirePlans } from './plans.js';
 import { Connections, type PoolSettings } from './pool.js';
 import { type Encode, toRequest, toResult } from './request.js';
 import { type Committed, type Plan, runTransaction } from './run-transaction.js';
@@ -61,6 +63,7 @@ export class PooledDatabase implements Database {
   readonly #wakeUps: WakeUps;
   readonly #reentry: ReentryGuard | undefined;
   readonly #host: Host;
+  readonly #handover = new Handover();
   readonly #counts = { commits: 0, rollbacks: 0, unknownCommits: 0, disconnections: 0 };
   readonly #vacuum: Loop | undefined;
   #closing: Promise<void> | undefined;
@@ -93,6 +96,7 @@ export class PooledDatabase implements Database {
     const request = toRequest(sql, values, this.#driver.encode);
     this.#reentry?.check();
     const connection = await this.#connections.acquire();
+    expirePlans(connection, this.#settings.clock);
     let reply: Reply;
     try {
       reply = await connection.send(request);
@@ -121,14 +125,19 @@ export class PooledDatabase implements Database {
     settings.signal?.throwIfAborted();
     this.#reentry?.check();
     const connections = this.#connections;
-    const connection = await connections.acquire(settings.signal);
+    const inherited = this.#handover.take();
+    const connection = inherited?.connection ?? (await connections.acquire(settings.signal));
+    expirePlans(connection, this.#settings.clock);
     const plan: Plan = {
       connection,
       settings,
       ending,
       host: this.#host,
       clock: this.#settings.clock,
+      behind: inherited?.committing,
       release: () => connections.release(connection),
+      handOver: (follower, committing) =>
+        this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
       discard: (reason) => connections.discard(connection, reason),
     };
     try {
@@ -193,6 +202,13 @@ export class PooledDatabase implements Database {
     await this.#connections.close();
     if (this.#driver.close) await this.#driver.close();
     else this.#connections.handBack();
+  }
+
+  /** A pooler may give the server's connection to someone else as soon as a COMMIT is answered. */
+  #mayKeep({ backend, broken }: Connection): boolean {
+    const wanted = this.#connections.waiting > 0 || this.#driver.pool.waitingCount > 0;
+    const direct = this.engine === 'postgres' && backend !== undefined;
+    return direct && broken === undefined && !wanted && !this.#closing;
   }
 
   async #runAside<Result>(work: Work<Result>): Promise<Result> {

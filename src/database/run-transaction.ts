@@ -1,4 +1,4 @@
-import type { Clock } from '../core/clock.js';
+import type { Clock, Timer } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { TimeoutError } from '../core/errors.js';
 import { beginSql, type TransactionSettings } from './begin.js';
@@ -6,14 +6,18 @@ import type { Connection } from './connection.js';
 import { type Ending, Session, savepointLeftOpen } from './session.js';
 import { type Host, TransactionView, type Work } from './transaction.js';
 
-/** A transaction to run, and how to give its connection back. Exactly one of the two ways is used. */
+/** A transaction to run, and how to give its connection back. Exactly one of the three ways is used. */
 export interface Plan {
   connection: Connection;
   settings: TransactionSettings;
   ending: Ending;
   host: Host;
   clock: Clock;
+  /** The COMMIT of the transaction before, if that is still in progress on the connection. */
+  behind: Promise<unknown> | undefined;
   release(): void;
+  /** Returns whether `follower` took the connection. */
+  handOver(follower: () => void, committing: Promise<unknown>): boolean;
   discard(reason: unknown): void;
 }
 
@@ -31,7 +35,12 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
   return new Promise((resolve, reject) => {
     const session = new Session(connection, abort);
     const onSignal = (): void => abort(signal?.reason);
-    const timer = timeout ? plan.clock.setTimer(() => abort(tooLong(timeout)), timeout) : undefined;
+    let timer: Timer | undefined;
+
+    function startTimer(): void {
+      if (!timeout || session.ended) return;
+      timer = plan.clock.setTimer(() => abort(tooLong(timeout)), timeout);
+    }
 
     /** Whoever ends the session first, the function or an abort, decides what happens to it. */
     function end(): boolean {
@@ -72,17 +81,22 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
         return end() ? rollBack(error) : undefined;
       }
       if (!end()) return;
+      const committing = session.finish(plan.ending);
+      const handedOver = session.follower && plan.handOver(session.follower, committing);
       try {
-        await session.finish(plan.ending);
+        await committing;
         resolve({ result, hooks: session.hooks });
       } catch (error) {
         reject(error);
       }
-      plan.release();
+      if (!handedOver) plan.release();
     }
 
     if (signal?.aborted) return onSignal();
     signal?.addEventListener('abort', onSignal);
+    // Another's slow COMMIT must neither use up this one's time nor be cancelled by it.
+    if (plan.behind) plan.behind.then(startTimer, startTimer);
+    else startTimer();
     connection.onBreak = abort;
     session.queue({ text: beginSql(settings), barrier: true });
     void run();

@@ -22,6 +22,8 @@ export class Session {
   /** How many have been made, so that each has its own name. */
   savepoints = 0;
   readonly hooks: (() => unknown)[] = [];
+  /** Starts the transaction that is to follow this one on its connection. */
+  follower: (() => void) | undefined = undefined;
   /** The error that has failed the transaction, and whether a caller was there to hear it. */
   private failure: { error: unknown; heard: boolean } | undefined;
   private last: Promise<unknown> | undefined;

@@ -94,6 +94,15 @@ export class TransactionView implements Transaction {
     this.#session.hooks.push(hook);
   }
 
+  /**
+   * Has `start` called as soon as COMMIT is sent, unless others need the connection. A transaction
+   * that it starts there and then begins in the same write, whether or not this one commits.
+   */
+  followWith(start: () => void): void {
+    this.#check();
+    this.#session.follower = start;
+  }
+
   notify(channel: string): void {
     this.afterCommit(() => this.database.notify(channel));
   }

@@ -1,5 +1,6 @@
 import type { Delivery } from '../brokers/broker.js';
 import type { OrderedEnvelope } from '../envelope.js';
+import { follows } from './cursor.js';
 import type { Failure } from './key-state.js';
 import type { ParkedEvent } from './parked-store.js';
 
@@ -108,6 +109,26 @@ export class Lane {
     if (index === entries.length) entries.push(entry);
     else entries.splice(index, 0, entry);
     return true;
+  }
+
+  /** Takes up to `most` consecutive entries for a job, starting at this index. */
+  take(from: number, most: number): Entry[] {
+    const { entries } = this;
+    const limit = Math.min(entries.length, from + most);
+    let end = from;
+    for (; end < limit; end++) {
+      const entry = entries[end] as Entry;
+      if (end > 0 && !follows(entries[end - 1] as Entry, entry)) break;
+      entry.taken = true;
+    }
+    return entries.slice(from, end);
+  }
+
+  /** Takes the entries that come next, if `job` holds just this lane's first and all is well with it. */
+  takeAfter(job: readonly Entry[], most: number): Entry[] {
+    const untroubled = this.canRun && !this.needsCare && this.turn === null;
+    const leads = job.every((entry, index) => this.entries[index] === entry);
+    return untroubled && leads ? this.take(job.length, most) : [];
   }
 
   /** Which attempt a run of this event would be, from 1. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../core/show.js';
 import { transientFailureOf } from '../../database/errors.js';
+import { TransactionView } from '../../database/transaction.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { Acks } from './acks.js';
 import { awaitLock, claim, idleLimit, takeTurn } from './claim.js';
@@ -8,6 +9,7 @@ import type { Context } from './context.js';
 import { addDeadLetters } from './dead-letter-store.js';
 import { handle, UnreadableEvent } from './handle.js';
 import { type Entry, runsOf } from './lane.js';
+import type { Link } from './line.js';
 import { unpark } from './parked-store.js';
 import { reportDeadLetter, reportFailure, reportHandled, reportSetback } from './report.js';
 import { SkipEvent } from './skip-event.js';
@@ -20,12 +22,14 @@ const BATCH_LOCK_TIMEOUT = 100;
 const LONGEST_BATCH = 1000;
 const HANDLERS_PER_WRITE = 32;
 const OVERLONG = Symbol('the batch has used up its time');
+const CALLED_OFF = Symbol('the job was begun early, and may not go on');
 
 /** How far a transaction got, which tells whose fault its failure is. */
 interface Progress {
   claimed: boolean;
   /** The entry whose handler is running. */
   current: Entry | undefined;
+  link: Link | undefined;
 }
 
 const nextTick = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
@@ -56,14 +60,18 @@ export class Runner {
   }
 
   /** Never rejects: what became of each event is left in its lane. */
-  async run(given: readonly Entry[]): Promise<void> {
+  async run(given: readonly Entry[], link?: Link): Promise<void> {
     const job = given.filter(({ lane }) => !lane.doubted && !lane.unsure);
     if (job.length === 0) return;
-    const progress: Progress = { claimed: false, current: undefined };
+    const progress: Progress = { claimed: false, current: undefined, link };
     try {
       if (job.length === 1) await this.runAlone(job[0] as Entry, progress);
       else reportHandled(this.context, await this.commit(job, progress, this.callHandler));
+      link?.ended(true);
     } catch (error) {
+      link?.ended(false);
+      // A job that was begun early and then called off has run no handler, so it leaves no mark.
+      if (link?.cleared && !(await link.cleared)) return;
       await this.recover(job, progress, error);
     }
   }
@@ -82,7 +90,8 @@ export class Runner {
       const { key, sequence, text } = entry;
       const letter = { cause: 'skipped', reason: error.message, key, sequence, text } as const;
       progress.claimed = false;
-      const passed = await this.commit([entry], { ...progress }, (tx) =>
+
+      const passed = await this.commit([entry], { ...progress, link: undefined }, (tx) =>
         addDeadLetters(tx, context.groupId, [letter]),
       );
       if (passed.length > 0) reportDeadLetter(context, letter);
@@ -101,7 +110,7 @@ export class Runner {
     );
     entry.duration = clock.now() - startedAt;
     progress.claimed = false;
-    reportHandled(context, await this.commit([entry], { ...progress }));
+    reportHandled(context, await this.commit([entry], { ...progress, link: undefined }));
   }
 
   private async recordStart(entry: Entry): Promise<boolean> {
@@ -117,10 +126,12 @@ export class Runner {
     const { db, clock, groupId } = context;
     const runs = runsOf(job);
     const turn = job[0]?.lane.turn ? job[0] : undefined;
+    const { link } = progress;
     let spent = 0;
     const work = async (tx: Transaction): Promise<[Map<string, boolean>, Entry[]]> => {
       if (turn) awaitLock(tx, context, turn);
       const claimed = await claim(tx, context, runs);
+      if (link?.cleared && !(await link.cleared)) throw CALLED_OFF;
       const due = claimed.size === runs.length ? job : job.filter(({ key }) => claimed.has(key));
       progress.claimed = true;
       // A key with more waiting is sorted again, which deletes its handled events in bulk.
@@ -138,6 +149,7 @@ export class Runner {
       progress.current = undefined;
       // A queued write that hangs must meet the timeout too, which does not cover the commit.
       await tx.flush();
+      if (link && due.length > 0 && tx instanceof TransactionView) tx.followWith(link.beginNext);
       return [claimed, due];
     };
     const [claimed, due] = await db.transaction(work, job.length > 1 ? this.together : this.alone);

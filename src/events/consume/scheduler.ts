@@ -2,8 +2,8 @@ import { inBackground } from '../../background/task.js';
 import { backoffRule } from '../../core/backoff.js';
 import { systemClock, type Timer } from '../../core/clock.js';
 import type { Context } from './context.js';
-import { follows } from './cursor.js';
 import { type Entry, Lane } from './lane.js';
+import { type Line, runLine } from './line.js';
 import { Lookout } from './lookout.js';
 import { reportSetback } from './report.js';
 import { Runner } from './runner.js';
@@ -149,17 +149,23 @@ export class Scheduler {
         this.unsorted.push(lane);
         continue;
       }
-      let before: Entry | undefined;
-      for (const entry of lane.entries) {
-        if (before && (alone || job.length >= size || !follows(before, entry))) break;
-        entry.taken = true;
-        job.push((before = entry));
-      }
+      for (const entry of lane.take(0, alone ? 1 : size - job.length)) job.push(entry);
       if (alone) break;
     }
     queue.splice(0, used);
     return job;
   }
+
+  private readonly line: Line = {
+    run: (job, link) => this.runner.run(job, link),
+    isOpen: () => !this.stopped,
+    // A key keeps its place only while no other is waiting for one.
+    takeNext: (job) => {
+      const { size, width } = this.throttle;
+      const mayStay = !this.stopped && this.ready.length === 0 && this.running <= width;
+      return mayStay ? (job[0] as Entry).lane.takeAfter(job, size) : [];
+    },
+  };
 
   private async runDangerous(): Promise<void> {
     this.runningDangerous = true;
@@ -169,9 +175,8 @@ export class Scheduler {
 
   private async run(job: Entry[]): Promise<void> {
     this.running++;
-    await this.runner.run(job);
+    await runLine(job, this.line);
     this.running--;
-    for (const entry of job) entry.taken = false;
     this.release(new Set(job.map((entry) => entry.lane)));
     // A server's replies have let the event loop turn already, and the connection is idle.
     if (job.length > 0 && this.context.db.engine === 'postgres') this.pump();
