@@ -7,6 +7,7 @@ export function show(value: unknown): string {
   }
   if (typeof value === 'function') return 'a function';
   if (Array.isArray(value)) return 'an array';
+  if (value instanceof Promise) return 'a promise (await it first)';
   if (typeof value === 'object' && value !== null) return 'an object';
   return String(value);
 }

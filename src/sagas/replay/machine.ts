@@ -112,6 +112,8 @@ export class Machine {
     // Every step that was started is settled before the first undo.
     if (open.length > 0) return this.planFor(open, now);
     if (!this.isHalted) return {};
+    const overlooked = !this.cause && this.replay.overlookedFailure();
+    if (overlooked) return { rest: { status: 'stuck', problem: storeError(overlooked) } };
     const undo = this.nextUndo(now);
     if (undo?.entry.state === 'stuck')
       return { rest: { status: 'stuck', problem: undo.entry.error } };

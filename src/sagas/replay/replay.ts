@@ -5,6 +5,7 @@ import { show } from '../../core/show.js';
 import type { SagaDefinition } from '../definition.js';
 import { StepError } from '../errors.js';
 import { MAX_STEPS } from '../limits.js';
+import { Answer } from './answer.js';
 import { createContext } from './context.js';
 import { type Entry, type History, isWork } from './history.js';
 import type { Operation, Request } from './operation.js';
@@ -30,8 +31,6 @@ export interface ReplayOptions {
   onChange(): void;
 }
 
-const ignore = (): void => {};
-
 /** Resolves once every promise that can settle has: Node runs a tick only after the microtasks. */
 const bodyAtRest = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
@@ -47,6 +46,7 @@ export class Replay {
   readonly open = new Set<Operation>();
   /** Of what it has asked for, the entry that is latest in the history. */
   private furthest: Entry | undefined;
+  private readonly answers = new Map<Entry, Answer<unknown>>();
   private changedKind: Entry | undefined;
   private isInStep = false;
 
@@ -98,6 +98,18 @@ export class Replay {
     return undefined;
   }
 
+  /** Reports a step that failed with nothing awaiting it, so that the body took it for done. */
+  overlookedFailure(): UsageError | undefined {
+    for (const [entry, { isAwaited }] of this.answers) {
+      if (isAwaited || entry.state !== 'failed' || !isWork(entry)) continue;
+      return new UsageError(
+        `The body never awaited the step ${show(entry.name)}, which failed. Await it, or catch its error, and then retry the saga.`,
+        { code: 'STEP_NOT_AWAITED' },
+      );
+    }
+    return undefined;
+  }
+
   /** Calls a step's code. A replay skips that code, so it must not ask for anything. */
   asStep<Result>(code: () => Result): Result {
     this.isInStep = true;
@@ -124,13 +136,14 @@ export class Replay {
     this.options.onChange();
   }
 
-  private ask<Answer>(make: () => Request): Promise<Answer> {
-    const answer = new Promise<unknown>((resolve, reject) => {
+  private ask<Value>(make: () => Request): Promise<Value> {
+    let entry: Entry | undefined;
+    const answer = new Answer<unknown>((resolve, reject) => {
       if (this.ending) return;
       try {
         const request = make();
         const { kind, name, step, duration, signal } = request;
-        const entry = this.entryFor(request);
+        entry = this.entryFor(request);
         // Written out, as a spread of these many shapes was the dearest line of a step.
         const asked = {
           kind,
@@ -150,9 +163,8 @@ export class Replay {
         this.end({ how: 'misused', error });
       }
     });
-    // A step may fail before the body gets round to awaiting it, which must not end the process.
-    answer.catch(ignore);
-    return answer as Promise<Answer>;
+    if (entry) this.answers.set(entry, answer);
+    return answer.mute() as Promise<Value>;
   }
 
   private entryFor(request: Request): Entry {
