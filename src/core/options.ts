@@ -66,6 +66,19 @@ export function nested<Of extends Rules>(rules: Of): Rule<Settings<Of>> {
   return (value, label) => readOptions(label, value, rules);
 }
 
+/** A list whose items must each pass `test`. `expected` names them, in the plural. */
+export function listOf<Item>(expected: string, test: (item: unknown) => unknown): Rule<Item[]> {
+  const list = rule<Item[]>(`a list of ${expected}`, Array.isArray);
+  return (value, label) => {
+    const items = list(value, label);
+    const index = items.findIndex((item) => !test(item));
+    if (index === -1) return items;
+    throw new UsageError(
+      `${label} must be a list of ${expected}, but [${index}] is ${show(items[index])}.`,
+    );
+  };
+}
+
 /** A duration of zero or more, as milliseconds. */
 export const duration: Rule<number> = parseDuration;
 

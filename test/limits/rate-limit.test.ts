@@ -87,6 +87,11 @@ it('keeps keys apart from each other and from addresses, however long', async ()
   expect(await statuses('x-key', keys)).toEqual([429, 429, 429, 429]);
 });
 
+it('takes a list as a key', async () => {
+  const { statuses } = await limited({ key: (request) => request.get('x-key')?.split('/') });
+  expect(await statuses('x-key', ['a/b', 'a,b', 'a/b'])).toEqual([200, 200, 429]);
+});
+
 it.each([
   ['throws', () => Promise.reject(new Error('No session.')), /No session/],
   ['returns an object', () => ({ id: 1 }) as never, /key must return text/],

@@ -7,13 +7,13 @@ import {
   environmentRules,
   flag,
   integer,
+  listOf,
   nested,
   oneOf,
   optional,
   positiveDuration,
   type Rule,
   readOptions,
-  rule,
   type Settings,
   shaped,
   withDefault,
@@ -96,11 +96,8 @@ const transaction: Rule<Pick<TransactionOptions, 'isolation'> | undefined> = (va
     ? undefined
     : nested({ isolation })(value === true ? {} : value, label);
 
-const listOf = <Item>(expected: string, test: (item: unknown) => boolean): Rule<Item[]> =>
-  rule(expected, (value) => Array.isArray(value) && value.every(test));
-
 const methods: Rule<Set<string>> = (value, label) => {
-  const named = listOf<string>('a list of methods', (item) => typeof item === 'string');
+  const named = listOf<string>('methods', (item) => typeof item === 'string');
   return new Set(named(value, label).map((method) => method.toUpperCase()));
 };
 
@@ -118,7 +115,7 @@ const RULES = {
   methods: withDefault(methods, ['POST', 'PATCH']),
   skip: optional(callback<(request: unknown) => boolean>()),
   notRunStatuses: withDefault(
-    listOf<number>('a list of statuses from 400 to 499', isClientError),
+    listOf<number>('statuses from 400 to 499', isClientError),
     [400, 401, 403, 405, 413, 415, 429],
   ),
   retention: withDefault(wholeDuration, '24h'),

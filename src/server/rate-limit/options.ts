@@ -11,7 +11,7 @@ import { type PermitOptions, permitRules } from '../../policies/rate-limit/permi
 import type { Observed } from '../middleware.js';
 
 /** Whose allowance a request uses. With none, it is that of the client's address. */
-export type RateLimitKey = string | number | null | undefined;
+export type RateLimitKey = string | number | readonly string[] | null | undefined;
 
 export interface RateLimitOptions<Request> extends PermitOptions, EnvironmentOptions {
   /** Names the limit in headers, events and the store. Default: made from `limit` and `per`. */

@@ -98,6 +98,9 @@ export function rateLimit<Request>(
 /** The mark keeps a key that looks like an address from spending that address's allowance. */
 function partitionOf(key: unknown): string | undefined {
   if (key === undefined || key === null || key === '') return undefined;
+  // Node types a header as text or a list, and idempotency's `scope` takes both too.
+  if (Array.isArray(key) && key.every((part) => typeof part === 'string'))
+    return partitionOf(JSON.stringify(key));
   if (typeof key !== 'string' && !Number.isFinite(key)) {
     throw new UsageError(
       `rateLimit: key must return text or a finite number, not this ${typeof key}.`,

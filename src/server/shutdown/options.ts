@@ -5,8 +5,8 @@ import {
   type EnvironmentOptions,
   environmentRules,
   flag,
+  listOf,
   positiveDuration,
-  rule,
   withDefault,
 } from '../../core/options.js';
 import type { Observed } from '../middleware.js';
@@ -74,12 +74,6 @@ export function closerOf(thing: unknown): (() => unknown) | undefined {
   if (name !== undefined) return () => methods[name]?.();
   return typeof thing === 'function' ? (thing as () => unknown) : undefined;
 }
-
-const listOf = <Member>(expected: string, test: (member: unknown) => unknown) =>
-  rule<readonly Member[]>(
-    `a list of ${expected}`,
-    (value) => Array.isArray(value) && value.every(test),
-  );
 
 const canBeCaught = (signal: unknown): boolean =>
   Object.hasOwn(constants.signals, signal as string) &&
