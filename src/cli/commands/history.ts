@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import type { RecordedAction } from '../../admin/history.js';
+import { describeTarget } from '../../admin/wording.js';
+import type { Page, PageOptions } from '../../events/operate/types.js';
+import { paged } from '../arguments.js';
+import { printPage, toned } from '../output.js';
+import { show } from '../session.js';
+
+export function addHistory(program: Command): void {
+  paged(program.command('history'))
+    .description('list the actions that operators took, newest first')
+    .action(async (flags: PageOptions, command: Command) => {
+      await show(command, (admin) => admin.history(flags), printHistory);
+    });
+}
+
+function printHistory(page: Page<RecordedAction>): void {
+  printPage(
+    page,
+    {
+      time: ({ startedAt }) => startedAt.toISOString().replace(/\.\d+/, ''),
+      actor: ({ actor }) => actor,
+      action: ({ action }) => action,
+      target: ({ target }) => describeTarget(target),
+      state: ({ state }) => toned(state),
+      changed: ({ changed }) => changed,
+      reason: ({ reason }) => reason,
+    },
+    'No action has been taken.',
+  );
+}
