@@ -83,7 +83,8 @@ async function exercise(
     nemesis.run(scheduleFaults({ seed, seconds, perSecond, allows: allowedBy(plan) })),
   ]);
   const healedAt = performance.now();
-  const deadRoutes = await stopLoad();
+  await stopLoad();
+  const deadRoutes = await workload.probeRoutes(new Dice(-seed));
   stopWatching();
 
   const progress: string[] = [];

@@ -18,21 +18,30 @@ async function count(url: string, figure: string, from: string): Promise<number>
   return row?.n ?? 0;
 }
 
-export async function eventsBehind({ databases }: Cluster): Promise<number> {
-  const handled = await count(databases.ledger, 'sum(sequence)', 'trysail.cursors');
-  return (await count(databases.teller, 'sum(sequence)', 'trysail.outbox_heads')) - handled;
+/** The events handled so far, and the events and sagas that are unfinished. */
+export type Backlog = Record<'handled' | 'events' | 'sagas', number>;
+
+export async function backlogOf({ databases }: Cluster): Promise<Backlog> {
+  const { teller, ledger, coordinator } = databases;
+  const handled = await count(ledger, 'sum(sequence)', 'trysail.cursors');
+  return {
+    handled,
+    events: (await count(teller, 'sum(sequence)', 'trysail.outbox_heads')) - handled,
+    sagas: await count(coordinator, 'count(*) - count(finished_at)', 'trysail.sagas'),
+  };
 }
 
 async function workLeft(cluster: Cluster): Promise<Counts> {
-  const { teller, ledger, coordinator } = cluster.databases;
+  const { teller, ledger } = cluster.databases;
+  const { events, sagas } = await backlogOf(cluster);
   const left = {
     [UNSENT]: await count(teller, 'count(*)', 'trysail.outbox'),
-    [BEHIND]: await eventsBehind(cluster),
+    [BEHIND]: events,
     'messages on the broker': await brokerBacklog(cluster),
     'events parked': await count(ledger, 'count(*)', 'trysail.parked_events'),
     'keys blocked': await count(ledger, 'count(blocked_at)', 'trysail.cursors'),
     'dead letters': await count(ledger, 'count(*)', 'trysail.dead_letters'),
-    'sagas unfinished': await count(coordinator, 'count(*) - count(finished_at)', 'trysail.sagas'),
+    'sagas unfinished': sagas,
   };
   return Object.fromEntries(Object.entries(left).filter(([, amount]) => amount !== 0));
 }

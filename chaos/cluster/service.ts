@@ -1,4 +1,5 @@
 import { appendFileSync } from 'node:fs';
+import { getPriority, setPriority } from 'node:os';
 import { type Child, startChild } from '../../test/support/child.js';
 import type { Report } from '../services/process.js';
 
@@ -20,6 +21,8 @@ export class Service {
   async start(): Promise<void> {
     if (!this.child) {
       const child = startChild<Report>(this.script, { env: this.env, execArgv: ['--expose-gc'] });
+      // Every link runs through this process, so on a busy machine it must come before the services.
+      setPriority(child.pid, Math.min(19, getPriority() + 10));
       this.child = child;
       this.ready = child.message((report) => report === 'ready').catch(() => {});
       void child.exited.then(({ code, signal }) => {

@@ -1,6 +1,6 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.js';
-import { eventsBehind } from '../cluster/drain.js';
+import { type Backlog, backlogOf } from '../cluster/drain.js';
 import { Dice } from '../dice.js';
 import { CALL_LIMIT } from './recorder.js';
 import { EVENTS_IN_POSTING, type Workload } from './workload.js';
@@ -13,24 +13,20 @@ export interface Rates {
 }
 
 const CALLERS = 8;
-/** Publishing waits while the ledger is this many seconds behind, so that the drain stays short. */
-const MOST_LAG = 2;
+/** New work waits while this much is unfinished, so that a slow machine still drains soon. */
+const MOST_SAGAS = 50;
+const MOST_EVENTS = { always: 1500, secondsOfWork: 2 };
 
-/** How long the services have to answer again once the faults have stopped. */
-const RECOVERY_LIMIT = 60_000;
-
-/**
- * Starts the callers. The result stops them once every route has worked again, and gives the number
- * of routes that never did.
- */
+/** Starts the callers. The result stops them, and waits a while for calls that are still out. */
 export function startLoad(
   cluster: Cluster,
   workload: Workload,
   seed: number,
   rates: Rates,
-): () => Promise<number> {
+): () => Promise<void> {
   let isRunning = true;
-  let behind = 0;
+  let backlog: Backlog = { handled: 0, events: 0, sagas: 0 };
+  let bestRate = 0;
   let callers = 0;
 
   async function repeat(interval: number, act: (dice: Dice) => Promise<unknown>): Promise<void> {
@@ -41,21 +37,24 @@ export function startLoad(
   const atRate = (rate: number, act: (dice: Dice) => Promise<unknown>): Promise<void>[] =>
     Array.from({ length: CALLERS }, () => repeat((1000 * CALLERS) / rate, act));
 
+  async function watchBacklog(): Promise<void> {
+    const before = backlog;
+    backlog = await backlogOf(cluster).catch(() => before);
+    bestRate = Math.max(bestRate * 0.9, backlog.handled - before.handled);
+  }
+
   const running = Promise.all([
-    repeat(1000, async () => (behind = await eventsBehind(cluster).catch(() => behind))),
+    repeat(1000, watchBacklog),
     ...atRate(rates.events / EVENTS_IN_POSTING, async (dice) => {
-      if (behind < MOST_LAG * rates.events) await workload.post(dice);
+      const most = MOST_EVENTS.always + MOST_EVENTS.secondsOfWork * bestRate;
+      if (backlog.events < most) await workload.post(dice);
     }),
     ...atRate(rates.transfers, (dice) => workload.transfer(dice)),
-    ...atRate(rates.sagas, (dice) => workload.startSaga(dice)),
+    ...atRate(rates.sagas, async (dice) => backlog.sagas < MOST_SAGAS && workload.startSaga(dice)),
   ]);
 
   return async () => {
-    const unheard = workload.awaitEveryRoute();
-    const giveUpAt = performance.now() + RECOVERY_LIMIT;
-    while (unheard() > 0 && performance.now() < giveUpAt) await pause(100);
     isRunning = false;
     await Promise.race([running, pause(10 * CALL_LIMIT, undefined, { ref: false })]);
-    return unheard();
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { type HttpClient, httpClient } from 'trysail/http';
 import type { Call, Calls, Posting, SagaStart, Transfer } from '../checker/history.js';
 import type { Cluster } from '../cluster/cluster.js';
@@ -5,6 +6,7 @@ import { ACCOUNTS, WALLETS } from '../cluster/databases.js';
 import type { Dice } from '../dice.js';
 import { CALL_LIMIT, newCall, record } from './recorder.js';
 
+const PROBE_TRIES = 25;
 const ACCOUNTS_IN_POSTING = 10;
 const ROUNDS_IN_POSTING = 2;
 export const EVENTS_IN_POSTING = ACCOUNTS_IN_POSTING * ROUNDS_IN_POSTING * 3;
@@ -32,25 +34,23 @@ export class Workload {
     this.coordinators = clientsOf('coordinator');
   }
 
-  /** Returns a count of the routes, on each instance, that have not succeeded since this call. */
-  awaitEveryRoute(): () => number {
-    const routes: [HttpClient[], string[]][] = [
-      [this.tellers, ['/postings', '/transfers/postgres', '/transfers/redis']],
-      [this.coordinators, ['/orders', '/awards']],
+  /** Makes one call at a time until each route has worked on each instance. Returns how many never did. */
+  async probeRoutes(dice: Dice): Promise<number> {
+    const routes = [
+      ...this.tellers.flatMap((teller) => [
+        () => this.post(dice, teller),
+        () => this.transfer(dice, [teller], 'postgres'),
+        () => this.transfer(dice, [teller], 'redis'),
+      ]),
+      ...this.coordinators.map((coordinator) => () => this.startSaga(dice, coordinator)),
     ];
-    const unheard = new Set<string>();
-    for (const [clients, paths] of routes) {
-      for (const [instance, client] of clients.entries()) {
-        for (const path of paths) {
-          unheard.add(instance + path);
-          client.on(
-            'succeeded',
-            ({ url }) => url.includes(path) && unheard.delete(instance + path),
-          );
-        }
-      }
+    let dead = 0;
+    for (const send of routes) {
+      let tries = 0;
+      while (tries < PROBE_TRIES && (await send()).outcome !== 'done') await pause(50 * ++tries);
+      if (tries === PROBE_TRIES) dead++;
     }
-    return () => unheard.size;
+    return dead;
   }
 
   /** Publishes rounds of two deposits and a withdrawal of both, which overdraws if it comes early. */
@@ -75,30 +75,36 @@ export class Workload {
   }
 
   /** Asks for a transfer, at times of both tellers at once, as a double click would. */
-  async transfer(dice: Dice): Promise<void> {
+  async transfer(
+    dice: Dice,
+    tellers = dice.oneIn(5) ? this.tellers : [dice.pick(this.tellers)],
+    keys: Transfer['keys'] = dice.oneIn(3) ? 'redis' : 'postgres',
+  ): Promise<Call> {
     const id = this.calls.transfers.length + 1;
     const from = dice.between(0, WALLETS - 1);
     const to = (from + dice.between(1, WALLETS - 1)) % WALLETS;
     const json = { id, from, to, amount: dice.between(1, 60) };
-    const transfer: Transfer = { ...json, keys: dice.oneIn(3) ? 'redis' : 'postgres', calls: [] };
+    const transfer: Transfer = { ...json, keys, calls: [] };
     this.calls.transfers.push(transfer);
     const headers = dice.oneIn(3) ? { 'x-refuse-retries': 'yes' } : {};
     const options = { json, headers, idempotencyKey: `transfer-${id}` };
     await Promise.all(
-      (dice.oneIn(5) ? this.tellers : [dice.pick(this.tellers)]).map((teller) => {
+      tellers.map((teller) => {
         const call = newCall();
         transfer.calls.push(call);
-        return record(call, () => teller.post(`/transfers/${transfer.keys}`, options));
+        return record(call, () => teller.post(`/transfers/${keys}`, options));
       }),
     );
+    return transfer.calls[0] as Call;
   }
 
-  async startSaga(dice: Dice): Promise<void> {
+  async startSaga(dice: Dice, coordinator = dice.pick(this.coordinators)): Promise<Call> {
     const id = this.calls.sagas.length + 1;
     const { path, json, expected } = dice.oneIn(2) ? planOrder(id, dice) : planAward(dice);
     const call = newCall();
     this.calls.sagas.push({ id, expected, call });
-    await record(call, () => dice.pick(this.coordinators).put(`${path}/${id}`, { json }));
+    await record(call, () => coordinator.put(`${path}/${id}`, { json }));
+    return call;
   }
 }
 
