@@ -64,7 +64,7 @@ async function medianTime<Answer>(
   while (times.length < 5) {
     const served = await startConsole({ db });
     const [address, token] = served.url.split('#token=');
-    const query = new URLSearchParams({ read, with: JSON.stringify(input) });
+    const query = new URLSearchParams({ read, with: JSON.stringify(input) }).toString();
     const headers = { 'x-trysail-console': '1', authorization: `Bearer ${token}` };
     const began = performance.now();
     check((await (await fetch(`${address}?${query}`, { headers })).json()) as Answer);

@@ -7,11 +7,8 @@ import { definePlaceOrder } from '../checkout/place-order.js';
 import { createShop } from '../checkout/shop.js';
 import { keepDoing, quiet } from './traffic.js';
 
-const CARRIER_DOWN_FOR = 5000;
-
-/** A return that waits for its parcel. If its item is refused, it finds the carrier down for a while. */
-function defineReturnOrder() {
-  const carrierUpAt = Date.now() + CARRIER_DOWN_FOR;
+/** A return that waits for its parcel. If its item is refused, it finds the carrier down. */
+function defineReturnOrder(carrier: { isUp: boolean }) {
   return defineSaga(
     { name: 'return-order', version: 1 },
     async (saga, item: { sku: string; sealed: boolean }) => {
@@ -19,8 +16,7 @@ function defineReturnOrder() {
         run: () => pause(350, { pickup: 'P-1042' }),
         async undo() {
           await pause(150);
-          if (Date.now() < carrierUpAt)
-            throw new Error('The carrier answered 503: down for maintenance.');
+          if (!carrier.isUp) throw new Error('The carrier answered 503: down for maintenance.');
         },
         undoRetryFor: '1s',
       });
@@ -52,8 +48,11 @@ export async function startOrders(db: Database) {
     },
     { idempotencyKeys: true, retry: false, attemptTimeout: '500ms' },
   );
-  const [placeOrder, returnOrder] = [definePlaceOrder(services), defineReturnOrder()];
+  const carrier = { isUp: false };
+  const [placeOrder, returnOrder] = [definePlaceOrder(services), defineReturnOrder(carrier)];
   const sagas = await startSagas({ db, sagas: [placeOrder, returnOrder], logger: quiet });
+  // The carrier is back once the return is stuck, so that a retry from the console succeeds.
+  sagas.on('stuck', () => (carrier.isUp = true));
 
   await sagas.start(returnOrder, { id: 'return-1', input: { sku: 'kettle', sealed: false } });
   const stopTraffic = keepDoing(300, (turn) => {

@@ -163,9 +163,9 @@ describeWith('postgres', 'the console over HTTP', () => {
   it('gives data on its own server only for its own token', async () => {
     const db = await postgres.open();
     const consoles = [await startConsole({ db }), await startConsole({ db })];
-    onTestFinished(
-      async () => void (await Promise.all([...consoles, ...consoles].map((each) => each.stop()))),
-    );
+    onTestFinished(async () => {
+      await Promise.all([...consoles, ...consoles].map((each) => each.stop()));
+    });
     const [[address, token] = [], [, other] = []] = consoles.map(({ url }) => url.split('#token='));
     const statusWith = async (authorization?: string) =>
       (await ask(`${address}?read=status`, { ...FROM_PAGE, authorization })).status;

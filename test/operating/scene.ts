@@ -86,11 +86,11 @@ export async function createScene(postgres: PostgresFixture) {
     handled,
     statusOf,
     blockedKeys,
-    mend(): void {
+    mend(this: void): void {
       isBroken = false;
     },
     /** Blocks each key on an event that fails with `error`, with an event noted `after KEY` behind it. */
-    async block(keys: string[], error = 'The ledger is closed.'): Promise<void> {
+    async block(this: void, keys: string[], error = 'The ledger is closed.'): Promise<void> {
       const before = (await blockedKeys()) ?? 0;
       const events = keys.flatMap((key) => [
         { key, type: 'noted' as const, data: { note: error, fails: true } },

@@ -28,7 +28,7 @@ export function read<Name extends keyof Reads>(
   name: Name,
   input?: InputOf<Name>,
 ): Promise<ResultOf<Name>> {
-  const query = new URLSearchParams({ read: name, with: JSON.stringify(input) ?? '' });
+  const query = new URLSearchParams({ read: name, with: JSON.stringify(input) ?? '' }).toString();
   return send(
     `?${query}`,
     { signal: AbortSignal.timeout(READ_TIMEOUT) },

@@ -9,7 +9,7 @@ export interface Route {
 
 export function linkTo(view: string, params: Route['params'] = {}): string {
   const given = Object.entries(params).filter((entry): entry is [string, string] => !!entry[1]);
-  return `#/${view}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
+  return `#/${view}${given.length > 0 ? `?${new URLSearchParams(given).toString()}` : ''}`;
 }
 
 export function goTo(view: string, params?: Route['params']): void {
