@@ -75,7 +75,9 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
     async function run(): Promise<void> {
       let result: Result;
       try {
-        result = await work(new TransactionView(session, plan.host));
+        const tx = new TransactionView(session, plan.host);
+        result = await work(tx);
+        if (tx.hasUnfinished) await tx.finishAll();
         if (session.depth > 0) throw savepointLeftOpen();
       } catch (error) {
         return end() ? rollBack(error) : undefined;

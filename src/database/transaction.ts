@@ -17,6 +17,7 @@ export interface Host {
 /** One holder's access to a transaction. It is revoked with its holder, so a late query never runs. */
 export class TransactionView implements Transaction {
   #revoked = false;
+  #unfinished: Set<Promise<unknown>> | undefined;
   readonly #session: Session;
   readonly #host: Host;
   readonly #parent: TransactionView | undefined;
@@ -31,6 +32,29 @@ export class TransactionView implements Transaction {
 
   get database(): Database {
     return this.#host.database;
+  }
+
+  /** Whether its holder's function is still running. */
+  get isOpen(): boolean {
+    return this.#isLive();
+  }
+
+  /** Whether a call given to `track` is still going. */
+  get hasUnfinished(): boolean {
+    return Boolean(this.#unfinished?.size);
+  }
+
+  /** Has `finishAll` wait for this call. Returns the promise to give its caller. */
+  track<Result>(call: Promise<Result>): Promise<Result> {
+    const unfinished = (this.#unfinished ??= new Set());
+    const tracked = call.finally(() => unfinished.delete(tracked));
+    unfinished.add(tracked);
+    return tracked;
+  }
+
+  /** Waits for the calls that its holder did not await, and rejects if one does. */
+  async finishAll(): Promise<void> {
+    while (this.#unfinished?.size) await Promise.all(this.#unfinished);
   }
 
   query<Row>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
@@ -62,7 +86,9 @@ export class TransactionView implements Transaction {
     this.#check();
     const view = new TransactionView(this.#session, this.#host, this);
     try {
-      return await work(view);
+      const result = await work(view);
+      if (view.hasUnfinished) await view.finishAll();
+      return result;
     } finally {
       view.#revoked = true;
     }

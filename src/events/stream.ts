@@ -2,7 +2,7 @@ import { UsageError } from '../core/errors.js';
 import { type Rule, shaped } from '../core/options.js';
 import { isSchema } from '../core/schema.js';
 import { show } from '../core/show.js';
-import type { TransactionHandle } from '../database/adapters/join.js';
+import { partOf, type TransactionHandle } from '../database/adapters/join.js';
 import { keyProblem, nameRule } from './limits.js';
 import { publishEvent, publishEvents } from './publish/publish.js';
 import type { EventTypes, NewEvent, PublishedEvent, StreamDefinition } from './types.js';
@@ -25,8 +25,8 @@ export function defineStream<Types extends EventTypes>(name: string, types: Type
   const stream: Stream<Types> = Object.freeze({
     name,
     types: Object.freeze({ ...types }),
-    publish: (tx, event) => publishEvent(tx, stream, event),
-    publishMany: (tx, events) => publishEvents(tx, stream, events),
+    publish: (tx, event) => partOf(tx, publishEvent(tx, stream, event)),
+    publishMany: (tx, events) => partOf(tx, publishEvents(tx, stream, events)),
   } satisfies Stream<Types>);
   return stream;
 }

@@ -1,11 +1,23 @@
 import { type Loop, type NextPass, startLoop } from '../background/loop.js';
+import { UsageError } from '../core/errors.js';
 import { readJson } from '../core/json.js';
+import { show } from '../core/show.js';
+import { TransactionView } from '../database/transaction.js';
+import type { JoinedTransaction } from '../database/types.js';
 import { compensatedError, notFoundError, SagaError, stuckError } from './errors.js';
 import type { SagasSettings } from './options.js';
 import { type Awaited, readEndings, type SagaEnding } from './store/endings.js';
 import type { Departure } from './worker/execution.js';
 
 const SHORTEST_POLL = 20;
+
+/** How long `result()` waits for the transaction that started its saga. */
+const COMMIT_PATIENCE = 10_000;
+
+interface Wanted extends Awaited {
+  /** The caller's transaction that started it, if one did. */
+  tx: JoinedTransaction | undefined;
+}
 
 interface Waiter extends Awaited {
   resolve(ending: SagaEnding): void;
@@ -33,7 +45,7 @@ export class Results {
     });
   }
 
-  async wait(awaited: Awaited, signal: AbortSignal | undefined): Promise<unknown> {
+  async wait(awaited: Wanted, signal: AbortSignal | undefined): Promise<unknown> {
     const { id } = awaited;
     signal?.throwIfAborted();
     const { status, result, cause, problem } = await this.ending(awaited, signal);
@@ -59,14 +71,22 @@ export class Results {
     await this.answerOnce();
   }
 
-  private ending(awaited: Awaited, signal: AbortSignal | undefined): Promise<SagaEnding> {
-    const { id } = awaited;
+  private ending(awaited: Wanted, signal: AbortSignal | undefined): Promise<SagaEnding> {
+    const { id, tx } = awaited;
+    const isUncommitted = (): boolean => tx instanceof TransactionView && tx.isOpen;
     return new Promise((resolve, reject) => {
       const waiters = this.waiters.get(id) ?? new Set();
       const abort = (): void => waiter.reject(signal?.reason);
+      // Awaited inside that transaction, it would hold a connection and its locks for ever.
+      const impatience = isUncommitted()
+        ? this.settings.clock.setTimer(() => {
+            if (isUncommitted()) waiter.reject(awaitedInside(id));
+          }, COMMIT_PATIENCE)
+        : undefined;
       const leaving =
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
+          impatience?.cancel();
           signal?.removeEventListener('abort', abort);
           if (waiters.delete(waiter) && waiters.size === 0) this.waiters.delete(id);
           settle(value);
@@ -106,4 +126,11 @@ export class Results {
       reject(new SagaError(id, what, { code: 'SAGAS_STOPPED', outcome: 'unknown', cause }));
     }
   }
+}
+
+function awaitedInside(id: string): UsageError {
+  return new UsageError(
+    `Saga ${show(id)} cannot begin until the transaction that started it commits. Await result() after the commit, not inside it.`,
+    { code: 'RESULT_IN_TRANSACTION' },
+  );
 }

@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { guard } from '../core/guard.js';
 import { optional, readOptions, rule, shaped } from '../core/options.js';
 import { show } from '../core/show.js';
+import { partOf } from '../database/adapters/join.js';
+import type { JoinedTransaction } from '../database/types.js';
 import type { SagaHandle, Sagas, SignalOptions, StartedSaga } from './api.js';
 import { definitionRule, type SagaDefinition, writePayload } from './definition.js';
 import { isName, nameRule } from './limits.js';
@@ -42,18 +44,19 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
   let stopped: Promise<void> | undefined;
 
   const signal: Sagas['signal'] = (id, name, data, signalOptions) =>
-    sendSignal(db, definitions, { id, name, data }, signalOptions);
+    partOf(signalOptions?.tx, sendSignal(db, definitions, { id, name, data }, signalOptions));
+  const cancel: Sagas['cancel'] = (id, given) => partOf(given?.tx, cancelSaga(db, id, given));
 
-  function handleOn(id: string, transactionId?: string): SagaHandle {
+  function handleOn(id: string, transactionId?: string, tx?: JoinedTransaction): SagaHandle {
     return {
       id,
       result: async (given) =>
         results.wait(
-          { id, transactionId },
+          { id, transactionId, tx },
           given && readOptions('result', given, resultRules).signal,
         ),
       signal: (name, data?: unknown, given?: SignalOptions) => signal(id, name, data, given),
-      cancel: (given) => cancelSaga(db, id, given),
+      cancel: (given) => cancel(id, given),
     };
   }
 
@@ -83,7 +86,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
       ? starter.startIn(tx, saga)
       : starter.start(definition, saga));
     if (created) reporter.report('started', { id, saga: name, version });
-    return { ...handleOn(id, transactionId), created };
+    return { ...handleOn(id, transactionId, tx), created };
   }
 
   async function stop(): Promise<void> {
@@ -93,7 +96,8 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
   }
 
   return {
-    start: start as Sagas['start'],
+    start: ((saga: unknown, given?: { tx?: unknown }) =>
+      partOf(given?.tx, start(saga, given))) as Sagas['start'],
     handle: ((definition: unknown, id: string) => {
       definitionRule(definition, 'handle: the saga');
       return handleOn(nameRule(id, 'handle: the id'));
@@ -101,7 +105,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     get: (id) => getSaga(db, id),
     count: () => countSagas(db),
     signal,
-    cancel: (id, given) => cancelSaga(db, id, given),
+    cancel,
     use(hooks) {
       const { host } = worker;
       const before = host.hooks;

@@ -36,6 +36,14 @@ export function joinTransaction(
   return new Joined((text, values) => adapter.run(handle as never, text, values, outside));
 }
 
+/**
+ * Makes a call part of Trysail's own transaction even if nobody awaits it. It sends its SQL only
+ * after checks of its own, so the commit would otherwise go ahead without it.
+ */
+export function partOf<Result>(handle: unknown, call: Promise<Result>): Promise<Result> {
+  return handle instanceof TransactionView ? handle.track(call) : call;
+}
+
 class Joined implements JoinedTransaction {
   private schema: Schema | undefined;
 

@@ -2,7 +2,7 @@ import { type Duration, parseDuration } from '../../core/duration.js';
 import { Refusal, UsageError } from '../../core/errors.js';
 import { type Json, readJson, writeJson } from '../../core/json.js';
 import { callback, optional, readOptions } from '../../core/options.js';
-import { joinTransaction, type TransactionHandle } from '../../database/adapters/join.js';
+import { joinTransaction, partOf, type TransactionHandle } from '../../database/adapters/join.js';
 import type { Database, JoinedTransaction } from '../../database/types.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
 import { barrierSchema } from './schema.js';
@@ -59,11 +59,11 @@ export function barrier<Result = unknown>(
   key: { undo: string },
   revert: (result: Result) => unknown,
 ): Promise<boolean>;
-export async function barrier(
-  handle: TransactionHandle,
-  key: object,
-  given: Work,
-): Promise<unknown> {
+export function barrier(handle: TransactionHandle, key: object, work: Work): Promise<unknown> {
+  return partOf(handle, pass(handle, key, work));
+}
+
+async function pass(handle: TransactionHandle, key: object, given: Work): Promise<unknown> {
   const tx = joinTransaction(handle, 'barrier');
   const { run, undo } = readOptions('barrier', key, keyRules);
   const work = callback<Work>()(given, 'barrier: the work');
