@@ -15,7 +15,8 @@ local operation, keepFor = args[1], args[3]
 local fresh = args[2] .. string.format('@%.0f', micros)
 
 if operation == 'read' then
-  local version, json, storedAt = unpack(redis.call('HMGET', key, 'version', 'json', 'at'))
+  local format, version, json, storedAt = unpack(redis.call('HMGET', key, 'format', 'version', 'json', 'at'))
+  if format then newerFormat() end
   if json then return { version, json, math.max(0, now - storedAt) } end
   if not version then redis.call('HSET', key, 'version', fresh) end
   if redis.call('PTTL', key) < tonumber(keepFor) then redis.call('PEXPIRE', key, keepFor) end

@@ -16,6 +16,7 @@ local value = redis.call('GET', key)
 if not value then
   return action == 'claim' and hold(rest)
 end
+if string.sub(value, 1, 1) == 'v' then newerFormat() end
 local leaseEnd, owner, fingerprint = string.match(value, '^(%S+) (%S+) (%S+) ')
 local open = leaseEnd ~= '-'
 local lapsed = open and tonumber(leaseEnd) <= now
@@ -37,7 +38,8 @@ elseif action == 'claim' and ours then
 end
 return { lapsed and 1 or 0, value }`;
 
-type Found = [lapsed: number, value: string];
+/** A client with `stringNumbers` gives each number as text. */
+type Found = [lapsed: number | string, value: string];
 
 /** Idempotency keys in Redis. Leases run on the server's clock, so instances need not agree on the time. */
 export function redisIdempotencyStore(client: RedisClient, prefix: string): IdempotencyStore {
@@ -61,13 +63,13 @@ export function redisIdempotencyStore(client: RedisClient, prefix: string): Idem
 }
 
 function claimed(reply: unknown): 'claimed' | KeyRecord {
-  return reply === 1 ? 'claimed' : recordOf(reply as Found);
+  return reply === 1 || reply === '1' ? 'claimed' : recordOf(reply as Found);
 }
 
 function recordOf([lapsed, value]: Found): KeyRecord {
   const [head = '', token = '', fingerprint = ''] = /^\S+ (\S+) (\S+) /.exec(value) ?? [];
   const response = value.length > head.length ? decode(value.slice(head.length)) : undefined;
-  return { token, fingerprint, lapsed: lapsed === 1, response };
+  return { token, fingerprint, lapsed: Number(lapsed) === 1, response };
 }
 
 /** A line of JSON, and then the body: text as it is, and bytes in base 64. */

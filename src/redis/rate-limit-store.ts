@@ -15,6 +15,7 @@ if not args.limit then args.limit, args.per, args.span = args[1] + 0, args[2] * 
 local limit, per = args.limit, args.per
 local log = redis.call('GET', key) or ''
 local size, used, first, oldest, count = #log, 0, 9, micros, 0
+if string.sub(log, 1, 1) == 'v' then newerFormat() end
 if size > 0 then used, oldest, count = struct.unpack('<ddI4', log) end
 
 while used > 0 and oldest <= micros - per do

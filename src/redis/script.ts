@@ -27,6 +27,9 @@ const batched = (body: string): string => `
 local time = redis.call('TIME')
 local micros = time[1] * 1000000 + time[2]
 local now = math.floor(micros / 1000)
+local function newerFormat()
+  error('a key holds a newer format than this code knows. Upgrade Trysail here.', 0)
+end
 local function run(key, args)
 ${body}
 end
@@ -51,6 +54,9 @@ return replies`;
  * Makes a function that runs `body`: Lua that sees `key`, `args`, and the server's time as `now`
  * (whole milliseconds) and `micros`. Calls made in one turn of the event loop run as one script, in
  * order, and each fails alone.
+ *
+ * A later format must begin its strings with "v", as none does now, and give its hashes a `format`
+ * field. A body that meets either calls `newerFormat()`, which fails the call.
  */
 export function scriptRunner(client: RedisClient, body: string): RunScript {
   const source = batched(body);

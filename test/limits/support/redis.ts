@@ -1,4 +1,4 @@
-import { Cluster, Redis } from 'ioredis';
+import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { afterAll, beforeAll, onTestFinished, vi } from 'vitest';
 import { startRedis } from '../../support/redis.js';
 import { freePort, HOST, type TestServer } from '../../support/server.js';
@@ -7,7 +7,9 @@ export interface Deployment {
   /** One server, or the three masters of a cluster. */
   readonly servers: TestServer[];
   /** A new client, closed after the test. */
-  connect(options?: { keyPrefix?: string; stringNumbers?: boolean }): Redis | Cluster;
+  connect(
+    options?: Pick<RedisOptions, 'keyPrefix' | 'stringNumbers' | 'enableAutoPipelining'>,
+  ): Redis | Cluster;
   /** Sends a command to every server. */
   onEach(command: string, ...args: string[]): Promise<unknown[]>;
 }
@@ -62,7 +64,10 @@ export function useRedis(kind: 'single' | 'cluster'): Deployment {
       const client =
         kind === 'single'
           ? new Redis({ ...nodes[0], ...options })
-          : new Cluster(nodes, { redisOptions: options });
+          : new Cluster(nodes, {
+              redisOptions: options,
+              enableAutoPipelining: options.enableAutoPipelining ?? false,
+            });
       onTestFinished(() => client.disconnect());
       return client.on('error', () => {});
     },
