@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { natsBroker } from '../../src/events/brokers/nats/index.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
@@ -6,12 +5,7 @@ import { closing, freshStream, listen, recordingLogger, send } from '../brokers/
 import { describeWith } from '../support/describe-with.js';
 import { startNats } from '../support/nats.js';
 import type { TestServer } from '../support/server.js';
-
-/** How many of this process's sockets to a port would keep it from exiting. */
-function socketsTo(port: number): number {
-  const handles = (process as unknown as { _getActiveHandles(): Socket[] })._getActiveHandles();
-  return handles.filter((handle) => !handle.destroyed && handle.remotePort === port).length;
-}
+import { socketsTo } from './sockets.js';
 
 describeWith('nats', 'natsBroker on a link that fails', () => {
   let server: TestServer;

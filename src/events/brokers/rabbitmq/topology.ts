@@ -6,6 +6,8 @@ import type { RabbitmqSettings } from './options.js';
 
 const NOT_FOUND = 404;
 const RESOURCE_LOCKED = 405;
+/** The server refuses a queue with a time to live over ten years, so a longer retention sets none. */
+const LONGEST_TTL = 315_360_000_000;
 
 /**
  * Names and creates what a stream needs: a fanout exchange, a quorum queue for each group, and a
@@ -72,7 +74,7 @@ export class Topology {
       'x-queue-type': 'quorum',
       // From version 4, a message that is given back 20 times is otherwise dropped.
       'x-delivery-limit': 1_000_000_000,
-      ...(retention && { 'x-message-ttl': Math.ceil(retention) }),
+      ...(retention && retention <= LONGEST_TTL && { 'x-message-ttl': Math.ceil(retention) }),
     };
     // This exchange carries nothing. It records that the copy finished, so that a crash repeats it.
     const filled = `${queue}.filled`;
