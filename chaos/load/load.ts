@@ -47,7 +47,9 @@ export function startLoad(
     repeat(1000, watchBacklog),
     ...atRate(rates.events / EVENTS_IN_POSTING, async (dice) => {
       const most = MOST_EVENTS.always + MOST_EVENTS.secondsOfWork * bestRate;
-      if (backlog.events < most) await workload.post(dice);
+      if (backlog.events >= most) return;
+      // Postings are the heavy calls. Pressing on with them would keep a slow machine from recovering.
+      if ((await workload.post(dice)).outcome !== 'done') await pause(200);
     }),
     ...atRate(rates.transfers, (dice) => workload.transfer(dice)),
     ...atRate(rates.sagas, async (dice) => backlog.sagas < MOST_SAGAS && workload.startSaga(dice)),

@@ -78,11 +78,14 @@ app.post<{ Body: { changes: Posting['changes']; careless: boolean } }>(
         data: { amount: Math.abs(change) },
       })),
     );
-    await db.transaction(async (tx) => {
-      await accounts.publishMany(tx, events);
-      // The bug that turns a COMMIT into a rollback without an error.
-      if (request.body.careless) await tx.query('select 1 / 0').catch(() => {});
-    });
+    await db.transaction(
+      async (tx) => {
+        await accounts.publishMany(tx, events);
+        // The bug that turns a COMMIT into a rollback without an error.
+        if (request.body.careless) await tx.query('select 1 / 0').catch(() => {});
+      },
+      { lockTimeout: LEASE, idleTimeout: LEASE },
+    );
     return {};
   },
 );
