@@ -1,5 +1,5 @@
 // Usage: npm run bench -- [SUITE [CASE...]]
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { advantage, figureText, type Result, type Row, type Suite } from './harness.js';
 
 const suiteFile = (name: string): URL => new URL(`${name}/suite.js`, import.meta.url);
@@ -30,6 +30,11 @@ mkdirSync('build/results', { recursive: true });
 for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
   const { title, method, cases }: Suite = (await import(suiteFile(name).href)).default;
   console.log(`\n${title}`);
+  // The result of a case that no longer exists must not reach the report.
+  for (const file of readdirSync('build/results')) {
+    const [suite, old = ''] = file.split('.');
+    if (suite === name && !(old in cases)) rmSync(`build/results/${file}`);
+  }
   for (const chosen of choose(Object.keys(cases), chosenCases)) {
     const rows = (await cases[chosen]?.()) ?? [];
     rows.forEach(print);
