@@ -220,3 +220,14 @@ describe('in a process of its own', () => {
     expect((await exited).code).not.toBe(0);
   });
 });
+
+it("outwaits a saga worker's or consumer's default stop before it closes their database", async () => {
+  const closed: string[] = [];
+  const worker = async () => {
+    await new Promise<void>((resolve) => clock.setTimer(resolve, 10_100));
+    closed.push('worker');
+  };
+  const { clock, finish } = await service(ok, { close: [worker, () => closed.push('db')] });
+  expect(await finish()).toMatchObject({ clean: true });
+  expect(closed).toEqual(['worker', 'db']);
+});

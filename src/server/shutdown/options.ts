@@ -26,7 +26,7 @@ export interface GracefulShutdownOptions extends EnvironmentOptions {
   delay?: Duration | undefined;
   /** How long requests in hand may take to finish before they are cut off. Default: `'15s'`. */
   drainTimeout?: Duration | undefined;
-  /** How long each thing in `close` may take before the next is closed. Default: `'10s'`. */
+  /** How long each thing in `close` may take before the next is closed. Default: `'15s'`. */
   closeTimeout?: Duration | undefined;
   /** The signals that start it. Default: `['SIGTERM', 'SIGINT']`. */
   signals?: readonly NodeJS.Signals[] | undefined;
@@ -87,7 +87,7 @@ export const shutdownRules = {
   ),
   delay: withDefault(duration, '5s'),
   drainTimeout: withDefault(positiveDuration, '15s'),
-  closeTimeout: withDefault(positiveDuration, '10s'),
+  closeTimeout: withDefault(positiveDuration, '15s'),
   signals: withDefault(listOf<NodeJS.Signals>('signals that can be caught', canBeCaught), [
     'SIGTERM',
     'SIGINT',
