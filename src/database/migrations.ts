@@ -43,6 +43,12 @@ export async function installedVersion(db: Queryable, schema: Schema): Promise<n
   return rows[0]?.version ?? 0;
 }
 
+/** Whether the database has a feature's tables, without making them. Throws if they are newer than this code. */
+export async function hasTables(db: Queryable, schema: Schema): Promise<boolean> {
+  const version = await installedVersion(db, schema);
+  return isCurrent(schema, version) || version > 0;
+}
+
 /**
  * The SQL that brings a feature's tables from version `from` (default: 0, none) to the newest, for
  * your own migration tool. Run it in one transaction.

@@ -144,7 +144,9 @@ function read(text: string): Envelope {
   if (event?.specversion !== '1.0') refuse('it is not a CloudEvent with specversion "1.0"');
   const format = event.trysail ?? undefined;
   if (format === HEADS_FORMAT) return { kind: 'heads', heads: readHeads(event.data) };
-  if (format !== undefined && format !== FORMAT) refuse('it has an unknown trysail format');
+  if (format !== undefined && format !== FORMAT) {
+    refuse('it has an unknown trysail format, as from a newer version. Upgrade Trysail here');
+  }
 
   const id = required(event, 'id');
   const source = required(event, 'source');

@@ -9,7 +9,7 @@ import {
   type Settings,
   withDefault,
 } from '../../core/options.js';
-import { installedVersion } from '../../database/migrations.js';
+import { hasTables } from '../../database/migrations.js';
 import { databaseRule } from '../../database/rule.js';
 import type { Database } from '../../database/types.js';
 import { findGroup } from '../consume/group.js';
@@ -43,7 +43,7 @@ export const actionRules = {
 
 /** Looking at a database must not create tables in it. */
 export async function hasConsumers(owner: string, db: Database): Promise<boolean> {
-  return (await installedVersion(databaseRule(db, `${owner}: db`), consumerSchema)) > 0;
+  return hasTables(databaseRule(db, `${owner}: db`), consumerSchema);
 }
 
 /** Checks an operator function's options, and finds the group that they name. */

@@ -8,7 +8,7 @@ import {
   rule,
   withDefault,
 } from '../../core/options.js';
-import { installedVersion } from '../../database/migrations.js';
+import { hasTables } from '../../database/migrations.js';
 import type { Database } from '../../database/types.js';
 import type { Head } from '../envelope.js';
 import { keyRule, nameRule } from '../limits.js';
@@ -148,5 +148,5 @@ export async function producerHeads(db: Database, options: ProducerHeadsOptions)
 
 /** Looking at a database must not create tables in it. */
 async function hasOutbox(db: Database): Promise<boolean> {
-  return (await installedVersion(db, outboxSchema)) > 0;
+  return hasTables(db, outboxSchema);
 }
