@@ -3,6 +3,7 @@ import { Redis } from 'ioredis';
 import { queryOnce } from '../../test/support/postgres.js';
 import type { Reading } from '../checker/levels.js';
 import type { Cluster } from './cluster.js';
+import { pruneShop } from './operator.js';
 import type { Service } from './service.js';
 
 type Note = (subject: string, unit: Reading['unit'], value: number) => void;
@@ -39,12 +40,13 @@ async function readRedis(url: string, note: Note): Promise<void> {
   note('redis', 'rows', await redis.dbsize().finally(() => redis.disconnect()));
 }
 
-/** Reads every gauge each few seconds, for so many. One that a fault hides is left out of that round. */
+/** Reads every gauge and prunes the shop, each few seconds. What a fault hides is left out of that round. */
 export async function readGauges(
-  { databases, servers, links }: Cluster,
+  cluster: Cluster,
   watched: Service[],
   seconds: number,
 ): Promise<Reading[]> {
+  const { databases, servers, links } = cluster;
   const readings: Reading[] = [];
   const start = performance.now();
   const progress = (): number => (performance.now() - start) / (seconds * 1000);
@@ -57,6 +59,7 @@ export async function readGauges(
       ...watched.map((service) => readProcess(service, note)),
       ...Object.entries(databases).map(([role, url]) => readDatabase(role, url, note)),
       readRedis(servers.redis.url, note),
+      pruneShop(cluster),
       pause(INTERVAL),
     ]);
   }

@@ -2,10 +2,17 @@ import { type JetStreamManager, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { openDatabase } from 'trysail/database';
 import { reconcileGroup } from 'trysail/events';
+import { pruneBarriers } from 'trysail/sagas';
 import { accounts } from '../../examples/bank/accounts.js';
+import { queryOnce } from '../../test/support/postgres.js';
 import type { Cluster } from './cluster.js';
 
 const STREAM = `trysail_${accounts.name}`;
+const logger = { info() {}, warn() {}, error() {} };
+
+const OLDEST_SAGA = `
+  select coalesce(extract(epoch from now() - min(created_at)) * 1000, 0)::integer as age
+  from trysail.sagas where finished_at is null`;
 
 async function manage<Result>(
   { servers }: Cluster,
@@ -32,7 +39,6 @@ export async function brokerBacklog(cluster: Cluster): Promise<number> {
 
 /** The one step that an operator takes, and only after a purge. Returns the events sent again. */
 export async function replay({ databases }: Cluster): Promise<number> {
-  const logger = { info() {}, warn() {}, error() {} };
   const producer = await openDatabase(databases.teller, { logger });
   try {
     const db = await openDatabase(databases.ledger, { logger });
@@ -41,4 +47,11 @@ export async function replay({ databases }: Cluster): Promise<number> {
   } finally {
     await producer.close();
   }
+}
+
+/** Routine upkeep. A key must outlive its saga, so the age is counted from the oldest that is unfinished. */
+export async function pruneShop({ databases }: Cluster): Promise<void> {
+  const [oldest] = await queryOnce<{ age: number }>(databases.coordinator, OLDEST_SAGA);
+  const db = await openDatabase(databases.shop, { logger });
+  await pruneBarriers(db, { olderThan: (oldest?.age ?? 0) + 60_000 }).finally(() => db.close());
 }
