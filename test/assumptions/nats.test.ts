@@ -20,7 +20,7 @@ describeWith('nats', 'natsBroker on a link that fails', () => {
     return proxy;
   }
   const open = (servers: string) =>
-    natsBroker({ servers, timeout: '1s', logger: recordingLogger() });
+    natsBroker({ servers, timeout: '3s', logger: recordingLogger() });
   const LARGE = Array<string>(30).fill('x'.repeat(1_000_000));
 
   it('stores a message once when its confirmation is lost', async () => {
@@ -46,7 +46,7 @@ describeWith('nats', 'natsBroker on a link that fails', () => {
 
   it('closes while it has more to write than the socket takes', async () => {
     const [broker, stream] = [await open(server.url), freshStream()];
-    await send(broker, stream, 'first');
+    await listen(broker, stream);
     server.freeze();
     onTestFinished(() => server.thaw());
     await expect(send(broker, stream, ...LARGE)).rejects.toThrow();
