@@ -29,7 +29,7 @@ async function medianTime(ask: () => Promise<void>): Promise<number> {
 }
 
 const page = (options: ListSagasOptions) =>
-  medianTime(async () => assert.equal((await listSagas(db, options)).sagas.length, 50));
+  medianTime(async () => assert.equal((await listSagas(db, options)).items.length, 50));
 
 const times = {
   'the first page': await page({}),

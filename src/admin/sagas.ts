@@ -14,8 +14,7 @@ export async function readSagas(
   options?: ListSagasOptions,
 ): Promise<Page<SagaSummary>> {
   if (!(await hasFeature(db, sagasSchema))) return { items: [], next: undefined };
-  const { sagas, next } = await listSagas(db, options);
-  return { items: sagas, next };
+  return listSagas(db, options);
 }
 
 export async function readSaga(db: Database, id: string): Promise<SagaDetails> {

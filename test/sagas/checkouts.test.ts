@@ -68,7 +68,7 @@ describeWith('postgres', 'checkouts on worker processes', () => {
         ids.map((id) => client.start(placeOrder, { id: `${id}`, input: orders[id] as never })),
       );
       const owners = async () =>
-        (await listSagas(db, { status: 'running', limit: 1000 })).sagas.map(({ owner }) =>
+        (await listSagas(db, { status: 'running', limit: 1000 })).items.map(({ owner }) =>
           Number(owner?.split(':').at(-1)),
         );
       await expect

@@ -46,7 +46,7 @@ describeWith('postgres', 'operating sagas', () => {
   test('an undo that keeps failing stops the undoing, shows why, and can be retried', async () => {
     const { db, handle, log, bank } = await stuckOnRefund();
     expect(log).toEqual(['reserve']);
-    expect((await listSagas(db, { status: 'stuck' })).sagas).toMatchObject([
+    expect((await listSagas(db, { status: 'stuck' })).items).toMatchObject([
       { id: 'one', cause: { step: 'ship' }, problem: { step: 'charge' }, owner: undefined },
     ]);
     expect(
@@ -109,7 +109,7 @@ describeWith('postgres', 'operating sagas', () => {
 
   test('pages cover every match once, newest first, and counts agree', async () => {
     const db = await postgres.open();
-    expect(await listSagas(db)).toEqual({ sagas: [], next: undefined });
+    expect(await listSagas(db)).toEqual({ items: [], next: undefined });
     await db.ensure(sagasSchema);
     await db.query(`
       insert into trysail.sagas (id, name, version, status, nonce, created_at, updated_at, wake_at)
@@ -117,9 +117,9 @@ describeWith('postgres', 'operating sagas', () => {
              gen_random_uuid(), now(), 'epoch', case when n % 10 = 0 then 'epoch'::timestamptz end
       from generate_series(1, 300) n`);
     async function idsOf(options: ListSagasOptions): Promise<number[]> {
-      const { sagas, next } = await listSagas(db, { limit: 7, ...options });
+      const { items, next } = await listSagas(db, { limit: 7, ...options });
       return [
-        ...sagas.map(({ id }) => Number(id)),
+        ...items.map(({ id }) => Number(id)),
         ...(next ? await idsOf({ ...options, after: next }) : []),
       ];
     }

@@ -107,7 +107,7 @@ describe.each(readFixtures())('what version $version left', (fixture) => {
     it('has its sagas run to their ends, with no effect repeated', async () => {
       const db = await load();
       const statuses = async () =>
-        Object.fromEntries((await listSagas(db)).sagas.map(({ id, status }) => [id, status]));
+        Object.fromEntries((await listSagas(db)).items.map(({ id, status }) => [id, status]));
       expect(await statuses()).toMatchObject({
         sleeping: 'waiting',
         waiting: 'waiting',

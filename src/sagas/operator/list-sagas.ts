@@ -19,7 +19,7 @@ export interface ListSagasOptions {
 
 /** One page of sagas, newest first. */
 export interface SagaPage {
-  sagas: SagaSummary[];
+  items: SagaSummary[];
   /** Pass it as `after` for the next page. It is `undefined` on the last. */
   next: string | undefined;
 }
@@ -93,7 +93,7 @@ export async function listSagas(db: Database, options?: ListSagasOptions): Promi
   const values = [name, status, after, limit + 1];
   const { rows } = await db.query<SummaryRow & { cursor: string }>(LIST, values);
   const next = rows.length > limit ? rows[limit - 1]?.cursor : undefined;
-  return { sagas: rows.slice(0, limit).map(toSummary), next };
+  return { items: rows.slice(0, limit).map(toSummary), next };
 }
 
 /** Counts every saga that is kept. It reads a whole index, so ask every few seconds at most. */
