@@ -1,4 +1,8 @@
-import { beforeAll, expect, it, vi } from 'vitest';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { openDatabase } from 'trysail/database';
+import { beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { describeWith } from '../support/describe-with.js';
 import { freePort } from '../support/server.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -55,6 +59,41 @@ describeWith('postgres', 'the command line', () => {
     expect((await trysail(url, 'history')).out).toMatch(
       /\dZ +on-call +events\.retry .*key=alice +done +1 +Reopened/,
     );
+  });
+
+  it('accepts a producer that has lost its history', async () => {
+    const { url, db, publish, handled, blockedKeys } = await createScene(postgres);
+    await publish('alice', 'old');
+    await expect.poll(() => handled).toEqual(['old']);
+    await db.query('truncate trysail.outbox_heads, trysail.outbox_sent');
+    await publish('alice', 'new');
+    await expect.poll(blockedKeys).toBe(1);
+    const accepted = await trysail(url, 'events', 'accept', GROUP, 'alice', '-y', '-r', 'Restored');
+    expect(accepted).toMatchObject({ code: 0, err: '' });
+    await expect.poll(() => handled).toEqual(['old', 'new']);
+  });
+
+  it('reconciles a group that has lost its cursors, and replays what it lacks', async () => {
+    const { url, db, admin, publish, handled } = await createScene(postgres);
+    await publish('alice', 'first');
+    await expect
+      .poll(async () => [handled, (await admin.status()).outbox])
+      .toEqual([['first'], []]);
+    await db.query('delete from trysail.cursors');
+    expect((await trysail(url, 'events', 'reconcile', GROUP, '--replay')).code).toBe(0);
+    await expect.poll(() => handled).toEqual(['first', 'first']);
+  });
+
+  it('migrates and reads an embedded database', async () => {
+    const directory = mkdtempSync(join(tmpdir(), 'trysail-command-'));
+    onTestFinished(() => rmSync(directory, { recursive: true }));
+    await (await openDatabase({ directory })).close();
+    expect((await trysail(directory, 'migrate', 'sagas')).code).toBe(0);
+    const { out } = await trysail(undefined, 'status', '--json', '--database', directory);
+    expect(JSON.parse(out)).toMatchObject({
+      healthy: true,
+      features: [{ feature: 'sagas' }, { feature: 'admin' }],
+    });
   });
 
   it('skips without a terminal only when given --yes and a reason', async () => {

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import type { Figures } from './figures.js';
+import { findingsOf } from './findings.js';
+
+const healthy: Figures = {
+  features: [{ feature: 'outbox', installed: 2, latest: 2 }],
+  outbox: undefined,
+  groups: undefined,
+  sagas: undefined,
+  unknownKeys: 0,
+  prepared: { count: 0, oldestAge: 0 },
+};
+const group = {
+  stream: 'accounts',
+  group: 'ledger',
+  paused: false,
+  running: true,
+  blockedKeys: 0,
+  deadLetters: 0,
+};
+const outbox = { stream: 'accounts', unsent: 2, oldestAge: 90_000, refused: 0 };
+
+test.for<[string[], object]>([
+  [[], { prepared: { count: 3, oldestAge: 50 } }],
+  [['TRANSACTIONS_IN_DOUBT'], { prepared: { count: 3, oldestAge: 90_000 } }],
+  [['MIGRATION_NEEDED'], { features: [{ feature: 'outbox', installed: 1, latest: 2 }] }],
+  [['OUTBOX_LATE'], { outbox: [outbox] }],
+  [['EVENTS_REFUSED'], { outbox: [{ ...outbox, refused: 2, refusal: 'Too large.' }] }],
+  [['GROUP_BEHIND'], { groups: [{ ...group, delay: 90_000 }] }],
+  [['GROUP_PAUSED'], { groups: [{ ...group, delay: 90_000, paused: true, running: false }] }],
+  [
+    ['SAGAS_OVERDUE', 'OUTCOMES_UNKNOWN'],
+    { unknownKeys: 1, sagas: { byStatus: { stuck: 0 }, overdue: 4 } },
+  ],
+])('finds %j', ([codes, figures]) => {
+  expect(findingsOf({ ...healthy, ...figures }).map(({ code }) => code)).toEqual(codes);
+});
