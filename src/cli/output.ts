@@ -98,7 +98,7 @@ export function printPage<Row>(
 }
 
 /** Text as one word of a shell command. */
-export const quoted = (text: string): string =>
+const quoted = (text: string): string =>
   /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
 const cut = (text: string, most: number): string =>
