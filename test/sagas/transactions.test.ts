@@ -90,6 +90,17 @@ function worksOn(open: () => Promise<Database>): void {
     expect(await pruneBarriers(db, { olderThan: '1h' })).toBe(0);
     expect(await pruneBarriers(db, { olderThan: 0 })).toBe(42);
   });
+
+  test('does not prune a barrier key that is still being retried', async () => {
+    const db = await open();
+    let runs = 0;
+    const run = () => db.transaction((tx) => barrier(tx, { run: 'slow' }, () => ++runs));
+    await run();
+    await db.query("update trysail.barriers set updated_at = now() - interval '2 hours'");
+    await run();
+    expect(await pruneBarriers(db, { olderThan: '1h' })).toBe(0);
+    expect(await run()).toBe(1);
+  });
 }
 
 describe('sagas on the embedded engine', () => {

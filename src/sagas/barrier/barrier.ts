@@ -7,10 +7,11 @@ import type { Database, JoinedTransaction } from '../../database/types.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
 import { barrierSchema } from './schema.js';
 
-// The update changes nothing, but waits for a rival's transaction and then returns its row, locked.
+// The update waits for a rival's transaction, and then returns its row, locked. It also keeps a key
+// that is still being retried from being pruned.
 const ENTER = `
-  insert into trysail.barriers as barrier (key, state) values ($1::text, 'open')
-  on conflict (key) do update set state = barrier.state
+  insert into trysail.barriers (key, state) values ($1::text, 'open')
+  on conflict (key) do update set updated_at = now()
   returning state, result
 `;
 
