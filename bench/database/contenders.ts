@@ -32,7 +32,7 @@ function trysail(db: Database, prepare: typeof statement | typeof String): Conte
       write: (id) => db.transaction((tx) => tx.query(write, [id])),
       'ten writes': (id) =>
         db.transaction((tx) => {
-          for (let row = 0; row < 10; row++) tx.queue(write, [id * 10 + row]);
+          for (let row = 0; row < 10; row++) tx.queue(write, [id + row]);
         }),
     },
     close: () => db.close(),
@@ -49,7 +49,7 @@ function bare(
     write: (id) => transaction((inside) => inside(WRITE, [id])),
     'ten writes': (id) =>
       transaction(async (inside) => {
-        for (let row = 0; row < 10; row++) await inside(WRITE, [id * 10 + row]);
+        for (let row = 0; row < 10; row++) await inside(WRITE, [id + row]);
       }),
   };
   return { run, operations, close };

@@ -1,15 +1,12 @@
 import { startPostgres, type TestPostgres } from '../../test/support/postgres.js';
-import { compare, inFreshProcess, type Row, type Suite } from '../harness.js';
+import { inFreshProcess, type Row, type Suite } from '../harness.js';
 
-const contender = new URL('contender.js', import.meta.url);
-const SERVER = ['Trysail', 'Trysail, not prepared', 'pg'];
-const EMBEDDED = ['Trysail embedded', 'PGlite'];
+const script = (name: string): URL => new URL(`${name}.js`, import.meta.url);
 const WORK = {
   read: 'Read one row',
   write: 'A transaction of one insert',
   'ten writes': 'A transaction of ten inserts (Trysail queues them)',
 };
-type Work = keyof typeof WORK;
 
 const withServer =
   (measure: (server: TestPostgres) => Promise<Row[]>) => async (): Promise<Row[]> => {
@@ -17,77 +14,86 @@ const withServer =
     return measure(server).finally(() => server.stop());
   };
 
-async function measure(
+const ratesOf = (name: string, url: string, ...loads: string[]): Promise<number[]> =>
+  inFreshProcess(script('contender'), name, url, ...loads);
+
+/** A row for each of `works`, from a process for each contender that gives a rate for each. */
+async function table(
+  names: string[],
+  works: string[],
+  run: (name: string) => Promise<number[]>,
+): Promise<Row[]> {
+  const rows = works.map((work): Row => ({ work, unit: 'ops/s', figures: {} }));
+  for (const name of names) {
+    const rates = await run(name);
+    for (const [index, row] of rows.entries()) row.figures[name] = rates[index] as number;
+  }
+  return rows;
+}
+
+const queries = (
   names: string[],
   url: string,
-  callers: number,
-  totals: Partial<Record<Work, number>>,
-): Promise<Row[]> {
-  const rows: Row[] = [];
-  for (const [work, total] of Object.entries(totals)) {
-    const figures = await compare(contender, names, work, url, String(callers), String(total));
-    rows.push({ work: `${WORK[work as Work]}, ${callers} at once`, unit: 'ops/s', figures });
-  }
-  return rows;
-}
+  loads: [keyof typeof WORK, number][],
+): Promise<Row[]> =>
+  table(
+    names,
+    loads.map(([work, callers]) => `${WORK[work]}, ${callers} at once`),
+    (name) => ratesOf(name, url, ...loads.map((load) => load.join(':'))),
+  );
 
-const rate = (name: string, work: string, url: string): Promise<number> =>
-  inFreshProcess(contender, name, work, url, '10', '3000');
-
-async function joining({ url }: TestPostgres): Promise<Row[]> {
-  const barePg = await rate('pg', 'write', url);
+async function orms({ url }: TestPostgres): Promise<Row[]> {
   const rows: Row[] = [];
   for (const name of ['pg client', 'Drizzle', 'Kysely', 'Knex', 'Prisma']) {
-    const figures = {
-      joinTransaction: await rate(name, 'joined', url),
-      [`${name} alone`]: await rate(name, 'own', url),
-      pg: barePg,
-    };
-    rows.push({ work: `One insert in a ${name} transaction, 10 at once`, unit: 'ops/s', figures });
-  }
-  return rows;
-}
-
-async function onTx({ url }: TestPostgres): Promise<Row[]> {
-  const barePg = await rate('pg', 'write', url);
-  const rows: Row[] = [];
-  for (const name of ['Drizzle', 'Kysely']) {
-    const figures = { asPgPool: await rate(`${name} on a tx`, 'write', url), pg: barePg };
-    rows.push({ work: `One insert by ${name} on a tx, 10 at once`, unit: 'ops/s', figures });
+    const [joined = 0, own = 0] = await ratesOf(name, url, 'joined:10', 'own:10');
+    const add = (work: string, figures: Row['figures']): number =>
+      rows.push({
+        work: `${work}, 10 at once`,
+        unit: 'ops/s',
+        figures: { ...figures, [`${name} alone`]: own },
+      });
+    add(`One insert in a ${name} transaction`, { joinTransaction: joined });
+    if (name !== 'Drizzle' && name !== 'Kysely') continue;
+    const [onTx = 0] = await ratesOf(`${name} on a tx`, url, 'write:10');
+    add(`One insert by ${name} on a tx`, { asPgPool: onTx });
   }
   return rows;
 }
 
 async function twoPhase(server: TestPostgres): Promise<Row[]> {
-  const script = new URL('two-phase.js', import.meta.url);
   const urls = [await server.createDatabase(), await server.createDatabase()];
-  const names = ['twoPhaseCommit', 'two commits, not atomic'];
-  const rows: Row[] = [];
-  for (const callers of ['1', '10']) {
-    const figures = await compare(script, names, callers, '2000', ...urls);
-    rows.push({
-      work: `One insert in each of two databases, ${callers} at once`,
-      unit: 'ops/s',
-      figures,
-    });
-  }
-  return rows;
+  const callers = ['1', '10'];
+  return table(
+    ['twoPhaseCommit', 'two commits, not atomic'],
+    callers.map((count) => `One insert in each of two databases, ${count} at once`),
+    (name) => inFreshProcess(script('two-phase'), name, ...urls, ...callers),
+  );
 }
 
 export default {
   title: 'Database and two-phase commit',
   method:
     'Each contender runs in a fresh process against PostgreSQL on loopback with fsync on, through a pool of ten, ' +
-    'and its rows are counted afterwards. Trysail runs prepared statements unless marked; pg and PGlite are used ' +
+    'and its rows are counted afterwards. Its kinds of work take turns, and each figure is the median of three short ' +
+    'rounds after a warm-up; an ORM with and without `joinTransaction` takes turns in one process. ' +
+    'Trysail runs prepared statements unless marked; pg and PGlite are used ' +
     'as their guides show, with SQL text and a wait for each statement. Both embedded contenders run in memory.',
   cases: {
     server: withServer(({ url }) =>
-      measure(SERVER, url, 10, { read: 16_000, write: 5000, 'ten writes': 1500 }),
+      queries(['Trysail', 'Trysail, not prepared', 'pg'], url, [
+        ['read', 10],
+        ['write', 10],
+        ['ten writes', 10],
+        ['read', 1],
+        ['write', 1],
+      ]),
     ),
-    'one-caller': withServer(({ url }) => measure(SERVER, url, 1, { read: 8000, write: 2000 })),
-    joining: withServer(joining),
-    'on-tx': withServer(onTx),
-    embedded: () => measure(EMBEDDED, '', 1, { read: 4000, write: 2000 }),
+    orms: withServer(orms),
+    embedded: () =>
+      queries(['Trysail embedded', 'PGlite'], '', [
+        ['read', 1],
+        ['write', 1],
+      ]),
     'two-phase': withServer(twoPhase),
   },
 } satisfies Suite;

@@ -1,9 +1,9 @@
-// Usage: two-phase.js CONTENDER CALLERS TOTAL URL URL. Prints transactions a second.
+// Usage: two-phase.js CONTENDER URL URL CALLERS... Prints transactions a second for each.
 import { openDatabase, statement } from 'trysail/database';
 import { twoPhaseCommit } from 'trysail/two-phase';
-import { drive } from '../harness.js';
+import { ratesOf } from './rounds.js';
 
-const [name, callers, total, eastUrl, westUrl] = process.argv.slice(2);
+const [name, eastUrl, westUrl, ...callers] = process.argv.slice(2);
 const [east, west] = await Promise.all([openDatabase(eastUrl), openDatabase(westUrl)]);
 const both = [east, west];
 for (const db of both)
@@ -18,14 +18,15 @@ const atomic = (id: number): Promise<unknown> =>
 const separate = (id: number): Promise<unknown> =>
   Promise.all(both.map((db) => db.transaction((tx) => tx.query(write, [id]))));
 
-const start = performance.now();
-await drive(Number(callers), Number(total), name === 'twoPhaseCommit' ? atomic : separate);
-const seconds = (performance.now() - start) / 1000;
+const writeBoth = name === 'twoPhaseCommit' ? atomic : separate;
+let total = 0;
+const call = (): Promise<unknown> => writeBoth(total++);
+const rates = await ratesOf(callers.map((count) => ({ callers: Number(count), call })));
 
 await coordinator.stop();
 for (const db of both) {
   const { rowCount } = await db.query('select from note');
-  if (rowCount !== Number(total)) throw new Error(`${name} wrote ${rowCount} rows, not ${total}.`);
+  if (rowCount !== total) throw new Error(`${name} wrote ${rowCount} rows, not ${total}.`);
   await db.close();
 }
-console.log(Number(total) / seconds);
+console.log(JSON.stringify(rates));

@@ -1,9 +1,9 @@
-// Usage: drain.js CONTENDER SETUP. Prints the events a second at which it drains the backlog.
+// Usage: drain.js CONTENDER SETUP [WARM_UP WINDOW]. Prints the events a second at which it drains the backlog.
 import { startHandWritten, startPgBoss } from './rivals.js';
 import { type Mode, startTrysail } from './trysail.js';
 import { checkBalances, type Running, rateOf, type Setup } from './work.js';
 
-const [name = '', given = ''] = process.argv.slice(2);
+const [name = '', given = '', ...times] = process.argv.slice(2);
 const setup: Setup = JSON.parse(given);
 const rivals: Record<string, () => Promise<Running>> = {
   'hand-written': () => startHandWritten(setup, false),
@@ -12,7 +12,7 @@ const rivals: Record<string, () => Promise<Running>> = {
 };
 
 const running = await (rivals[name]?.() ?? startTrysail(setup, name as Mode));
-const rate = await rateOf(() => running.count(), setup.events);
+const rate = await rateOf(() => running.count(), setup.events, ...times.map(Number));
 await running.stop();
 await checkBalances(setup.database, running.count());
 console.log(rate);

@@ -1,10 +1,9 @@
 import pg from 'pg';
 import { startChild } from '../../test/support/child.js';
-import { startNats } from '../../test/support/nats.js';
-import { startPostgres } from '../../test/support/postgres.js';
 import { inFreshProcess, type Row, type Suite } from '../harness.js';
+import { withServers } from './servers.js';
 import type { Mode } from './trysail.js';
-import { checkBalances, createAccounts, fillBacklog, rateOf, type Setup, TOTAL } from './work.js';
+import { checkBalances, rateOf, type Setup, TOTAL } from './work.js';
 
 const script = (name: string): URL => new URL(`${name}.js`, import.meta.url);
 /** Set `BENCH_MILLION` to try the cases `million` and `operator` at another size. */
@@ -12,28 +11,6 @@ const MILLION = Number(process.env.BENCH_MILLION ?? 1_000_000);
 const BACKLOG = 120_000;
 const QUEUED: Mode = 'batch: 250, tx.queue';
 const MODES: Mode[] = ['default', 'batch: 250, tx.query', QUEUED];
-
-/** Gives a new database of accounts, and a new group on the one stream. */
-type NewSetup = () => Promise<Setup>;
-
-async function withServers<Result>(
-  size: { keys: number; events: number; backlog?: false },
-  measure: (newSetup: NewSetup) => Promise<Result>,
-): Promise<Result> {
-  const { keys, events } = size;
-  const [postgres, nats] = await Promise.all([startPostgres(), startNats()]);
-  let groups = 0;
-  try {
-    if (size.backlog !== false) await fillBacklog(nats.url, keys, events);
-    return await measure(async () => {
-      const database = await postgres.createDatabase();
-      await createAccounts(database, keys);
-      return { database, nats: nats.url, group: `group-${++groups}`, keys, events };
-    });
-  } finally {
-    await Promise.all([postgres.stop(), nats.stop()]);
-  }
-}
 
 const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row[]> =>
   withServers({ keys, events: BACKLOG }, async (newSetup) => {
@@ -69,7 +46,7 @@ async function compete(setup: Setup, mode: Mode, instances: number): Promise<num
     await client.connect();
     const total = async (): Promise<number> => (await client.query(TOTAL)).rows[0].total;
     // Three processes take longer to warm up on the same cores.
-    const rate = await rateOf(total, setup.events, instances > 1 ? 2 : 1);
+    const rate = await rateOf(total, setup.events, instances > 1 ? 3000 : undefined);
     await client.end();
     for (const child of children) child.send('stop');
     const counts = (await Promise.all(children.map((child) => child.message()))) as number[];
@@ -106,7 +83,7 @@ const wholePath = <Result>(figure: string, mode: Mode, events: number): Promise<
 async function fromPublish(): Promise<Row[]> {
   const rows: Row[] = [];
   for (const mode of ['default', QUEUED] as const) {
-    const figures = { Trysail: await wholePath<number>('rate', mode, 8000) };
+    const figures = { Trysail: await wholePath<number>('rate', mode, 7500) };
     rows.push({ work: `From publish to effect, ${mode}`, unit: 'events/s', figures });
   }
   return rows;
@@ -166,7 +143,7 @@ export default {
     'The hand-written consumer runs eight transactions at once, each with an inbox row, and does not keep order.',
     'pg-boss drains its own table in per-key order (`key_strict_fifo`), 250 jobs to a fetch and a commit.',
     "In the default mode Trysail's handler sends plain SQL text; with `batch` it uses a prepared `statement`.",
-    'The whole path has eight publishers with a transaction for each event, the relay and the consumer in one process, on two databases.',
+    'The whole path has eight publishers with a transaction for each event, the relay and the consumer in one process, on two databases; its first third is a warm-up.',
     'The backlog of new keys is timed from start to end, beside a shorter backlog for 1,000 keys timed the same way.',
   ].join(' '),
   cases: {

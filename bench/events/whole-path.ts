@@ -23,11 +23,18 @@ const publish = (index: number) =>
     }),
   );
 
+/** Publishes so many more events, and returns the seconds until the last has had its effect. */
+async function carry(events: number): Promise<number> {
+  const [start, total] = [performance.now(), running.count() + events];
+  await drive(8, events, publish);
+  while (running.count() < total) await pause(5);
+  return (performance.now() - start) / 1000;
+}
+
 async function rate(): Promise<number> {
-  const start = performance.now();
-  await drive(8, setup.events, publish);
-  while (running.count() < setup.events) await pause(5);
-  return (setup.events / (performance.now() - start)) * 1000;
+  const warmUp = Math.floor(setup.events / 3);
+  await carry(warmUp);
+  return (setup.events - warmUp) / (await carry(setup.events - warmUp));
 }
 
 async function latency(): Promise<Record<string, number>> {

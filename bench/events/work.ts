@@ -67,22 +67,25 @@ export async function checkBalances(database: string, count: number): Promise<vo
   if (total !== count || count === 0) throw new Error(`${count} events left a total of ${total}.`);
 }
 
-const WARM_UP = 1500;
-const WINDOW = 2000;
-
-/** Events a second, after a warm-up, until the window ends or `events` are done. */
+/** Events a second, after a warm-up, until the window ends or `events` are done. Both are in milliseconds. */
 export async function rateOf(
   count: () => number | Promise<number>,
   events: number,
-  stretch = 1,
+  warmUp = 1250,
+  window = 2000,
 ): Promise<number> {
-  const waitFor = async (time: number, enough: number): Promise<[number, number]> => {
+  const waitFor = async (time: number, enough: number, every: number): Promise<void> => {
     const end = performance.now() + time;
-    while (performance.now() < end && (await count()) < enough) await pause(20);
+    while (performance.now() < end && (await count()) < enough) await pause(every);
+  };
+  // Each end of the window falls on a commit, so that no part of a slow batch is left uncounted.
+  const mark = async (time: number, enough: number): Promise<[number, number]> => {
+    await waitFor(time, enough, 20);
+    await waitFor(60_000, Math.min(events, (await count()) + 1), 2);
     return [await count(), performance.now()];
   };
-  await waitFor(60_000, 1);
-  const [before, start] = await waitFor(WARM_UP * stretch, events / 3);
-  const [after, end] = await waitFor(WINDOW * stretch, events);
+  await waitFor(60_000, 1, 20);
+  const [before, start] = await mark(warmUp, events / 3);
+  const [after, end] = await mark(window, events);
   return ((after - before) / (end - start)) * 1000;
 }

@@ -3,8 +3,7 @@ import { drive, percentile } from '../harness.js';
 import { contenders } from './contenders.js';
 import { CALLERS, SMALL, WORK } from './work.js';
 
-const WARM_UP_MS = 2000;
-const ROUND_MS = 250;
+const ROUND_MS = 200;
 const ROUNDS = 5;
 
 const [name = '', origin = '', work = ''] = process.argv.slice(2);
@@ -26,7 +25,8 @@ async function cpuPerRequest(milliseconds: number): Promise<number> {
   return (user + system) / requests;
 }
 
-await cpuPerRequest(WARM_UP_MS);
+// A large body's time goes to native code, which needs little warming up.
+await cpuPerRequest(work === 'large' ? 400 : 2000);
 const rounds: number[] = [];
 while (rounds.length < ROUNDS) rounds.push(await cpuPerRequest(ROUND_MS));
 console.log(percentile(rounds, 0.5));

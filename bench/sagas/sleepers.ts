@@ -27,8 +27,8 @@ assert.equal(crowded.sagas.stats().running, 0);
 // Short turns in alternation, so that a busy moment on the machine falls on both alike.
 const rates: [number[], number[]] = [[], []];
 for (let turn = 0; turn < 5; turn++) {
-  rates[0].push(await rateOf(empty, 64, 600));
-  rates[1].push(await rateOf(crowded, 64, 600));
+  rates[0].push(await rateOf(empty, 64, 400));
+  rates[1].push(await rateOf(crowded, 64, 400));
 }
 await Promise.all([empty.stop(), crowded.stop()]);
 const [rateBefore, rateAfter] = rates.map((each) => percentile(each, 0.5));

@@ -72,7 +72,7 @@ export default {
   method:
     'Three trivial steps, timed from `start` to `result()`, on a local PostgreSQL with fsync on. ' +
     'Trysail and DBOS 5 each get a fresh process and database and their default settings, warm up for ' +
-    'one second and are measured for three; every result is checked. In both, each checkpoint is ' +
+    'one second and are measured for two; every result is checked. In both, each checkpoint is ' +
     'durable before the next step begins. The sleeping sagas are started and put to sleep by the ' +
     'worker that is then measured, in turns with a worker on a database that has none; its heap is ' +
     'read after a garbage collection. Operator queries are the median of seven on a vacuumed table.',

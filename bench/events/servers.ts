@@ -1,0 +1,26 @@
+import { startNats } from '../../test/support/nats.js';
+import { startPostgres } from '../../test/support/postgres.js';
+import { createAccounts, fillBacklog, type Setup } from './work.js';
+
+/** Gives a new database of accounts, and a new group on the one stream. */
+type NewSetup = () => Promise<Setup>;
+
+/** Runs `measure` beside a new PostgreSQL, and a JetStream that holds the backlog. */
+export async function withServers<Result>(
+  size: { keys: number; events: number; backlog?: false },
+  measure: (newSetup: NewSetup) => Promise<Result>,
+): Promise<Result> {
+  const { keys, events } = size;
+  const [postgres, nats] = await Promise.all([startPostgres(), startNats()]);
+  let groups = 0;
+  try {
+    if (size.backlog !== false) await fillBacklog(nats.url, keys, events);
+    return await measure(async () => {
+      const database = await postgres.createDatabase();
+      await createAccounts(database, keys);
+      return { database, nats: nats.url, group: `group-${++groups}`, keys, events };
+    });
+  } finally {
+    await Promise.all([postgres.stop(), nats.stop()]);
+  }
+}
