@@ -21,16 +21,19 @@ import type { Summary } from './report.js';
 export const PROFILES = {
   full: {
     rates: { events: 8000, transfers: 60, sagas: 12 },
+    eventsInPosting: 180,
     faultsPerSecond: 2,
     retention: 3_600_000,
   },
   light: {
     rates: { events: 600, transfers: 40, sagas: 12 },
+    eventsInPosting: 60,
     faultsPerSecond: 2,
     retention: 3_600_000,
   },
   soak: {
     rates: { events: 180, transfers: 10, sagas: 3 },
+    eventsInPosting: 60,
     faultsPerSecond: 0.5,
     retention: 60_000,
   },
@@ -68,10 +71,10 @@ async function exercise(
   save: (name: string, value: unknown) => void,
 ): Promise<Summary> {
   const { seed, seconds, profile } = plan;
-  const { rates, faultsPerSecond } = PROFILES[profile];
+  const { rates, eventsInPosting, faultsPerSecond } = PROFILES[profile];
   const perSecond = plan.every ? 1000 / plan.every : faultsPerSecond;
   const services = [...cluster.services.values()];
-  const workload = new Workload(cluster);
+  const workload = new Workload(cluster, eventsInPosting);
   const nemesis = new Nemesis(cluster);
   const stopWatching = watchStalls(workload.calls.stalls);
 

@@ -3,7 +3,7 @@ import type { Cluster } from '../cluster/cluster.js';
 import { type Backlog, backlogOf } from '../cluster/drain.js';
 import { Dice } from '../dice.js';
 import { CALL_LIMIT } from './recorder.js';
-import { EVENTS_IN_POSTING, type Workload } from './workload.js';
+import type { Workload } from './workload.js';
 
 /** The most that is asked for each second. A slow or broken cluster gets less. */
 export interface Rates {
@@ -15,7 +15,7 @@ export interface Rates {
 const CALLERS = 8;
 /** New work waits while this much is unfinished, so that a slow machine still drains soon. */
 const MOST_SAGAS = 50;
-const MOST_EVENTS = { always: 1500, secondsOfWork: 2 };
+const MOST_EVENTS = { postings: 25, secondsOfWork: 2 };
 
 /** Starts the callers. The result stops them, and waits a while for calls that are still out. */
 export function startLoad(
@@ -45,8 +45,9 @@ export function startLoad(
 
   const running = Promise.all([
     repeat(1000, watchBacklog),
-    ...atRate(rates.events / EVENTS_IN_POSTING, async (dice) => {
-      const most = MOST_EVENTS.always + MOST_EVENTS.secondsOfWork * bestRate;
+    ...atRate(rates.events / workload.eventsInPosting, async (dice) => {
+      const most =
+        MOST_EVENTS.postings * workload.eventsInPosting + MOST_EVENTS.secondsOfWork * bestRate;
       if (backlog.events >= most) return;
       // Postings are the heavy calls. Pressing on with them would keep a slow machine from recovering.
       if ((await workload.post(dice)).outcome !== 'done') await pause(200);

@@ -8,8 +8,7 @@ import { CALL_LIMIT, newCall, record } from './recorder.js';
 
 const PROBE_TRIES = 25;
 const ACCOUNTS_IN_POSTING = 10;
-const ROUNDS_IN_POSTING = 2;
-export const EVENTS_IN_POSTING = ACCOUNTS_IN_POSTING * ROUNDS_IN_POSTING * 3;
+const EVENTS_IN_ROUND = 3;
 
 /** The three kinds of request. Each writes itself into `calls`, and resolves once it is answered. */
 export class Workload {
@@ -18,7 +17,10 @@ export class Workload {
   private readonly coordinators: HttpClient[];
   private readonly rounds = new Map<string, number>();
 
-  constructor({ links }: Cluster) {
+  constructor(
+    { links }: Cluster,
+    readonly eventsInPosting: number,
+  ) {
     const clientsOf = (role: string): HttpClient[] =>
       [1, 2].map((instance) =>
         httpClient({
@@ -56,12 +58,13 @@ export class Workload {
   /** Publishes rounds of two deposits and a withdrawal of both, which overdraws if it comes early. */
   async post(dice: Dice, teller = dice.pick(this.tellers)): Promise<Call> {
     const changes: Posting['changes'] = {};
+    const rounds = this.eventsInPosting / ACCOUNTS_IN_POSTING / EVENTS_IN_ROUND;
     // Postings share a few busy accounts, so that instances contend for them.
     const busy = dice.between(0, ACCOUNTS / 100 - 1) + (this.calls.postings.length >> 4) * 12;
     const first = dice.between(0, ACCOUNTS - 1);
     for (let index = 0; index < ACCOUNTS_IN_POSTING; index++) {
       const account = `a${(index < 2 ? busy + index : first + index) % ACCOUNTS}`;
-      for (let count = 0; count < ROUNDS_IN_POSTING; count++) {
+      for (let count = 0; count < rounds; count++) {
         const round = (this.rounds.get(account) ?? 0) + 1;
         this.rounds.set(account, round);
         (changes[account] ??= []).push(2 * round, 2 * round + 1, -(4 * round + 1));
