@@ -40,6 +40,6 @@ for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
     rows.forEach(print);
     const order = Object.keys(cases).indexOf(chosen);
     const result: Result = { suite: name, title, method, order, node: process.versions.node, rows };
-    writeFileSync(`build/results/${name}.${chosen}.json`, JSON.stringify(result));
+    writeFileSync(`build/results/${name}.${chosen}.${result.node}.json`, JSON.stringify(result));
   }
 }

@@ -17,12 +17,27 @@ const ORDER = [
 const rank = (suite: string): number =>
   ORDER.includes(suite) ? ORDER.indexOf(suite) : ORDER.length;
 
-const results = readdirSync('build/results')
+const everyResult = readdirSync('build/results')
   .filter((name) => name.endsWith('.json'))
   .map((name): Result => JSON.parse(readFileSync(`build/results/${name}`, 'utf8')))
   .sort(
     (a, b) => rank(a.suite) - rank(b.suite) || a.suite.localeCompare(b.suite) || a.order - b.order,
   );
+
+// The oldest Node has the main tables, and each newer one a table of what was run on it too.
+const [oldest, ...newer] = [...new Set(everyResult.map((result) => result.node))].sort();
+const onNode = (node?: string): Result[] => everyResult.filter((result) => result.node === node);
+const results = onNode(oldest);
+
+function section(title: string, introduction: string, cases: Result[]): string {
+  return [
+    `## ${title}\n`,
+    `${introduction}\n`,
+    '| Work | Trysail | Beside | Its figure | Ratio | Target |',
+    '|---|--:|---|--:|--:|---|',
+    ...cases.flatMap((result) => result.rows).flatMap(lines),
+  ].join('\n');
+}
 
 function lines(row: Row): string[] {
   const [ours, ...peers] = Object.entries(row.figures);
@@ -40,19 +55,18 @@ function lines(row: Row): string[] {
 
 const sections = [...new Set(results.map((result) => result.suite))].map((suite) => {
   const cases = results.filter((result) => result.suite === suite);
-  return [
-    `## ${cases[0]?.title}\n`,
-    `\`npm run bench -- ${suite}\`. ${cases[0]?.method}\n`,
-    '| Work | Trysail | Beside | Its figure | Ratio | Target |',
-    '|---|--:|---|--:|--:|---|',
-    ...cases.flatMap((result) => result.rows).flatMap(lines),
-  ].join('\n');
+  return section(`${cases[0]?.title}`, `\`npm run bench -- ${suite}\`. ${cases[0]?.method}`, cases);
 });
+for (const node of newer) {
+  sections.push(
+    section(`On Node ${node}`, 'Some of the same cases, by the same method.', onNode(node)),
+  );
+}
 
 const machine = `${availableParallelism()} cores of an ${cpus()[0]?.model} with ${Math.round(totalmem() / 2 ** 30)} GiB`;
 const page = `# Benchmarks
 
-Measured on Node ${results[0]?.node}, on ${machine}, which the servers and the load share.
+Measured on Node ${oldest}, on ${machine}, which the servers and the load share.
 Each contender runs in a fresh process, and each ratio comes from one run. A ratio above 1 is in
 Trysail's favour. On a virtual machine like this one, ratios move by a tenth or more between runs.
 
