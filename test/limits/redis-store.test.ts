@@ -231,6 +231,8 @@ for (const kind of ['single', 'cluster'] as const) {
           const before = await remaining();
           await tell(from, 'migrate', '127.0.0.1', to.port, key, 0, 30_000);
           const during = await remaining();
+          // The new owner first, as Redis asks, or the two can redirect a call to each other.
+          await tell(to, 'cluster', 'setslot', slot, 'node', toId);
           await redis.onEach('cluster', 'setslot', slot, 'node', toId);
           expect([before, during, await remaining()]).toEqual([8, 7, 6]);
         });

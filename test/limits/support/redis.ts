@@ -37,6 +37,8 @@ async function formCluster(servers: TestServer[]): Promise<void> {
       args: ['--cluster-enabled', 'yes', '--cluster-port', `${bus}`],
     });
     await tell(server, 'cluster', 'addslotsrange', first, last);
+    // Nodes that meet with equal epochs raise them later, which can undo the move of a slot.
+    await tell(server, 'cluster', 'set-config-epoch', servers.length + 1);
     for (const other of servers) await tell(other, 'cluster', 'meet', HOST, server.port, bus);
     servers.push(server);
   }
