@@ -45,7 +45,7 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
     try {
       await send(stream, messages).catch(async (error: unknown) => {
         // Nothing listens on the subject: the stream is new, or the server has lost it.
-        if ((error as Error).name !== 'JetStreamNotEnabled') throw error;
+        if (!isUnanswered(error)) throw error;
         await topology.ensureStream(stream);
         await send(stream, messages);
       });
@@ -75,4 +75,10 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
     },
     close: () => closeConnection(connection, settings),
   });
+}
+
+/** The JetStream client renames "no responders" only when it is of the same version as the transport. */
+function isUnanswered(error: unknown): boolean {
+  const failure = error as Error & { isNoResponders?: () => boolean };
+  return failure.name === 'JetStreamNotEnabled' || failure.isNoResponders?.() === true;
 }
