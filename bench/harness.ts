@@ -18,6 +18,10 @@ export interface Suite {
   title: string;
   /** How the figures are made, for the docs. */
   method: string;
+  /** What `--large` multiplies by ten. A suite without it has one size. */
+  larger?: string;
+  /** The cases that have one size, as they are at their largest already or have none. */
+  oneSize?: string[];
   /** By case, so that `npm run bench -- SUITE CASE` can run one. */
   cases: Record<string, () => Promise<Row[]>>;
 }
@@ -70,7 +74,8 @@ export function advantage(row: Row, contender: string): number {
 }
 
 /** What `npm run bench` keeps of one case, for the report. */
-export interface Result extends Omit<Suite, 'cases'> {
+export interface Result extends Pick<Suite, 'title' | 'method' | 'larger'> {
+  large: boolean;
   suite: string;
   order: number;
   node: string;

@@ -1,12 +1,20 @@
-// Usage: npm run bench -- [SUITE [CASE...]]
+// Usage: npm run bench -- [--large] [SUITE [CASE...]]
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
 import { advantage, figureText, type Result, type Row, type Suite } from './harness.js';
 
 const suiteFile = (name: string): URL => new URL(`${name}/suite.js`, import.meta.url);
 const names = readdirSync(new URL('.', import.meta.url)).filter((name) =>
   existsSync(suiteFile(name)),
 );
-const [chosenSuite, ...chosenCases] = process.argv.slice(2);
+const { values, positionals } = parseArgs({
+  options: { large: { type: 'boolean', default: false } },
+  allowPositionals: true,
+});
+const { large } = values;
+const [chosenSuite, ...chosenCases] = positionals;
+// Read by the suites, which are loaded later, and by the processes that they start.
+process.env.BENCH_SCALE = large ? '10' : '1';
 
 function choose(known: string[], chosen: string[]): string[] {
   const unknown = chosen.find((name) => !known.includes(name));
@@ -28,7 +36,9 @@ function print(row: Row): void {
 
 mkdirSync('build/results', { recursive: true });
 for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
-  const { title, method, cases }: Suite = (await import(suiteFile(name).href)).default;
+  const { title, method, larger, oneSize, cases }: Suite = (await import(suiteFile(name).href))
+    .default;
+  if (large && !larger) continue;
   console.log(`\n${title}`);
   // The result of a case that no longer exists must not reach the report.
   for (const file of readdirSync('build/results')) {
@@ -36,10 +46,13 @@ for (const name of choose(names, chosenSuite ? [chosenSuite] : [])) {
     if (suite === name && !(old in cases)) rmSync(`build/results/${file}`);
   }
   for (const chosen of choose(Object.keys(cases), chosenCases)) {
+    if (large && oneSize?.includes(chosen)) continue;
     const rows = (await cases[chosen]?.()) ?? [];
     rows.forEach(print);
     const order = Object.keys(cases).indexOf(chosen);
-    const result: Result = { suite: name, title, method, order, node: process.versions.node, rows };
-    writeFileSync(`build/results/${name}.${chosen}.${result.node}.json`, JSON.stringify(result));
+    const { node } = process.versions;
+    const result: Result = { suite: name, title, method, larger, large, order, node, rows };
+    const file = `${name}.${chosen}.${node}${large ? '.large' : ''}.json`;
+    writeFileSync(`build/results/${file}`, JSON.stringify(result));
   }
 }

@@ -1,8 +1,9 @@
 // Usage: carry.js CONTENDER SERVER_URL
+import { SCALE } from '../size.js';
 import { bare, STREAM, trysail } from './carriers.js';
 
 const [contender, url = ''] = process.argv.slice(2);
-const [TOTAL, BATCH, BYTES] = [40_000, 500, 300];
+const [TOTAL, BATCH, BYTES] = [40_000, 500, 300 * SCALE];
 const carrier = await (contender === 'Trysail' ? trysail(url) : bare(url));
 
 async function rateOf(work: () => Promise<unknown>): Promise<number> {

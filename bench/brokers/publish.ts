@@ -1,12 +1,15 @@
-// Usage: publish.js CONTENDER DATABASE_URL
+// Usage: publish.js CONTENDER DATABASE_URL [COMMITS]
+
 import assert from 'node:assert/strict';
 import pg from 'pg';
 import { openDatabase, statement } from 'trysail/database';
 import { defineStream, outboxSchema, payload } from 'trysail/events';
 import { drive } from '../harness.js';
+import { padding, SCALE } from '../size.js';
 
-const [contender, url] = process.argv.slice(2);
-const [CALLERS, WARM_UP, TOTAL, KEYS] = [8, 2000, 12_000, 1000];
+const [contender, url, total = 12_000] = process.argv.slice(2);
+const [CALLERS, WARM_UP, TOTAL, KEYS] = [8, Number(total) / 6, Number(total), 1000 * SCALE];
+const data = { amount: 1, ...padding(2700) };
 const UPDATE = statement('update account set balance = balance + 1 where id = $1::text');
 const INSERT = statement('insert into outbox (key, type, data) values ($1, $2, $3)');
 const accounts = defineStream('accounts', { deposited: payload<{ amount: number }>() });
@@ -22,7 +25,7 @@ await db.query(`
 const withTrysail = (key: string): Promise<unknown> =>
   db.transaction(async (tx) => {
     await tx.query(UPDATE, [key]);
-    await accounts.publish(tx, { key, type: 'deposited', data: { amount: 1 } });
+    await accounts.publish(tx, { key, type: 'deposited', data });
   });
 
 async function byHand(key: string): Promise<void> {
@@ -30,7 +33,7 @@ async function byHand(key: string): Promise<void> {
   await client.query('begin');
   await client.query({ ...UPDATE, values: [key] });
   if (contender !== 'No event') {
-    await client.query({ ...INSERT, values: [key, 'deposited', JSON.stringify({ amount: 1 })] });
+    await client.query({ ...INSERT, values: [key, 'deposited', JSON.stringify(data)] });
   }
   await client.query('commit');
   client.release();

@@ -1,10 +1,12 @@
 // Usage: relay.js CONTENDER DATABASE_URL NATS_URL
+
 import assert from 'node:assert/strict';
 import { jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { openDatabase } from 'trysail/database';
 import { defineStream, payload, startRelay } from 'trysail/events';
 import { natsBroker } from 'trysail/nats';
+import { padding } from '../size.js';
 
 const [contender, url, servers = ''] = process.argv.slice(2);
 const [TOTAL, BATCH] = [60_000, 1000];
@@ -21,7 +23,7 @@ await manager.streams.add({ name, subjects: [subject] });
 const events = Array.from({ length: BATCH }, (_, key) => ({
   key: String(key),
   type: 'deposited' as const,
-  data: { amount: 1 },
+  data: { amount: 1, ...padding(2700) },
 }));
 for (let count = 0; count < TOTAL; count += BATCH)
   await db.transaction((tx) => accounts.publishMany(tx, events));

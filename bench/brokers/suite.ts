@@ -14,14 +14,22 @@ async function using<Server extends TestServer>(
   return measure(server).finally(() => server.stop());
 }
 
-const publish = (): Promise<Row[]> =>
-  using(startPostgres(), async (server) => {
-    const figures: Row['figures'] = {};
-    for (const name of ['Trysail', 'Outbox insert by hand', 'No event']) {
-      figures[name] = await inFreshProcess(script('publish'), name, await server.createDatabase());
-    }
-    return [{ work: 'An update and an event, 8 callers', unit: 'commits/s', figures }];
-  });
+/** Each contender gets a database from `newDatabase`. */
+export async function publishing(
+  newDatabase: () => Promise<string>,
+  commits: number,
+): Promise<Row[]> {
+  const figures: Row['figures'] = {};
+  for (const name of ['Trysail', 'Outbox insert by hand', 'No event']) {
+    figures[name] = await inFreshProcess(
+      script('publish'),
+      name,
+      await newDatabase(),
+      `${commits}`,
+    );
+  }
+  return [{ work: 'An update and an event, 8 callers', unit: 'commits/s', figures }];
+}
 
 const relay = (): Promise<Row[]> =>
   using(startPostgres(), (postgres) =>
@@ -57,8 +65,10 @@ export default {
     'Each broker stores 40,000 messages of 300 bytes in confirmed batches of 500, and one member then acknowledges them all, holding up to 1,000.',
     'The bare contenders serve one group and keep no history for another. Every run counts what arrived.',
   ].join(' '),
+  larger: 'the size of a message, and the keys that are published to',
   cases: {
-    publish,
+    publish: () =>
+      using(startPostgres(), (server) => publishing(() => server.createDatabase(), 12_000)),
     relay,
     postgres: carry('PostgreSQL', startPostgres, 'Queue table by hand'),
     nats: carry('JetStream', startNats, 'Bare client'),

@@ -1,4 +1,5 @@
 // Usage: contender.js CONTENDER URL WORK:CALLERS... Prints operations a second for each.
+import { SCALE } from '../size.js';
 import { type Contender, contenders } from './contenders.js';
 import { type Load, ratesOf } from './rounds.js';
 
@@ -10,7 +11,7 @@ function loadOf(text: string): Load {
   const [work = '', callers] = text.split(':');
   const operation = contender.operations[work] as (id: number) => Promise<unknown>;
   const rows = { read: 0, 'ten writes': 10 }[work] ?? 1;
-  return { callers: Number(callers), call: () => operation((expected += rows) - rows) };
+  return { callers: Number(callers) * SCALE, call: () => operation((expected += rows) - rows) };
 }
 
 await contender.run('drop table if exists note');

@@ -78,6 +78,7 @@ export default {
     'rounds after a warm-up; an ORM with and without `joinTransaction` takes turns in one process. ' +
     'Trysail runs prepared statements unless marked; pg and PGlite are used ' +
     'as their guides show, with SQL text and a wait for each statement. Both embedded contenders run in memory.',
+  larger: 'the callers',
   cases: {
     server: withServer(({ url }) =>
       queries(['Trysail', 'Trysail, not prepared', 'pg'], url, [

@@ -1,6 +1,8 @@
 // Usage: two-phase.js CONTENDER URL URL CALLERS... Prints transactions a second for each.
+
 import { openDatabase, statement } from 'trysail/database';
 import { twoPhaseCommit } from 'trysail/two-phase';
+import { SCALE } from '../size.js';
 import { ratesOf } from './rounds.js';
 
 const [name, eastUrl, westUrl, ...callers] = process.argv.slice(2);
@@ -21,7 +23,7 @@ const separate = (id: number): Promise<unknown> =>
 const writeBoth = name === 'twoPhaseCommit' ? atomic : separate;
 let total = 0;
 const call = (): Promise<unknown> => writeBoth(total++);
-const rates = await ratesOf(callers.map((count) => ({ callers: Number(count), call })));
+const rates = await ratesOf(callers.map((count) => ({ callers: Number(count) * SCALE, call })));
 
 await coordinator.stop();
 for (const db of both) {

@@ -1,9 +1,12 @@
 import pg from 'pg';
 import { startChild } from '../../test/support/child.js';
 import { startPostgres } from '../../test/support/postgres.js';
+import { publishing } from '../brokers/suite.js';
 import { withServers } from '../events/servers.js';
 import type { Mode } from '../events/trysail.js';
 import { inFreshProcess, percentile, type Row, type Suite } from '../harness.js';
+import { keyedWrites } from '../idempotency/suite.js';
+import { SCALE } from '../size.js';
 
 const script = (name: string): URL => new URL(`../${name}.js`, import.meta.url);
 /** A warm-up and a window, in milliseconds. A rate that waiting sets has settled almost at once. */
@@ -98,17 +101,29 @@ async function sagas(): Promise<Row[]> {
   }).finally(() => server.stop());
 }
 
+async function writes(): Promise<Row[]> {
+  const server = await startPostgres();
+  return withProxy(server.url, async (afar) => {
+    const newDatabase = async (): Promise<string> => afar(await server.createDatabase());
+    return [
+      ...(await publishing(newDatabase, 1800)),
+      ...(await keyedWrites(await newDatabase(), 200)),
+    ];
+  }).finally(() => server.stop());
+}
+
 export default {
   title: 'With the database 1 ms away',
   method:
-    'The contenders of the events and sagas suites, with the same checks, reach PostgreSQL through ' +
+    'The contenders of the other suites, with the same checks, reach PostgreSQL through ' +
     "`trysail/testing`'s fault proxy, which holds each reply back for 1 ms. The proxy is a process of " +
-    'its own on the same cores, and the last row shows a round trip when they are idle; under load its timers ' +
-    'make that two to three milliseconds. The broker is not delayed. Each contender is timed for 0.8 s after a warm-up.',
+    'its own on the same cores, and one row shows a round trip when they are idle; under load its timers ' +
+    'make that two to three milliseconds. The broker is not delayed. Events and sagas are timed for 0.8 s after a warm-up.',
+  larger: 'what the suite of each contender says',
   cases: {
     keys: drain({
       work: 'Events on 1,000 keys',
-      keys: 1000,
+      keys: 1000 * SCALE,
       jobs: 4000,
       modes: ['default', 'batch: 250, tx.queue'],
       times: LONG,
@@ -121,5 +136,6 @@ export default {
       times: SHORT,
     }),
     sagas,
+    writes,
   },
 } satisfies Suite;

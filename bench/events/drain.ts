@@ -1,17 +1,19 @@
 // Usage: drain.js CONTENDER SETUP [WARM_UP WINDOW]. Prints the events a second at which it drains the backlog.
 import { startHandWritten, startPgBoss } from './rivals.js';
-import { type Mode, startTrysail } from './trysail.js';
+import { type Mode, startAtLeastOnce, startCopy, startTrysail } from './trysail.js';
 import { checkBalances, type Running, rateOf, type Setup } from './work.js';
 
 const [name = '', given = '', ...times] = process.argv.slice(2);
 const setup: Setup = JSON.parse(given);
-const rivals: Record<string, () => Promise<Running>> = {
+const others: Record<string, () => Promise<Running>> = {
   'hand-written': () => startHandWritten(setup, false),
   'hand-written, prepared': () => startHandWritten(setup, true),
   'pg-boss': () => startPgBoss(setup),
+  'at-least-once': () => startAtLeastOnce(setup),
+  replica: () => startCopy(setup),
 };
 
-const running = await (rivals[name]?.() ?? startTrysail(setup, name as Mode));
+const running = await (others[name]?.() ?? startTrysail(setup, name as Mode));
 const rate = await rateOf(() => running.count(), setup.events, ...times.map(Number));
 await running.stop();
 await checkBalances(setup.database, running.count());

@@ -2,7 +2,7 @@ import { jetstream, jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import pg from 'pg';
 import { PgBoss } from 'pg-boss';
-import { keyOf, type Running, type Setup, UPDATE } from './work.js';
+import { DEPOSIT, keyOf, type Running, type Setup, UPDATE } from './work.js';
 
 const INBOX = 'insert into inbox (id) values ($1) on conflict do nothing';
 const STREAM = 'trysail_accounts';
@@ -77,7 +77,7 @@ export async function startPgBoss(setup: Setup): Promise<Running> {
   await boss.createQueue('accounts', { policy: 'key_strict_fifo' });
   const jobs = Array.from({ length: setup.events }, (_, index) => {
     const key = keyOf(index % setup.keys);
-    return { singletonKey: key, data: { key, amount: 1 } };
+    return { singletonKey: key, data: { key, ...DEPOSIT } };
   });
   await boss.insert('accounts', jobs);
   await boss.getDb().executeSql('analyze');

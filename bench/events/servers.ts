@@ -1,6 +1,6 @@
 import { startNats } from '../../test/support/nats.js';
-import { startPostgres } from '../../test/support/postgres.js';
-import { createAccounts, fillBacklog, type Setup } from './work.js';
+import { queryOnce, startPostgres } from '../../test/support/postgres.js';
+import { accountsSql, fillBacklog, type Setup } from './work.js';
 
 /** Gives a new database of accounts, and a new group on the one stream. */
 type NewSetup = () => Promise<Setup>;
@@ -17,7 +17,7 @@ export async function withServers<Result>(
     if (size.backlog !== false) await fillBacklog(nats.url, keys, events);
     return await measure(async () => {
       const database = await postgres.createDatabase();
-      await createAccounts(database, keys);
+      await queryOnce(database, accountsSql(keys));
       return { database, nats: nats.url, group: `group-${++groups}`, keys, events };
     });
   } finally {

@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { startChild } from '../../test/support/child.js';
 import { inFreshProcess, type Row, type Suite } from '../harness.js';
+import { SCALE } from '../size.js';
 import { withServers } from './servers.js';
 import type { Mode } from './trysail.js';
 import { checkBalances, rateOf, type Setup, TOTAL } from './work.js';
@@ -9,6 +10,7 @@ const script = (name: string): URL => new URL(`${name}.js`, import.meta.url);
 /** Set `BENCH_MILLION` to try the cases `million` and `operator` at another size. */
 const MILLION = Number(process.env.BENCH_MILLION ?? 1_000_000);
 const BACKLOG = 120_000;
+const KEYS = 1000 * SCALE;
 const QUEUED: Mode = 'batch: 250, tx.queue';
 const MODES: Mode[] = ['default', 'batch: 250, tx.query', QUEUED];
 
@@ -32,6 +34,28 @@ const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row
       });
     }
     return rows;
+  });
+
+const others = (): Promise<Row[]> =>
+  withServers({ keys: KEYS, events: BACKLOG / 4 }, async (newSetup) => {
+    const run = async (name: string): Promise<number> =>
+      inFreshProcess(script('drain'), name, JSON.stringify(await newSetup()));
+    const rival = { 'hand-written': await run('hand-written') };
+    const row = (work: string, figures: Row['figures']): Row => ({
+      work,
+      unit: 'events/s',
+      figures,
+    });
+    return [
+      row("1,000 keys, delivery: 'at-least-once'", {
+        Trysail: await run('at-least-once'),
+        ...rival,
+      }),
+      row('1,000 keys, a replica', { Trysail: await run('replica'), ...rival }),
+      row('From publish to effect on the embedded engine', {
+        Trysail: await inFreshProcess(script('embedded')),
+      }),
+    ];
   });
 
 async function compete(setup: Setup, mode: Mode, instances: number): Promise<number> {
@@ -61,7 +85,7 @@ async function compete(setup: Setup, mode: Mode, instances: number): Promise<num
 }
 
 const competing = (): Promise<Row[]> =>
-  withServers({ keys: 1000, events: BACKLOG }, async (newSetup) => {
+  withServers({ keys: KEYS, events: BACKLOG }, async (newSetup) => {
     const rows: Row[] = [];
     for (const mode of ['default', QUEUED] as const) {
       const figures = {
@@ -75,7 +99,7 @@ const competing = (): Promise<Row[]> =>
   });
 
 const wholePath = <Result>(figure: string, mode: Mode, events: number): Promise<Result> =>
-  withServers({ keys: 1000, events, backlog: false }, async (newSetup) => {
+  withServers({ keys: KEYS, events, backlog: false }, async (newSetup) => {
     const args = [(await newSetup()).database, JSON.stringify(await newSetup())];
     return inFreshProcess<Result>(script('whole-path'), figure, mode, ...args);
   });
@@ -146,9 +170,12 @@ export default {
     'The whole path has eight publishers with a transaction for each event, the relay and the consumer in one process, on two databases; its first third is a warm-up.',
     'The backlog of new keys is timed from start to end, beside a shorter backlog for 1,000 keys timed the same way.',
   ].join(' '),
+  larger: 'the keys, and the size of an event',
+  oneSize: ['million', 'operator'],
   cases: {
-    keys: drain('1,000 keys', 1000, [1, 3, 5]),
+    keys: drain('1,000 keys', KEYS, [1, 3, 5]),
     'hot-key': drain('One hot key', 1, [1, 4, 10]),
+    others,
     competing,
     'whole-path': fromPublish,
     latency,

@@ -1,5 +1,11 @@
-import { openDatabase, statement } from 'trysail/database';
-import { type Consumer, type Handlers, startConsumer } from 'trysail/events';
+import { type Database, openDatabase, statement } from 'trysail/database';
+import {
+  type Broker,
+  type Consumer,
+  type Handlers,
+  startConsumer,
+  startReplica,
+} from 'trysail/events';
 import { natsBroker } from 'trysail/nats';
 import { accounts, type Running, type Setup, UPDATE } from './work.js';
 
@@ -17,27 +23,54 @@ export const MODES = {
 
 export type Mode = keyof typeof MODES;
 
-export async function startTrysail(
+type Parts = { db: Database; broker: Broker; stream: typeof accounts; group: string };
+
+async function start<Started extends Omit<Consumer, 'idle'>>(
   setup: Setup,
-  mode: Mode,
-): Promise<Running & { consumer: Consumer }> {
+  make: (parts: Parts) => Promise<Started>,
+  finish?: (parts: Parts) => Promise<unknown>,
+): Promise<Running & { consumer: Started }> {
   const db = await openDatabase(setup.database);
   const broker = await natsBroker({ servers: setup.nats });
-  const consumer = await startConsumer({
-    db,
-    broker,
-    stream: accounts,
-    group: setup.group,
-    handlers: MODES[mode],
-    batch: mode === 'default' ? undefined : 250,
-  });
+  const parts = { db, broker, stream: accounts, group: setup.group };
+  const consumer = await make(parts);
   return {
     consumer,
     count: () => consumer.stats().handled,
     async stop() {
       await consumer.stop();
+      await finish?.(parts);
       await broker.close();
       await db.close();
     },
   };
 }
+
+export const startTrysail = (setup: Setup, mode: Mode) =>
+  start(setup, (parts) =>
+    startConsumer({ ...parts, handlers: MODES[mode], batch: mode === 'default' ? undefined : 250 }),
+  );
+
+export const startAtLeastOnce = (setup: Setup) =>
+  start(setup, (parts) =>
+    startConsumer({
+      ...parts,
+      delivery: 'at-least-once',
+      handlers: { deposited: (event) => parts.db.query(UPDATE, [event.key, event.data.amount]) },
+    }),
+  );
+
+/** A replica of the balances, which are copied to the accounts at the end to be checked. */
+export const startCopy = (setup: Setup) =>
+  start(
+    setup,
+    (parts) =>
+      startReplica({
+        ...parts,
+        reduce: (total: number | undefined, { data }) => (total ?? 0) + data.amount,
+      }),
+    ({ db }) =>
+      db.query(
+        'update account set balance = value::text::bigint from trysail.replica_rows where key = id',
+      ),
+  );

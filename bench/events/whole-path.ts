@@ -5,7 +5,7 @@ import { startRelay } from 'trysail/events';
 import { natsBroker } from 'trysail/nats';
 import { drive, percentile } from '../harness.js';
 import { type Mode, startTrysail } from './trysail.js';
-import { accounts, checkBalances, keyOf, type Setup } from './work.js';
+import { accounts, checkBalances, DEPOSIT, keyOf, type Setup } from './work.js';
 
 const [figure, mode, producerUrl, given = ''] = process.argv.slice(2);
 const setup: Setup = JSON.parse(given);
@@ -19,7 +19,7 @@ const publish = (index: number) =>
     accounts.publish(tx, {
       key: keyOf(index % setup.keys),
       type: 'deposited',
-      data: { amount: 1 },
+      data: DEPOSIT,
     }),
   );
 

@@ -2,10 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as pause } from 'node:timers/promises';
 import { defineStream, payload } from 'trysail/events';
 import { natsBroker } from 'trysail/nats';
-import { writeEvent } from '../../src/events/envelope.js';
+import { writeEvent } from '../../src/events/envelope/write.js';
 import { queryOnce } from '../../test/support/postgres.js';
+import { padding } from '../size.js';
 
 export const accounts = defineStream('accounts', { deposited: payload<{ amount: number }>() });
+
+export const DEPOSIT = { amount: 1, ...padding(2700) };
 
 export const TOTAL = 'select sum(balance)::float8 as total from account';
 export const UPDATE = 'update account set balance = balance + $2 where id = $1';
@@ -28,25 +31,22 @@ export interface Running {
 
 export const keyOf = (index: number): string => `account-${index}`;
 
-export async function createAccounts(database: string, keys: number): Promise<void> {
-  await queryOnce(
-    database,
-    `create table account (id text primary key, balance bigint not null) with (fillfactor = 80);
-    insert into account select 'account-' || n, 0 from generate_series(0, ${keys - 1}) n;
-    analyze account`,
-  );
-}
+export const accountsSql = (keys: number): string => `
+  create table account (id text primary key, balance bigint not null) with (fillfactor = 80);
+  insert into account select 'account-' || n, 0 from generate_series(0, ${keys - 1}) n;
+  analyze account`;
 
 /** Fills JetStream with deposits of 1 that go round the keys, as a relay would have sent them. */
 export async function fillBacklog(nats: string, keys: number, events: number): Promise<void> {
   const broker = await natsBroker({ servers: nats, timeout: '30s' });
   const last: string[] = [];
+  const json = JSON.stringify(DEPOSIT);
   const messageOf = (index: number) => {
     const [slot, id] = [index % keys, randomUUID()];
     const link = { sequence: Math.floor(index / keys) + 1, id, previousId: last[slot] ?? null };
     if (index + keys < events) last[slot] = id;
     const time = new Date().toISOString();
-    const rest = { type: 'deposited', time, traceparent: null, json: '{"amount":1}' };
+    const rest = { type: 'deposited', time, traceparent: null, json };
     const body = writeEvent({ stream: accounts.name, key: keyOf(slot), ...link, ...rest });
     return { stream: accounts.name, id, body };
   };

@@ -1,5 +1,5 @@
 import { Agent as NodeAgent } from 'node:http';
-import { CALLERS, type Work } from './work.js';
+import { CONNECTIONS, type Work } from './work.js';
 
 /** Sets a client up, and returns the function that makes one request and parses its JSON. */
 type Contender = (origin: string, work: Work) => Promise<() => Promise<unknown>>;
@@ -13,7 +13,7 @@ const plainRequest = (work: Work) => ({
     headers: { 'content-type': 'application/json' },
   }),
 });
-const keepAlive = () => new NodeAgent({ keepAlive: true, maxSockets: CALLERS });
+const keepAlive = () => new NodeAgent({ keepAlive: true, maxSockets: CONNECTIONS });
 
 /** undici's own timers limit each silence. Only `deadline` limits the whole call, as Trysail does. */
 const undiciStack =
@@ -22,7 +22,7 @@ const undiciStack =
     const { interceptors, Pool } = await import('undici');
     const policies = await import('cockatiel');
     const { bulkhead, circuitBreaker, handleAll, timeout, TimeoutStrategy, wrap } = policies;
-    const limits = { connections: CALLERS, headersTimeout: TIMEOUT, bodyTimeout: TIMEOUT };
+    const limits = { connections: CONNECTIONS, headersTimeout: TIMEOUT, bodyTimeout: TIMEOUT };
     const pool = new Pool(origin, limits).compose(interceptors.retry({ maxRetries: 2 }));
     const breaker = new policies.ConsecutiveBreaker(5);
     const guard = wrap(
@@ -77,7 +77,7 @@ export const contenders: Record<string, Contender> = {
   },
 
   async 'bare undici dispatch'(origin, work) {
-    const pool = new (await import('undici')).Pool(origin, { connections: CALLERS });
+    const pool = new (await import('undici')).Pool(origin, { connections: CONNECTIONS });
     return () =>
       new Promise((resolve, reject) => {
         const chunks: Buffer[] = [];

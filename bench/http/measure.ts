@@ -1,13 +1,14 @@
 // Usage: measure.js CONTENDER ORIGIN WORK. Prints microseconds of CPU for each request.
 import { drive, percentile } from '../harness.js';
 import { contenders } from './contenders.js';
-import { CALLERS, SMALL, WORK } from './work.js';
+import { SMALL, WORK } from './work.js';
 
 const ROUND_MS = 200;
 const ROUNDS = 5;
 
-const [name = '', origin = '', work = ''] = process.argv.slice(2);
-const request = await contenders[name]?.(origin, WORK[work as keyof typeof WORK]);
+const [name = '', origin = '', kind = ''] = process.argv.slice(2);
+const work = WORK[kind as keyof typeof WORK]();
+const request = await contenders[name]?.(origin, work);
 
 async function checkedRequest(): Promise<void> {
   const data = (await request?.()) as typeof SMALL;
@@ -18,7 +19,7 @@ async function cpuPerRequest(milliseconds: number): Promise<number> {
   const before = process.cpuUsage();
   const until = performance.now() + milliseconds;
   let requests = 0;
-  await drive(CALLERS, CALLERS, async () => {
+  await drive(work.callers, work.callers, async () => {
     for (; performance.now() < until; requests++) await checkedRequest();
   });
   const { user, system } = process.cpuUsage(before);
@@ -26,7 +27,7 @@ async function cpuPerRequest(milliseconds: number): Promise<number> {
 }
 
 // A large body's time goes to native code, which needs little warming up.
-await cpuPerRequest(work === 'large' ? 400 : 2000);
+await cpuPerRequest(kind === 'large' || kind === 'upload' ? 400 : 2000);
 const rounds: number[] = [];
 while (rounds.length < ROUNDS) rounds.push(await cpuPerRequest(ROUND_MS));
 console.log(percentile(rounds, 0.5));

@@ -1,11 +1,11 @@
 // Answers as cheaply as Node can, so that the client under test is what limits the rate.
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { LARGE, SMALL } from './work.js';
+import { large, SMALL } from './work.js';
 
 const bodies: Record<string, Buffer> = {
   '/small': Buffer.from(JSON.stringify(SMALL)),
-  '/large': Buffer.from(JSON.stringify(LARGE)),
+  '/large': Buffer.from(JSON.stringify(large())),
 };
 
 const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
@@ -13,9 +13,12 @@ const server = createServer({ keepAliveTimeout: 60_000 }, (request, response) =>
     response.writeHead(200, { 'content-type': 'application/json', 'content-length': body.length });
     response.end(body);
   };
-  if (request.method === 'GET') return answer(bodies[request.url ?? ''] ?? Buffer.alloc(0));
+  const fixed = bodies[request.url ?? ''];
+  if (fixed && request.method === 'GET') return answer(fixed);
   const chunks: Buffer[] = [];
-  request.on('data', (chunk) => chunks.push(chunk)).on('end', () => answer(Buffer.concat(chunks)));
+  request
+    .on('data', (chunk) => chunks.push(chunk))
+    .on('end', () => answer(fixed ?? Buffer.concat(chunks)));
 });
 server.listen(0, '127.0.0.1', () => process.send?.((server.address() as AddressInfo).port));
 process.on('disconnect', () => process.exit());

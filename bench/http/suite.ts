@@ -27,13 +27,14 @@ async function row(
 export default {
   title: 'HTTP client',
   method:
-    "CPU time of the client's process (user and system) for each request, with 50 at once over " +
+    "CPU time of the client's process (user and system) for each request, with 50 at once (5 of 1 MB) over  " +
     'kept-alive loopback connections to a server in another process: the median of five rounds ' +
     'after a warm-up. Every body is parsed and checked. Trysail has its defaults: two timeouts, ' +
     "retry, breaker and bulkhead. The undici stack has undici's own timeouts and retry, with " +
     "cockatiel's breaker and bulkhead, and its cheapest timeout as a deadline for the whole call. " +
     'Bare dispatch has no protection, and is the floor for a client built on undici. got and ky have their own timeout and retry, and axios a ' +
     'timeout alone, with redirects and proxy detection off.',
+  larger: 'the bodies, and the callers of small ones',
   cases: {
     get: () =>
       row(
@@ -49,6 +50,12 @@ export default {
       ),
     post: () => row('Protected POST of small JSON', 'post', ['Trysail', STACK, BARE]),
     large: () => row('Protected GET of 1 MB of JSON', 'large', ['Trysail', STACK, BARE]),
+    upload: () => row('Protected POST of 1 MB of JSON', 'upload', ['Trysail', STACK, BARE]),
+    'fetch-large': () =>
+      row('GET of 1 MB of JSON through the fetch API', 'large', [
+        'Trysail client.fetch',
+        'global fetch (unprotected)',
+      ]),
     fetch: () =>
       row('GET of small JSON through the fetch API', 'get', [
         'Trysail client.fetch',

@@ -2,16 +2,18 @@ import { fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
+import { padding, SCALE } from '../size.js';
 
-const CONNECTIONS = 50;
+const CONNECTIONS = 50 * SCALE;
 const BODY = JSON.stringify({
   from: 'alice',
   to: 'bob',
   amount: 10,
   currency: 'EUR',
   note: 'Rent for March',
+  ...padding(700),
 });
-const HEAD = `POST /transfers HTTP/1.1\r\nhost: bank\r\ncontent-type: application/json\r\ncontent-length: ${BODY.length}\r\n`;
+const HEAD = `POST /transfers HTTP/1.1\r\nhost: bank\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(BODY)}\r\n`;
 
 /** A contender's server, with connections open to it. */
 export interface Contender {

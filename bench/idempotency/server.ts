@@ -10,7 +10,7 @@ const db = store.startsWith('postgres')
 const write = db && (await writing(db, kind === 'transaction'));
 
 async function keysOf(): Promise<Keys> {
-  if (kind === 'none' || kind === 'peer') return undefined;
+  if (kind !== 'trysail' && kind !== 'transaction') return undefined;
   if (db) return { store: db, transaction: kind === 'transaction' };
   if (store === 'memory') return { store: (await import('trysail')).memoryStore() };
   const [{ Redis }, { redisStore }] = await Promise.all([
@@ -24,6 +24,7 @@ let runs = 0;
 const server = await SERVERS[framework](
   {
     keys: await keysOf(),
+    guarded: kind === 'guards',
     transfer(body, request) {
       const receipt = { id: ++runs, state: 'booked', amount: (body as { amount: number }).amount };
       return write ? write(request).then(() => receipt) : receipt;

@@ -7,6 +7,8 @@ export type Keys = Pick<IdempotencyOptions<unknown>, 'store' | 'transaction'> | 
 
 export interface Work {
   keys: Keys;
+  /** Whether it has `deadline`, `rateLimit` and `shed`. */
+  guarded: boolean;
   /** The handler. It is given the framework's request. */
   transfer: (body: unknown, request: object) => object | Promise<object>;
 }
@@ -14,9 +16,20 @@ export interface Work {
 const scope = (request: object): string =>
   (request as IncomingMessage).headers['x-caller'] as string;
 
-async function fastify({ keys, transfer }: Work, peer?: string): Promise<Server> {
+/** The other three middlewares, with limits that are never reached. */
+function guards<Deadline, RateLimit, Shed>(from: {
+  deadline(): Deadline;
+  rateLimit(options: { limit: number; per: number }): RateLimit;
+  shed(options: { min: number }): Shed;
+}): [Deadline, RateLimit, Shed] {
+  return [from.deadline(), from.rateLimit({ limit: 1e9, per: 60_000 }), from.shed({ min: 1000 })];
+}
+
+async function fastify({ keys, guarded, transfer }: Work, peer?: string): Promise<Server> {
   const app = (await import('fastify')).default();
   if (keys) await app.register((await import('trysail/fastify')).idempotency({ scope, ...keys }));
+  if (guarded)
+    for (const guard of guards(await import('trysail/fastify'))) await app.register(guard);
   if (peer) await (await import('./peer.js')).addPeer(app, peer);
   app.post('/transfers', (request, reply) => {
     reply.code(201);
@@ -26,9 +39,10 @@ async function fastify({ keys, transfer }: Work, peer?: string): Promise<Server>
   return app.server;
 }
 
-async function express({ keys, transfer }: Work): Promise<Server> {
+async function express({ keys, guarded, transfer }: Work): Promise<Server> {
   const { default: make } = await import('express');
   const app = make().use(make.json());
+  if (guarded) app.use(...guards(await import('trysail/express')));
   if (keys) app.use((await import('trysail/express')).idempotency({ scope, ...keys }));
   app.post(
     '/transfers',
@@ -37,9 +51,10 @@ async function express({ keys, transfer }: Work): Promise<Server> {
   return createServer(app);
 }
 
-async function hono({ keys, transfer }: Work): Promise<Server> {
+async function hono({ keys, guarded, transfer }: Work): Promise<Server> {
   const app = new (await import('hono')).Hono();
   const { idempotency } = await import('trysail/hono');
+  if (guarded) app.use(...guards(await import('trysail/hono')));
   if (keys) app.use(idempotency({ scope: (context) => context.req.header('x-caller'), ...keys }));
   app.post('/transfers', async (context) =>
     context.json(transfer(await context.req.json(), context), 201),
@@ -47,7 +62,7 @@ async function hono({ keys, transfer }: Work): Promise<Server> {
   return createServer((await import('@hono/node-server')).getRequestListener(app.fetch));
 }
 
-async function nest({ keys, transfer }: Work): Promise<Server> {
+async function nest({ keys, guarded, transfer }: Work): Promise<Server> {
   await import('reflect-metadata');
   const { Controller, Module, Post, Req } = await import('@nestjs/common');
   const { NestFactory } = await import('@nestjs/core');
@@ -65,6 +80,7 @@ async function nest({ keys, transfer }: Work): Promise<Server> {
   const app = await NestFactory.create(Root, { logger: false });
   if (keys)
     app.useGlobalInterceptors((await import('trysail/nest')).idempotency({ scope, ...keys }));
+  if (guarded) app.useGlobalInterceptors(...guards(await import('trysail/nest')));
   await app.init();
   return app.getHttpServer();
 }

@@ -26,7 +26,7 @@ async function measure(
         rounds[index]?.push(await contender.round(requests));
     }
     for (const [index, contender] of contenders.entries()) {
-      if ((await contender.replays()) !== (kinds[index] !== 'none'))
+      if ((await contender.replays()) !== !['none', 'guards'].includes(kinds[index] ?? ''))
         throw new Error(`${kinds[index]} is not wired as it should be.`);
     }
     return rounds;
@@ -52,13 +52,36 @@ async function besidePeer(where: string, store: string): Promise<Row[]> {
 }
 
 async function on(name: string, requests: number): Promise<Row[]> {
-  const [none, ours] = await measure(name.toLowerCase(), 'memory', ['none', 'trysail'], requests);
-  const figures = { Trysail: added(ours), 'no idempotency': added(none) };
-  return [{ work: `CPU of a whole request on ${name}, keys in memory`, unit: 'µs', figures }];
+  const kinds = ['none', 'trysail', 'guards'];
+  const [none, ours, guarded] = await measure(name.toLowerCase(), 'memory', kinds, requests);
+  const row = (what: string, rounds?: Figures[]): Row => ({
+    work: `CPU of a whole request on ${name}, ${what}`,
+    unit: 'µs',
+    figures: { Trysail: added(rounds), 'no middleware': added(none) },
+  });
+  return [row('keys in memory', ours), row('with deadline, rateLimit and shed', guarded)];
+}
+
+/** A write with its key in its own transaction, under a lease, and with no key. */
+export async function keyedWrites(url: string, requests: number): Promise<Row[]> {
+  await queryOnce(url, 'create table transfers (amount int)');
+  const rounds = await measure('fastify', url, ['transaction', 'trysail', 'none'], requests);
+  const [joined = 0, apart = 0, none = 0] = rounds.map((each) =>
+    percentile(
+      each.map(({ rate }) => rate),
+      0.5,
+    ),
+  );
+  const figures = {
+    'Trysail, in one transaction': joined,
+    'Trysail, under a lease': apart,
+    'no idempotency': none,
+  };
+  return [{ work: 'A write on Fastify, keys in PostgreSQL', unit: 'requests/s', figures }];
 }
 
 export default {
-  title: 'Idempotency',
+  title: 'Idempotency and other middleware',
   method:
     "CPU time of the server's process (user and system) for each POST of small JSON with a new key, from 256 callers " +
     'over 50 kept-alive loopback connections. Each contender has a fresh process; they take turns for ' +
@@ -66,6 +89,7 @@ export default {
     'with no idempotency in the same round. The CPU of Redis itself is not counted. Every response is ' +
     'checked, as are the number of runs and a replay. The peer has no leases, caller scope or stored ' +
     'headers. On PostgreSQL the handler inserts one row in a transaction, and the figure is requests served.',
+  larger: 'the body and the connections',
   cases: {
     memory: () => besidePeer('memory', 'memory'),
     async redis() {
@@ -74,25 +98,7 @@ export default {
     },
     async database() {
       const postgres = await startPostgres();
-      try {
-        const url = await postgres.createDatabase();
-        await queryOnce(url, 'create table transfers (amount int)');
-        const rounds = await measure('fastify', url, ['transaction', 'trysail', 'none'], 600);
-        const [joined = 0, apart = 0, none = 0] = rounds.map((each) =>
-          percentile(
-            each.map(({ rate }) => rate),
-            0.5,
-          ),
-        );
-        const figures = {
-          'Trysail, in one transaction': joined,
-          'Trysail, under a lease': apart,
-          'no idempotency': none,
-        };
-        return [{ work: 'A write on Fastify, keys in PostgreSQL', unit: 'requests/s', figures }];
-      } finally {
-        await postgres.stop();
-      }
+      return keyedWrites(await postgres.createDatabase(), 600).finally(() => postgres.stop());
     },
     fastify: () => on('Fastify', 5000),
     express: () => on('Express', 2500),

@@ -1,5 +1,7 @@
 // Usage: measure-rate.js CONTENDER WORK CALLERS [REDIS_URL]. Prints decisions a second, or megabytes.
+
 import { drive, percentile } from '../harness.js';
+import { SCALE } from '../size.js';
 import { limiters, type Take } from './limiters.js';
 
 const WARM_UP_MS = 400;
@@ -11,7 +13,7 @@ const take = limiters[name]?.(work === 'denied' ? 1 : 1e9, url) as Take;
 
 /** Makes `total` calls and returns how many were allowed. Every contender's result is awaited. */
 async function countAllowed(total: number, keyOf: (index: number) => string): Promise<number> {
-  const atOnce = url ? 256 : 1;
+  const atOnce = url ? 256 * SCALE : 1;
   let started = 0;
   let allowed = 0;
   await drive(atOnce, atOnce, async () => {
@@ -28,7 +30,7 @@ async function countAllowed(total: number, keyOf: (index: number) => string): Pr
 }
 
 async function speed(): Promise<number> {
-  const keys = Array.from({ length: Number(callers) }, (_, index) => `caller-${index}`);
+  const keys = Array.from({ length: Number(callers) * SCALE }, (_, index) => `caller-${index}`);
   const keyOf = (index: number): string => keys[index % keys.length] as string;
   const batch = 10_000;
   await countAllowed(keys.length, keyOf);

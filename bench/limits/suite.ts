@@ -25,8 +25,19 @@ async function onRedis(work: string, callers: string): Promise<Row[]> {
   }
 }
 
+async function cacheOnRedis(): Promise<Row[]> {
+  const redis = await startRedis();
+  const measure = new URL('measure-cache.js', import.meta.url);
+  const figures = await compare(
+    measure,
+    ['Trysail', 'GET and JSON.parse by hand'],
+    redis.url,
+  ).finally(() => redis.stop());
+  return [{ work: 'Redis cache hit, 256 at once', unit: 'calls/s', figures }];
+}
+
 export default {
-  title: 'Rate limits and shedding',
+  title: 'Rate limits, the Redis cache and shedding',
   method:
     'Rate limits: the median of five rounds after a warm-up, with every decision awaited and ' +
     'checked, over 1,000 callers unless stated, and a limit of a billion a minute (or one, to ' +
@@ -39,6 +50,8 @@ export default {
     '`shed()` has its defaults. Goodput counts successes within 1 s of when the request was due, ' +
     'from 1.5 s into each spell of 4 s. The overloaded unprotected service is left out of a row ' +
     'where its goodput is zero. These cases also draw the plots in `docs/images`.',
+  larger: "the callers, the calls at once to a rate limit, and the cache's keys and values",
+  oneSize: ['million', 'shed-io', 'shed-cpu', 'shed-both'],
   cases: {
     redis: () => onRedis('Redis rate limit, 256 at once', '1000'),
     'redis-one-caller': () => onRedis('Redis rate limit, 256 at once from one caller', '1'),
@@ -47,6 +60,7 @@ export default {
       rows('Memory rate limit, allowed, one caller', 'calls/s', 1, 'allowed', '1'),
     denied: () => rows('Memory rate limit, denied', 'calls/s', 1, 'denied', '1000'),
     million: () => rows('Heap held for a million callers', 'MiB', 1, 'memory', '1000000'),
+    cache: cacheOnRedis,
     'shed-io': () => shedding('io'),
     'shed-cpu': () => shedding('cpu'),
     'shed-both': () => shedding('both'),

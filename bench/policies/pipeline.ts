@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
+import { SCALE } from '../size.js';
 import { contenders, STAND_IN, type Work } from './contenders.js';
 import { nanosecondsPerCall } from './timing.js';
 
 const [name = '', scenario = '', size = '50'] = process.argv.slice(2);
 const make = contenders[name];
 assert(make);
-const count = Number(size);
+const count = Number(size) * SCALE;
 const failure = new Error('down');
 
 async function holdInFlight(

@@ -63,6 +63,15 @@ async function alone(features: string[], peer: string, ending: string): Promise<
 
 const paired = ['timeout', 'retry', 'circuitBreaker', 'bulkhead', 'fallback', 'settle', 'wrap'];
 
+const unpaired = [
+  'standard',
+  'adaptiveLimit',
+  'hedge',
+  'partitioned',
+  'definePolicy',
+  'gather of three',
+];
+
 export default {
   title: 'Policies',
   method:
@@ -71,13 +80,15 @@ export default {
     'The five policies are a fallback, a retry, a breaker, a bulkhead and a timeout; opossum has no retry, and the rows ' +
     'with failures leave it out for all. opossum runs without percentiles and snapshots, and cockatiel without `abortOnReturn`. ' +
     'cockatiel holds 10,000 calls in flight, as it takes over a minute to start 100,000. ' +
-    '`settle` and `wrap` are timed on a timeout.',
+    '`settle` and `wrap` are timed on a timeout, and cache hits go round 1,000 keys.',
+  larger: 'the callers, the limits and the keys',
+  oneSize: ['crowd', 'in-flight'],
   cases: {
     pipeline: async () => [
       await timed('Five policies', all, ['success'], { opossum: 2, cockatiel: 15 }),
       await timed('Five policies, one caller', all, ['success', '1']),
-      await timed('Five policies, 5,000 callers', all, ['success', '5000']),
     ],
+    crowd: async () => [await timed('Five policies, 5,000 callers', all, ['success', '5000'])],
     signal: async () => [
       await timed(
         'Five policies, the action reads its signal',
@@ -93,13 +104,11 @@ export default {
     'in-flight': inFlight,
     'each-success': () => alone([...paired, 'bulkhead, queued'], 'cockatiel', 'success'),
     'each-failure': () => alone(paired, 'cockatiel', 'failure'),
-    others: async () => [
-      ...(await alone(['cache hit'], 'lru-cache fetch', 'success')),
-      ...(await alone(
-        ['standard', 'adaptiveLimit', 'hedge', 'partitioned', 'definePolicy'],
-        'the bare action',
-        'success',
-      )),
+    cache: async () => [
+      ...(await alone(['cache hit', 'cache miss'], 'lru-cache fetch', 'success')),
+      ...(await alone(['cache miss'], 'lru-cache fetch', 'failure')),
     ],
+    'others-success': () => alone(unpaired, 'the bare action', 'success'),
+    'others-failure': () => alone(unpaired, 'the bare action', 'failure'),
   },
 } satisfies Suite;

@@ -1,5 +1,6 @@
 import { openDatabase } from 'trysail/database';
 import { defineSaga, startSagas } from 'trysail/sagas';
+import { SCALE } from '../size.js';
 
 /** An engine that runs three steps, each adding one to its input. */
 export interface Engine {
@@ -7,7 +8,7 @@ export interface Engine {
   stop(): Promise<void>;
 }
 
-const STEPS = ['first', 'second', 'third'];
+export const STEPS = Array.from({ length: 3 * SCALE }, (_, index) => `step-${index}`);
 
 /** A negative input sleeps for a day first, so that sleepers share the measured saga's indexes. */
 export const counting = defineSaga({ name: 'counting' }, async (saga, input: number) => {

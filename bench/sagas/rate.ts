@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import type { Engine } from './contenders.js';
+import { type Engine, STEPS } from './contenders.js';
 
 /** Sagas finished each second over `duration` milliseconds, with `callers` at a time. */
 export async function rateOf(engine: Engine, callers: number, duration: number): Promise<number> {
@@ -9,7 +9,7 @@ export async function rateOf(engine: Engine, callers: number, duration: number):
   async function caller(): Promise<void> {
     while (performance.now() - began < duration) {
       const input = finished;
-      assert.equal(await engine.run(randomUUID(), input), input + 3);
+      assert.equal(await engine.run(randomUUID(), input), input + STEPS.length);
       finished++;
     }
   }

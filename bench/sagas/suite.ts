@@ -76,5 +76,7 @@ export default {
     'durable before the next step begins. The sleeping sagas are started and put to sleep by the ' +
     'worker that is then measured, in turns with a worker on a database that has none; its heap is ' +
     'read after a garbage collection. Operator queries are the median of seven on a vacuumed table.',
+  larger: 'the steps',
+  oneSize: ['sleeping', 'takeover', 'operator'],
   cases: { one: atOnce(1, 2), many: atOnce(64, 10), sleeping, takeover, operator },
 } satisfies Suite;

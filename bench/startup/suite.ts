@@ -6,7 +6,7 @@ async function importTimes(...names: string[]): Promise<Row> {
   const figures: Record<string, number> = {};
   for (const name of names) {
     const times: number[] = [];
-    for (let round = 0; round < 3; round++) times.push(await inFreshProcess(script, name));
+    for (let round = 0; round < 7; round++) times.push(await inFreshProcess(script, name));
     figures[name] = percentile(times, 0.5);
   }
   return { work: `Importing \`${names[0]}\``, unit: 'ms', figures };
@@ -15,7 +15,7 @@ async function importTimes(...names: string[]): Promise<Row> {
 export default {
   title: 'Import time',
   method:
-    'The median of three imports, each in a fresh process. The two that need `pg` load it later, when a database is opened; their peers load it at once.',
+    'The median of seven imports, each in a fresh process. The two that need `pg` load it later, when a database is opened; their peers load it at once.',
   cases: {
     imports: async () => [
       await importTimes('trysail', 'cockatiel', 'opossum'),

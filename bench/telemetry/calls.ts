@@ -6,10 +6,11 @@ import { standard, timeoutAdvisor } from 'trysail';
 import { httpClient } from 'trysail/http';
 import { drive } from '../harness.js';
 import { nanosecondsPerCall } from '../policies/timing.js';
+import { SCALE } from '../size.js';
 import { enter } from './modes.js';
 
 const [mode = '', work] = process.argv.slice(2);
-const CALLERS = 50;
+const CALLERS = 50 * SCALE;
 const REQUESTS = 6000;
 
 async function policyCalls(): Promise<number> {

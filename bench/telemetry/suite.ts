@@ -9,6 +9,7 @@ export default {
     'Every contender is Trysail, with 50 callers. `stopped` was instrumented and then stopped. The OpenTelemetry SDK is the real one, ' +
     'with its Prometheus exporter; with spans, it samples every call and tracks context with `AsyncLocalStorage`, and ended spans are ' +
     'counted, not exported. The action of the policy returns at once. The HTTP server runs in the same process, so its time is in the figure.',
+  larger: 'the callers',
   cases: {
     policy: async () => [
       {
