@@ -6,6 +6,7 @@ import {
   readOptions,
 } from '../core/options.js';
 import { show } from '../core/show.js';
+import type { Page, PageOptions } from '../database/paging.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
 import { consumerSchema } from '../events/consume/schema.js';
@@ -20,8 +21,6 @@ import type {
   GroupName,
   GroupSummary,
   KeyReport,
-  Page,
-  PageOptions,
 } from '../events/operate/types.js';
 import type { ListSagasOptions } from '../sagas/operator/list-sagas.js';
 import type { SagaDetails, SagaSummary } from '../sagas/operator/views.js';

@@ -1,8 +1,9 @@
-import { optional, readOptions, rule } from '../core/options.js';
+import { readOptions } from '../core/options.js';
 import { messageOf } from '../core/show.js';
+import type { Page, PageOptions } from '../database/paging.js';
+import { limitRule, pageOf, rowIdRule } from '../database/paging.js';
+import { storable, withoutNulls } from '../database/sql.js';
 import type { Database } from '../database/types.js';
-import { limitRule, pageOf, withoutNulls } from '../events/operate/common.js';
-import type { Page, PageOptions } from '../events/operate/types.js';
 import { hasFeature } from './features.js';
 import { adminSchema } from './schema.js';
 
@@ -39,9 +40,7 @@ const PAGE = `
   limit $2`;
 
 const pageRules = {
-  after: optional(
-    rule<string>("a page's next", (value) => typeof value === 'string' && /^\d{1,18}$/.test(value)),
-  ),
+  after: rowIdRule,
   limit: limitRule,
 };
 
@@ -66,7 +65,7 @@ export async function endRecord(
   changed: number,
   error?: unknown,
 ): Promise<void> {
-  const message = error === undefined ? null : messageOf(error).replaceAll('\0', '\uFFFD');
+  const message = error === undefined ? null : storable(messageOf(error));
   await db.query(END, [id, changed, message]);
 }
 

@@ -1,5 +1,6 @@
-import { optional, readOptions, rule } from '../core/options.js';
+import { listOf, optional, readOptions, text } from '../core/options.js';
 import { applyMigrations, isCurrent } from '../database/migrations.js';
+import { READ_COMMITTED } from '../database/sql.js';
 import type { Schema } from '../database/types.js';
 import { type ActOptions, commonRules, recorded, type Workplace } from './actions/act.js';
 import { type FeatureVersion, readVersions, schemasOf } from './features.js';
@@ -12,7 +13,7 @@ export interface MigrateOptions extends Pick<ActOptions, 'actor' | 'reason' | 'd
 }
 
 const rules = {
-  features: optional(rule<string[]>('a list of features', Array.isArray)),
+  features: optional(listOf('features', text)),
   ...commonRules,
 };
 
@@ -31,12 +32,9 @@ export async function migrate(
   if (dryRun || pending.length === 0) return pending;
   // Not `ensure`, which a database opened with migrate: 'verify' would refuse.
   const apply = (chosen: Schema[]): Promise<void> =>
-    db.transaction(
-      async (tx) => {
-        for (const schema of chosen) await applyMigrations(tx, schema);
-      },
-      { isolation: 'read committed' },
-    );
+    db.transaction(async (tx) => {
+      for (const schema of chosen) await applyMigrations(tx, schema);
+    }, READ_COMMITTED);
   await apply([adminSchema]);
   const target = { features: pending.map(({ feature }) => feature) };
   await recorded(place, { action: 'migrate', target, actor, reason }, async () => {

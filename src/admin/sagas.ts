@@ -1,5 +1,5 @@
+import type { Page } from '../database/paging.js';
 import type { Database } from '../database/types.js';
-import type { Page } from '../events/operate/types.js';
 import { notFoundError } from '../sagas/errors.js';
 import { getSaga } from '../sagas/operator/get-saga.js';
 import { type ListSagasOptions, listSagas } from '../sagas/operator/list-sagas.js';

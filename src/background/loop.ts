@@ -2,6 +2,7 @@ import { type Backoff, backoffRule } from '../core/backoff.js';
 import type { Clock } from '../core/clock.js';
 import { guard } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
+import { isWorthLogging } from '../core/logger.js';
 import { inBackground } from './task.js';
 
 /**
@@ -60,11 +61,8 @@ export function startLoop(options: LoopOptions): Loop {
 
   function report(err: unknown): void {
     guard(logger, 'onError', () => options.onError?.(err, failures));
-    // Logging the 1st, 2nd, 4th, 8th… failure keeps a long outage from flooding the log.
-    if (!Number.isInteger(Math.log2(failures))) return;
-    guard(logger, 'logger', () =>
-      logger.error({ err, loop: name, failures }, 'Background work failed, and will be retried.'),
-    );
+    if (!isWorthLogging(failures)) return;
+    logger.error({ err, loop: name, failures }, 'Background work failed, and will be retried.');
   }
 
   /** Runs one pass, and returns the wait before the next. */

@@ -2,7 +2,7 @@ import type { ActionReport, ActOptions } from '../admin/actions/act.js';
 import type { Admin } from '../admin/admin.js';
 import type { Clock } from '../core/clock.js';
 import { Refusal, UsageError } from '../core/errors.js';
-import { oneOf, readOptions } from '../core/options.js';
+import { oneOf, readOptions, unchecked } from '../core/options.js';
 import type { Visitor } from './options.js';
 import type { About } from './protocol.js';
 import { sharedRead } from './shared-read.js';
@@ -42,7 +42,7 @@ const readRule = oneOf<keyof Reads>(
   'history',
 );
 
-const passed = (value: unknown): never => value as never;
+const passed = unchecked<never>;
 // The actor is left out: it comes from `authorize`, never from the page.
 const actRules = { action: passed, target: passed, reason: passed, dryRun: passed, atMost: passed };
 

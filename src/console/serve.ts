@@ -1,7 +1,6 @@
 import { createAdmin } from '../admin/admin.js';
 import { type FailureKind, failureKindOf } from '../admin/failures.js';
 import { type TrysailError, UsageError } from '../core/errors.js';
-import { guard } from '../core/guard.js';
 import { flag, optional, readOptions, type Settings, text } from '../core/options.js';
 import { sqlStateOf } from '../database/errors.js';
 import { type Answer, problem } from '../wire/problem.js';
@@ -71,7 +70,7 @@ export function createServe(
   });
 
   function fault(err: unknown): Answer {
-    guard(logger, 'logger', () => logger.error({ err }, 'A request to the console failed.'));
+    logger.error({ err }, 'A request to the console failed.');
     return FAULT;
   }
 

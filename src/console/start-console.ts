@@ -2,7 +2,7 @@ import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { flag, readOptions, rule, text, withDefault } from '../core/options.js';
+import { flag, integer, readOptions, text, withDefault } from '../core/options.js';
 import { handlersOf } from './adapters.js';
 import { LOOPBACK } from './gate.js';
 import { type ShownOptions, shownRules } from './options.js';
@@ -27,13 +27,7 @@ export interface StartedConsole {
 }
 
 const rules = {
-  port: withDefault(
-    rule<number>(
-      'a port number',
-      (value) => Number.isInteger(value) && Number(value) >= 0 && Number(value) < 65_536,
-    ),
-    0,
-  ),
+  port: withDefault(integer(0, 65_535), 0),
   readOnly: withDefault(flag, false),
   actor: withDefault(text, 'console'),
   ...shownRules,

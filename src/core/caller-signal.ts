@@ -1,3 +1,4 @@
+import { abortSignal, optional, readOptions } from './options.js';
 import type { Watcher } from './scope.js';
 
 /**
@@ -25,4 +26,32 @@ export function unwatchSignal(signal: AbortSignal, watcher: Watcher): void {
   if (watchers?.delete(watcher) && watchers.size === 0) {
     signal.removeEventListener('abort', relayAbort);
   }
+}
+
+/** Calls `listener` when the signal is aborted, which it has not been yet, until the result is called. */
+export function onAbort(
+  signal: AbortSignal | undefined,
+  listener: (reason: unknown) => void,
+): () => void {
+  if (signal === undefined) return notListening;
+  const watcher = { aborted: listener };
+  watchSignal(signal, watcher);
+  return () => unwatchSignal(signal, watcher);
+}
+
+function notListening(): void {}
+
+/** The options of a method that waits, such as `idle`, `ready` or `result`. */
+export interface WaitOptions {
+  /** Ends the wait, which rejects with the signal's reason. The work goes on. */
+  signal?: AbortSignal | undefined;
+}
+
+const waitRules = { signal: optional(abortSignal) };
+
+/** Checks `WaitOptions`, and throws if the signal is aborted already. */
+export function readWaitSignal(owner: string, options: unknown): AbortSignal | undefined {
+  const signal = options === undefined ? undefined : readOptions(owner, options, waitRules).signal;
+  signal?.throwIfAborted();
+  return signal;
 }

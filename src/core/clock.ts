@@ -1,5 +1,3 @@
-import { hrtime } from 'node:process';
-
 /** A callback waiting on a clock. */
 export interface Timer {
   cancel(): void;
@@ -19,6 +17,8 @@ export interface Clock {
   setTimer(callback: () => void, delay: number): Timer;
 }
 
+// Importing `node:process` would read all of its properties, which takes 5 ms.
+const { hrtime } = process;
 const [STARTED] = hrtime();
 
 /** What `performance.now()` reads, without its checks: a timeout reads the time on every call. */

@@ -1,4 +1,5 @@
 import { guard } from './guard.js';
+import { HookList } from './hook-list.js';
 import type { Logger } from './logger.js';
 
 /** Anything with typed events. */
@@ -13,7 +14,7 @@ type Listener = (event: never) => unknown;
 export class Emitter<Events> implements Emits<Events> {
   /** False while nobody listens, so that hot paths can skip building an event. */
   active = false;
-  private readonly listeners = new Map<keyof Events, readonly Listener[]>();
+  private readonly listeners = new Map<keyof Events, HookList<Listener>>();
 
   constructor(private readonly logger: Logger) {}
 
@@ -21,30 +22,25 @@ export class Emitter<Events> implements Emits<Events> {
     name: Name,
     listener: (event: Events[Name]) => unknown,
   ): () => void {
-    // A wrapper of its own lets one function be added twice and removed once.
-    const entry = (event: Events[Name]): unknown => listener(event);
-    this.replace(name, [...(this.listeners.get(name) ?? []), entry]);
+    const listeners = this.listeners.get(name) ?? new HookList();
+    this.listeners.set(name, listeners);
+    const remove = listeners.add(listener);
+    this.active = true;
     return () => {
-      const others = this.listeners.get(name)?.filter((other) => other !== entry);
-      this.replace(name, others ?? []);
+      remove();
+      this.active = [...this.listeners.values()].some(({ all }) => all.length > 0);
     };
   }
 
   /** Whether anyone listens for this event. */
   wants(name: keyof Events): boolean {
-    return this.active && this.listeners.has(name);
+    return this.active && Boolean(this.listeners.get(name)?.all.length);
   }
 
   emit<Name extends keyof Events>(name: Name, event: Events[Name]): void {
     if (!this.active) return;
-    for (const listener of this.listeners.get(name) ?? []) {
+    for (const listener of this.listeners.get(name)?.all ?? []) {
       guard(this.logger, `${String(name)} listener`, () => listener(event as never));
     }
-  }
-
-  private replace(name: keyof Events, listeners: readonly Listener[]): void {
-    if (listeners.length > 0) this.listeners.set(name, listeners);
-    else this.listeners.delete(name);
-    this.active = this.listeners.size > 0;
   }
 }

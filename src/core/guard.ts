@@ -6,11 +6,7 @@ import type { Logger } from './logger.js';
  */
 export function guard<Result>(logger: Logger, hook: string, run: () => Result): Result | undefined {
   const report = (err: unknown): undefined => {
-    try {
-      logger.error({ err, hook }, 'A hook threw, and was ignored.');
-    } catch {
-      // The logger is the last place to report to.
-    }
+    logger.error({ err, hook }, 'A hook threw, and was ignored.');
   };
   try {
     const result = run();
@@ -21,4 +17,9 @@ export function guard<Result>(logger: Logger, hook: string, run: () => Result): 
   } catch (error) {
     return report(error);
   }
+}
+
+/** Whether a hook has answered with a promise of any make, as an ORM's query is. */
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }

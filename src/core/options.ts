@@ -1,7 +1,7 @@
 import { type Clock, systemClock } from './clock.js';
 import { parseDuration } from './duration.js';
 import { UsageError } from './errors.js';
-import { consoleLogger, type Logger } from './logger.js';
+import { consoleLogger, type Logger, shielded } from './logger.js';
 import { show } from './show.js';
 
 /** Checks one option and returns its value ready for use. `label` names it in the error. */
@@ -26,6 +26,19 @@ export function readOptions<Of extends Rules>(
     check(given[name], `${owner}: ${name}`),
   ]);
   return Object.fromEntries(read) as Settings<Of>;
+}
+
+/** Checks only the options that are given, and fills in nothing: for options that come with every call. */
+export function checkGiven(owner: string, options: unknown, rules: Rules): void {
+  if (typeof options !== 'object' || options === null) {
+    throw new UsageError(`${owner} takes an object of options, not ${show(options)}.`);
+  }
+  for (const name in options) {
+    const check = rules[name];
+    if (check === undefined) return refuseUnknown(owner, options, rules);
+    const value = (options as Record<string, unknown>)[name];
+    if (value !== undefined) check(value, name);
+  }
 }
 
 /** Throws if `options` has a name that `known` lacks. */
@@ -66,17 +79,11 @@ export function nested<Of extends Rules>(rules: Of): Rule<Settings<Of>> {
   return (value, label) => readOptions(label, value, rules);
 }
 
-/** A list whose items must each pass `test`. `expected` names them, in the plural. */
-export function listOf<Item>(expected: string, test: (item: unknown) => unknown): Rule<Item[]> {
-  const list = rule<Item[]>(`a list of ${expected}`, Array.isArray);
-  return (value, label) => {
-    const items = list(value, label);
-    const index = items.findIndex((item) => !test(item));
-    if (index === -1) return items;
-    throw new UsageError(
-      `${label} must be a list of ${expected}, but [${index}] is ${show(items[index])}.`,
-    );
-  };
+/** A list whose items are each checked and converted by `check`. `expected` names them, in the plural. */
+export function listOf<Item>(expected: string, check: Rule<Item>): Rule<Item[]> {
+  const list = rule<unknown[]>(`a list of ${expected}`, Array.isArray);
+  return (value, label) =>
+    list(value, label).map((item, index) => check(item, `${label}[${index}]`));
 }
 
 /** A duration of zero or more, as milliseconds. */
@@ -89,12 +96,19 @@ export const positiveDuration: Rule<number> = (value, label) => {
   return milliseconds;
 };
 
-/** A whole number of at least `least`. */
-export const integer = (least: number): Rule<number> =>
+/** A whole number from `least` to `most`. */
+export const integer = (least: number, most = Infinity): Rule<number> =>
   rule(
-    `a whole number of at least ${least}`,
-    (value) => Number.isSafeInteger(value) && (value as number) >= least,
+    most === Infinity
+      ? `a whole number of at least ${least}`
+      : `a whole number from ${least} to ${most}`,
+    (value) =>
+      Number.isSafeInteger(value) && (value as number) >= least && (value as number) <= most,
   );
+
+/** A count of at least 1, or `Infinity` for no limit. */
+export const countOrInfinity: Rule<number> = (value, label) =>
+  value === Infinity ? value : integer(1)(value, label);
 
 /** A finite number from `least` to `most`. */
 export const between = (least: number, most = Number.MAX_VALUE): Rule<number> =>
@@ -110,6 +124,15 @@ export const flag = rule<boolean>('true or false', (value) => typeof value === '
 export const text = rule<string>(
   'text that is not empty',
   (value) => typeof value === 'string' && value !== '',
+);
+
+/** For an option that can be anything, or is checked where it is used. */
+export const unchecked = <Value = unknown>(value: unknown): Value => value as Value;
+
+/** By shape, so that a signal from another realm or a polyfill passes. */
+export const abortSignal = rule<AbortSignal>(
+  'an AbortSignal',
+  (value) => typeof (value as AbortSignal | undefined)?.aborted === 'boolean',
 );
 
 export const oneOf = <const Choice extends string>(...choices: Choice[]): Rule<Choice> =>
@@ -134,11 +157,10 @@ export interface EnvironmentOptions {
   logger?: Logger | undefined;
 }
 
+const loggerRule = shaped<Logger>('a logger with info, warn and error', 'info', 'warn', 'error');
+
 /** The rules for `EnvironmentOptions`. */
 export const environmentRules = {
   clock: withDefault(shaped<Clock>('a clock', 'now', 'wallTime', 'setTimer'), systemClock),
-  logger: withDefault(
-    shaped<Logger>('a logger with info, warn and error', 'info', 'warn', 'error'),
-    consoleLogger,
-  ),
+  logger: withDefault((value, label) => shielded(loggerRule(value, label)), consoleLogger),
 };

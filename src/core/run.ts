@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Action, RunOptions, Settled } from './call.js';
 import { CallerLink } from './caller-link.js';
 import type { Clock } from './clock.js';
@@ -59,7 +58,8 @@ export class Run implements Reply {
   }
 
   idempotencyKey(): string {
-    return (this.key ??= this.options.idempotencyKey ?? randomUUID());
+    // The global loads on first use, where an import would slow every program's start.
+    return (this.key ??= this.options.idempotencyKey ?? crypto.randomUUID());
   }
 
   /** Reads the clock, and keeps the reading for `recentTime`. */

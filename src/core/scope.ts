@@ -67,7 +67,7 @@ export class Scope<RunState = unknown> {
 }
 
 /** Waits on a clock, or rejects with the scope's reason as soon as it is aborted. */
-export function sleep(clock: Clock, delay: number, scope: Scope): Promise<void> {
+export function sleep(clock: Clock, delay: number, scope = new Scope()): Promise<void> {
   return new Promise((resolve, reject) => {
     if (scope.cause) return reject(scope.reason);
     const watcher: Watcher = {

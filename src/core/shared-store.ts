@@ -1,9 +1,8 @@
 import type { Duration } from './duration.js';
-import { RejectedError, TimeoutError } from './errors.js';
-import { guard } from './guard.js';
+import { RejectedError } from './errors.js';
 import { oneOf, positiveDuration, withDefault } from './options.js';
 import type { Environment } from './run.js';
-import { type Expiring, TimerList } from './timer-list.js';
+import { TimeLimit, timedOut } from './within.js';
 
 /** How a policy behaves when the store that it shares with other instances fails. */
 export interface StoreFailureOptions {
@@ -21,11 +20,13 @@ export const storeFailureRules = {
 /** After a failure the store is left alone for this long, and then tried by one call at a time. */
 const REST = 1000;
 
+const tooSlow = (): unknown => timedOut('The store did not answer within storeTimeout.');
+
 /** Stands between a policy and its store, so that a store that hangs costs one wait and not every call's. */
 export class StoreGate {
   failures = 0;
   private restingUntil: number | undefined = undefined;
-  private timers: { list: TimerList; length: number } | undefined = undefined;
+  private limit: TimeLimit | undefined = undefined;
 
   constructor(
     private readonly owner: string,
@@ -44,40 +45,23 @@ export class StoreGate {
 
   /** Like `ask`, but tries even a resting store: for a write that must not be skipped. */
   insist<Answer>(timeout: number, request: () => Promise<Answer>): Promise<Answer | undefined> {
-    const { clock } = this.environment;
-    if (this.timers?.length !== timeout)
-      this.timers = { list: new TimerList(clock), length: timeout };
-    const { list } = this.timers;
+    if (this.limit?.length !== timeout)
+      this.limit = new TimeLimit(this.environment.clock, timeout, tooSlow);
+    const { limit } = this;
     return new Promise((resolve) => {
+      const succeed = (answer: Answer): void => {
+        this.restingUntil = undefined;
+        resolve(answer);
+      };
       const fail = (error: unknown): void => {
-        list.remove(waiting);
         this.noteFailure(error);
         resolve(undefined);
       };
-      let expired = false;
-      const waiting: Expiring = {
-        previous: undefined,
-        following: undefined,
-        expiresAt: clock.now() + timeout,
-        expire() {
-          expired = true;
-          fail(
-            new TimeoutError('The store did not answer within storeTimeout.', {
-              code: 'TIMEOUT',
-              outcome: 'unknown',
-            }),
-          );
-        },
-      };
-      list.add(waiting);
-      request().then(
-        (answer) => {
-          list.remove(waiting);
-          if (!expired) this.restingUntil = undefined;
-          resolve(answer);
-        },
-        (error) => expired || fail(error),
-      );
+      try {
+        limit.watch(request(), succeed, fail);
+      } catch (error) {
+        fail(error);
+      }
     });
   }
 
@@ -97,9 +81,7 @@ export class StoreGate {
   private noteFailure(err: unknown): void {
     const { clock, logger } = this.environment;
     if (this.restingUntil === undefined) {
-      guard(logger, 'logger', () =>
-        logger.warn({ err, policy: this.owner }, 'A shared store is failing.'),
-      );
+      logger.warn({ err, policy: this.owner }, 'A shared store is failing.');
     }
     this.failures++;
     this.restingUntil = clock.now() + REST;

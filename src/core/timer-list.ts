@@ -25,8 +25,14 @@ export class TimerList {
     else this.arm();
   }
 
-  remove(member: Expiring): void {
-    if (!this.waiting.remove(member) || this.waiting.size > 0) return;
+  /** Returns false if it had expired, or been removed. */
+  remove(member: Expiring): boolean {
+    if (!this.waiting.remove(member)) return false;
+    if (this.waiting.size === 0) this.rest();
+    return true;
+  }
+
+  private rest(): void {
     if (++this.idleSpells > BUSY_AFTER) return this.timer?.unref();
     this.timer?.cancel();
     this.timer = undefined;

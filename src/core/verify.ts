@@ -2,9 +2,9 @@ import type { Verdict } from './call.js';
 import { CallHandle, untilAborted } from './call-handle.js';
 import type { CallScope, Reply } from './contract.js';
 import { formatDuration, parseDuration } from './duration.js';
-import { type Outcome, TimeoutError } from './errors.js';
-import { guard } from './guard.js';
+import { type Outcome } from './errors.js';
 import { Scope } from './scope.js';
+import { timedOut } from './within.js';
 
 const UNSURE = { state: 'unsure' } as const;
 
@@ -17,7 +17,7 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
   const follower = { aborted: () => scope.follow() };
   const timer = clock.setTimer(() => {
     const message = `verify gave no answer within ${formatDuration(limit)}.`;
-    scope.abort(new TimeoutError(message, { code: 'TIMEOUT', outcome: 'unknown' }), 'timeout');
+    scope.abort(timedOut(message), 'timeout');
   }, limit);
   call.watch(follower);
   try {
@@ -27,7 +27,7 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
     return verdict ?? UNSURE;
   } catch (err) {
     const warning = 'verify failed, so the outcome stays unknown.';
-    if (!call.cause) guard(run.logger, 'logger', () => run.logger.warn({ err }, warning));
+    if (!call.cause) run.logger.warn({ err }, warning);
     return UNSURE;
   } finally {
     timer.cancel();

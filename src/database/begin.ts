@@ -1,22 +1,24 @@
 import {
+  abortSignal,
   duration,
   flag,
   oneOf,
   optional,
   positiveDuration,
   readOptions,
-  rule,
   type Settings,
 } from '../core/options.js';
 
+export const isolationRule = optional(oneOf('read committed', 'repeatable read', 'serializable'));
+
 const rules = {
-  isolation: optional(oneOf('read committed', 'repeatable read', 'serializable')),
+  isolation: isolationRule,
   readOnly: optional(flag),
   lockTimeout: optional(duration),
   statementTimeout: optional(duration),
   idleTimeout: optional(duration),
   timeout: optional(positiveDuration),
-  signal: optional(rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal)),
+  signal: optional(abortSignal),
 };
 
 export type TransactionSettings = Partial<Settings<typeof rules>>;

@@ -240,9 +240,7 @@ export class PooledDatabase implements Database {
     this.#counts.disconnections++;
     this.#events.emit('disconnected', { error });
     const { logger } = this.#settings;
-    guard(logger, 'logger', () =>
-      logger.warn({ reason: error.message }, 'A database connection broke, and will be replaced.'),
-    );
+    logger.warn({ reason: error.message }, 'A database connection broke, and will be replaced.');
   }
 }
 

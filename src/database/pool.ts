@@ -3,6 +3,7 @@ import type { Loop } from '../background/loop.js';
 import type { Clock } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import type { Logger } from '../core/logger.js';
+import { within } from '../core/within.js';
 import { cancelStatement } from './cancel.js';
 import { Connection, type RawClient, unavailable } from './connection.js';
 import { DatabaseError } from './errors.js';
@@ -176,11 +177,8 @@ export class Connections {
     work: Promise<Result>,
     limit = this.settings.connectTimeout,
   ): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      const expire = (): void => reject(new Error(`no answer in ${formatDuration(limit)}`));
-      const timer = this.settings.clock.setTimer(expire, limit);
-      void work.then(resolve, reject).then(() => timer.cancel());
-    });
+    const late = (): Error => new Error(`no answer in ${formatDuration(limit)}`);
+    return within(this.settings.clock, limit, work, late);
   }
 }
 

@@ -1,6 +1,8 @@
+import { onAbort } from '../core/caller-signal.js';
 import type { Clock, Timer } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { TimeoutError } from '../core/errors.js';
+import { timedOut } from '../core/within.js';
 import { beginSql, type TransactionSettings } from './begin.js';
 import type { Connection } from './connection.js';
 import { type Ending, Session, savepointLeftOpen } from './session.js';
@@ -34,7 +36,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
   const { signal, timeout } = settings;
   return new Promise((resolve, reject) => {
     const session = new Session(connection, abort);
-    const onSignal = (): void => abort(signal?.reason);
+    const stopListening = onAbort(signal, abort);
     let timer: Timer | undefined;
 
     function startTimer(): void {
@@ -47,7 +49,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
       if (session.ended) return false;
       session.ended = true;
       timer?.cancel();
-      signal?.removeEventListener('abort', onSignal);
+      stopListening();
       return true;
     }
 
@@ -94,8 +96,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
       if (!handedOver) plan.release();
     }
 
-    if (signal?.aborted) return onSignal();
-    signal?.addEventListener('abort', onSignal);
+    if (signal?.aborted) return abort(signal.reason);
     // Another's slow COMMIT must neither use up this one's time nor be cancelled by it.
     if (plan.behind) plan.behind.then(startTimer, startTimer);
     else startTimer();
@@ -106,9 +107,8 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
 }
 
 function tooLong(timeout: number): TimeoutError {
-  return new TimeoutError(
+  return timedOut(
     `The transaction ran for longer than ${formatDuration(timeout)}, and was rolled back.`,
-    { code: 'TIMEOUT', outcome: 'unknown' },
   );
 }
 

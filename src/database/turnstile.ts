@@ -1,4 +1,4 @@
-import { addAbortListener } from 'node:events';
+import { onAbort } from '../core/caller-signal.js';
 import type { Clock, Timer } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { type Linked, LinkedList } from '../core/linked-list.js';
@@ -38,17 +38,25 @@ export class Turnstile {
     }
     if (this.waiters.size === 0) this.movedAt = this.clock.now();
     this.timer ??= this.clock.setTimer(() => this.check(), this.patience);
-    let listening: Disposable | undefined;
-    const turn = new Promise<void>((resolve, reject) => {
-      const waiter: Waiter = { resolve, reject, previous: undefined, following: undefined };
-      this.waiters.push(waiter);
-      if (!signal) return;
-      listening = addAbortListener(signal, () => {
-        if (this.waiters.remove(waiter)) reject(signal.reason);
+    return new Promise((resolve, reject) => {
+      const stopListening = onAbort(signal, (reason) => {
+        if (this.waiters.remove(waiter)) waiter.reject(reason);
         if (this.waiters.size === 0) this.stopTimer();
       });
+      const waiter: Waiter = {
+        resolve() {
+          stopListening();
+          resolve();
+        },
+        reject(error) {
+          stopListening();
+          reject(error);
+        },
+        previous: undefined,
+        following: undefined,
+      };
+      this.waiters.push(waiter);
     });
-    return signal ? turn.finally(() => listening?.[Symbol.dispose]()) : turn;
   }
 
   leave(): void {

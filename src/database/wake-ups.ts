@@ -4,6 +4,7 @@ import { type Clock, systemClock } from '../core/clock.js';
 import { guard } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
 import { detached } from '../core/request-deadline.js';
+import { sleep } from '../core/scope.js';
 import type { Connection } from './connection.js';
 import type { Connections } from './pool.js';
 import type { Queryable } from './types.js';
@@ -84,7 +85,7 @@ export class WakeUps {
       this.unsent.clear();
       // An outage is reported by the work that meets it, and polling makes up for the hint.
       await db.query(NOTIFY, [payloads]).catch(() => {});
-      await new Promise<void>((resolve) => systemClock.setTimer(resolve, SPACING));
+      await sleep(systemClock, SPACING);
     }
     this.sending = undefined;
   }

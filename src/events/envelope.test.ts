@@ -2,13 +2,9 @@ import { CloudEvent, HTTP } from 'cloudevents';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { attributesOf } from './brokers/binary-mode.js';
-import {
-  type Envelope,
-  parseEnvelope,
-  type StoredEvent,
-  writeEvent,
-  writeHeads,
-} from './envelope.js';
+import { type Envelope, type StoredEvent } from './envelope/format.js';
+import { parseEnvelope } from './envelope/parse.js';
+import { writeEvent, writeHeads } from './envelope/write.js';
 import {
   keyProblem,
   MAX_DATA_BYTES,

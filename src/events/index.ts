@@ -1,4 +1,6 @@
+export type { WaitOptions } from '../core/caller-signal.js';
 export { payload } from '../core/payload.js';
+export type { Page, PageOptions } from '../database/paging.js';
 export type {
   Broker,
   BrokerEvents,
@@ -16,7 +18,7 @@ export type { KeyState } from './consume/key-state.js';
 export { consumerSchema } from './consume/schema.js';
 export { SkipEvent } from './consume/skip-event.js';
 export type * from './consume/types.js';
-export type { Head } from './envelope.js';
+export type { Head } from './envelope/format.js';
 export { deleteDeadLetters, listDeadLetters, retryDeadLetters } from './operate/dead-letters.js';
 export { listGroups, pauseGroup, resumeGroup } from './operate/groups.js';
 export { acceptRestoredProducer, retryKeys, skipEvents } from './operate/key-actions.js';

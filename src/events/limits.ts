@@ -1,4 +1,5 @@
 import { type Rule, rule } from '../core/options.js';
+import { isStorable } from '../database/sql.js';
 
 /** The longest key, id, source or type, in bytes of UTF-8. Two fit in one index entry. */
 export const MAX_KEY_BYTES = 512;
@@ -10,9 +11,6 @@ export const MAX_MESSAGE_BYTES = 1_048_576;
 export const MAX_DEPTH = 100;
 
 const NAME = /^[A-Za-z0-9][\w-]{0,63}$/;
-// With the u flag, the range matches only a surrogate that has no partner.
-// oxlint-disable-next-line no-control-regex
-const UNSTORABLE = /[\0\ud800-\udfff]/u;
 
 /** The rule for the name of a stream or a group, which every broker must be able to spell. */
 export const nameRule: Rule<string> = rule(
@@ -26,8 +24,7 @@ export function keyProblem(value: unknown): string | undefined {
   if (value.length > MAX_KEY_BYTES / 3 && Buffer.byteLength(value) > MAX_KEY_BYTES) {
     return `is longer than ${MAX_KEY_BYTES} bytes`;
   }
-  // PostgreSQL refuses the first, and would store two keys that differ in the second as one.
-  return UNSTORABLE.test(value) ? 'holds a NUL character or half of a surrogate pair' : undefined;
+  return isStorable(value) ? undefined : 'holds a NUL character or half of a surrogate pair';
 }
 
 /** Whether parsed JSON nests deeper than `allowed` levels. */

@@ -3,6 +3,7 @@ import type { Attempt } from '../core/attempt.js';
 import type { Duration } from '../core/duration.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError } from '../core/errors.js';
+import { HookList } from '../core/hook-list.js';
 import { noteOutcome } from '../core/outcome.js';
 import type { Policy } from '../core/policy.js';
 import { pipeline } from '../policies/pipeline/pipeline.js';
@@ -36,9 +37,10 @@ export class Caller {
   readonly name: string;
   readonly policy: Policy<unknown>;
   readonly events: Emitter<HttpClientEvents>;
+  readonly interceptors = new HookList<Interceptor>();
   private readonly sender: Sender;
   private readonly counts = { calls: 0, inFlight: 0, failures: 0, attempts: 0 };
-  private interceptors: readonly Interceptor[] = [];
+
   private limited:
     | { observers: object; policies: LRUCache<Duration, Policy<unknown>> }
     | undefined = undefined;
@@ -86,15 +88,6 @@ export class Caller {
     }
   }
 
-  intercept(interceptor: Interceptor): () => void {
-    // A wrapper of its own lets one function be added twice and removed once.
-    const entry: Interceptor = (attempt, send) => interceptor(attempt, send);
-    this.interceptors = [...this.interceptors, entry];
-    return () => {
-      this.interceptors = this.interceptors.filter((other) => other !== entry);
-    };
-  }
-
   stats(): HttpClientStats {
     return {
       name: this.name,
@@ -116,12 +109,13 @@ export class Caller {
   private attempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
     this.counts.attempts++;
     call.unsent = true;
-    const watched = this.events.active || this.interceptors.length > 0;
+    const watched = this.events.active || this.interceptors.all.length > 0;
     return watched ? this.watchedAttempt(request, call) : this.sender.send(request, call);
   }
 
   private async watchedAttempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
-    const { interceptors, events, sender } = this;
+    const { events, sender } = this;
+    const interceptors = this.interceptors.all;
     const { clock } = this.settings;
     const info = sender.describe(request, call);
     let sent: unknown;

@@ -66,7 +66,7 @@ export function httpClient<Used extends AnyPolicy = Standard>(
     request: request as Verb,
     fetch: (input, init) => protectedFetch(caller, input, init) as Promise<Response>,
     on: (name, listener) => caller.events.on(name, listener),
-    intercept: (given) => caller.intercept(callback<Interceptor>()(given, 'An interceptor')),
+    intercept: (given) => caller.interceptors.add(callback<Interceptor>()(given, 'An interceptor')),
     stats: () => caller.stats(),
     close: () => caller.close(),
   };

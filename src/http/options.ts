@@ -5,6 +5,7 @@ import type { Duration } from '../core/duration.js';
 import { UsageError } from '../core/errors.js';
 import {
   callback,
+  countOrInfinity,
   type EnvironmentOptions,
   environmentRules,
   flag,
@@ -18,6 +19,7 @@ import {
   type Settings,
   shaped,
   text,
+  unchecked,
   withDefault,
 } from '../core/options.js';
 import { type AnyPolicy, Policy } from '../core/policy.js';
@@ -67,12 +69,6 @@ export interface HttpClientOptions<Given extends AnyPolicy = AnyPolicy>
   dispatcher?: Pick<Dispatcher, 'dispatch'> | undefined;
 }
 
-export const sizeRule: Rule<number> = (value, label) =>
-  value === Infinity ? value : integer(1)(value, label);
-
-/** For an option that is checked where it is used. */
-const passedOn = <Value>(value: unknown): Value => value as Value;
-
 const proxyRule: Rule<string> = (value, label) => {
   if (typeof value === 'string' && /^https?:\/\//i.test(value) && URL.canParse(value)) return value;
   // Not quoted, as it may hold a password.
@@ -85,13 +81,13 @@ const rules = {
   policy: optional(rule<Policy<unknown>>('a policy', (value) => value instanceof Policy)),
   timeout: optional(positiveDuration),
   attemptTimeout: optional(positiveDuration),
-  retry: passedOn<StandardOptions['retry']>,
-  circuitBreaker: passedOn<StandardOptions['circuitBreaker']>,
-  bulkhead: passedOn<StandardOptions['bulkhead']>,
+  retry: unchecked<StandardOptions['retry']>,
+  circuitBreaker: unchecked<StandardOptions['circuitBreaker']>,
+  bulkhead: unchecked<StandardOptions['bulkhead']>,
   idempotencyKeys: withDefault(flag, false),
-  headers: passedOn<HttpClientOptions['headers']>,
+  headers: unchecked<HttpClientOptions['headers']>,
   onUnauthorized: optional(callback<() => unknown>()),
-  maxResponseSize: withDefault(sizeRule, 32 * 1024 * 1024),
+  maxResponseSize: withDefault(countOrInfinity, 32 * 1024 * 1024),
   streamTimeout: optional(orFalse(positiveDuration)),
   connections: optional(integer(1)),
   connectionLifetime: optional(positiveDuration),

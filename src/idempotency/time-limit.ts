@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { stackless, TimeoutError } from '../core/errors.js';
-import { type Expiring, TimerList } from '../core/timer-list.js';
+import { TimeLimit } from '../core/within.js';
 import type { Claim, Eventually, IdempotencyStore } from './store.js';
 
 /** The error for a store that has not answered. */
@@ -19,7 +19,7 @@ export function timeLimited(
   limit: number,
   clock: Clock,
 ): IdempotencyStore {
-  const timeouts = new TimerList(clock);
+  const timeLimit = new TimeLimit(clock, limit, () => storeTimedOut(limit));
 
   function within<Value>(answer: Eventually<Value>, claim?: Claim): Eventually<Value> {
     if (!(answer instanceof Promise)) return answer;
@@ -32,23 +32,7 @@ export function timeLimited(
         const release = (): Eventually<void> => store.release(claim);
         answer.then(release, release).catch(() => {});
       };
-      const waiting: Expiring = {
-        expiresAt: clock.now() + limit,
-        expire: () => fail(storeTimedOut(limit)),
-        previous: undefined,
-        following: undefined,
-      };
-      timeouts.add(waiting);
-      answer.then(
-        (value) => {
-          timeouts.remove(waiting);
-          resolve(value);
-        },
-        (error) => {
-          timeouts.remove(waiting);
-          fail(error);
-        },
-      );
+      timeLimit.watch(answer, resolve, fail);
     });
   }
 

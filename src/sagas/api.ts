@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { type WaitOptions } from '../core/caller-signal.js';
 import type { Emits } from '../core/emitter.js';
 import type { Json } from '../core/json.js';
 import type { TransactionHandle } from '../database/adapters/join.js';
@@ -41,7 +42,7 @@ export interface SagaHandle<Result = unknown, Signals extends SignalTypes = Sign
    * Waits for the saga, on whichever worker it runs. Rejects with a `SagaError`: `'SAGA_COMPENSATED'`
    * with the cause, or `'SAGA_STUCK'`. `signal` ends the wait, and not the saga.
    */
-  result(options?: { signal?: AbortSignal | undefined }): Promise<Result>;
+  result(options?: WaitOptions): Promise<Result>;
   /** As `sagas.signal`. */
   signal<Name extends keyof Signals & string>(
     name: Name,
@@ -80,7 +81,7 @@ export interface Sagas extends Emits<SagaEvents> {
   signal(id: string, name: string, data?: unknown, options?: SignalOptions): Promise<boolean>;
   /** Turns a saga back once its running steps end. False if it has completed or committed. */
   cancel(id: string, options?: CancelOptions): Promise<boolean>;
-  /** Sets hooks in place of the current ones, until the returned function is called. */
+  /** Adds hooks outside those that there are, until the returned function is called. */
   use(hooks: SagaHooks): () => void;
   stats(): SagaStats;
   /** Lets running attempts end, and hands their sagas to other workers. The database stays open. */

@@ -1,7 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../core/errors.js';
 import { type Json, writeJson } from '../core/json.js';
-import { callback, optional, type Rule, readOptions, rule, withDefault } from '../core/options.js';
+import {
+  callback,
+  integer,
+  optional,
+  type Rule,
+  readOptions,
+  rule,
+  withDefault,
+} from '../core/options.js';
 import { describeIssues, isSchema } from '../core/schema.js';
 import { show } from '../core/show.js';
 import { isName, MAX_JSON_BYTES, nameRule } from './limits.js';
@@ -39,13 +47,7 @@ const LARGEST_VERSION = 2 ** 31 - 1;
 
 const sagaRules = {
   name: nameRule,
-  version: withDefault(
-    rule<number>(
-      `a whole number from 1 to ${LARGEST_VERSION}`,
-      (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= LARGEST_VERSION,
-    ),
-    1,
-  ),
+  version: withDefault(integer(1, LARGEST_VERSION), 1),
   input: optional(rule<StandardSchemaV1>('a Standard Schema', isSchema)),
   signals: withDefault(
     rule<SignalTypes>(

@@ -1,3 +1,4 @@
+export type { WaitOptions } from '../core/caller-signal.js';
 export type { Json } from '../core/json.js';
 export { payload } from '../core/payload.js';
 export type {

@@ -1,4 +1,5 @@
 import { type Rule, rule } from '../core/options.js';
+import { isStorable } from '../database/sql.js';
 
 /** The largest input, result or signal, in bytes of JSON. */
 export const MAX_JSON_BYTES = 1_000_000;
@@ -8,14 +9,11 @@ export const MAX_STEPS = 10_000;
 export const MAX_SIGNALS = 10_000;
 
 const LONGEST_NAME = 255;
-// With the u flag, the range matches only a surrogate that has no partner.
-// oxlint-disable-next-line no-control-regex
-const UNSTORABLE = /[\0\ud800-\udfff]/u;
 
 /** Whether PostgreSQL can store and index this as an id, name or key, unchanged. */
 export function isName(value: unknown): value is string {
   if (typeof value !== 'string') return false;
-  return value.length > 0 && value.length <= LONGEST_NAME && !UNSTORABLE.test(value);
+  return value.length > 0 && value.length <= LONGEST_NAME && isStorable(value);
 }
 
 /** The rule for an id, name or key. */

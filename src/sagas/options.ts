@@ -6,13 +6,13 @@ import {
   type EnvironmentOptions,
   environmentRules,
   integer,
+  listOf,
   nested,
   optional,
   orFalse,
   positiveDuration,
   type Rule,
   readOptions,
-  rule,
   type Settings,
   withDefault,
 } from '../core/options.js';
@@ -42,11 +42,9 @@ export interface SagasOptions extends EnvironmentOptions {
 }
 
 const definitionsRule: Rule<SagaDefinition[]> = (value, label) => {
-  const given = rule<unknown[]>('an array of sagas made by defineSaga', Array.isArray)(
-    value,
-    label,
-  );
-  const definitions = [...new Set(given)].map((each) => definitionRule(each, `${label}: each`));
+  const definitions = [
+    ...new Set(listOf('sagas made by defineSaga', definitionRule)(value, label)),
+  ];
   const seen = new Set<string>();
   for (const { name, version } of definitions) {
     const both = `version ${version} of ${show(name)}`;

@@ -1,4 +1,5 @@
 import { type Loop, type NextPass, startLoop } from '../background/loop.js';
+import { onAbort } from '../core/caller-signal.js';
 import { UsageError } from '../core/errors.js';
 import { readJson } from '../core/json.js';
 import { show } from '../core/show.js';
@@ -47,7 +48,7 @@ export class Results {
 
   async wait(awaited: Wanted, signal: AbortSignal | undefined): Promise<unknown> {
     const { id } = awaited;
-    signal?.throwIfAborted();
+
     const { status, result, cause, problem } = await this.ending(awaited, signal);
     if (status === 'completed') return readJson(result);
     if (status === 'stuck' && problem) throw stuckError(id, problem);
@@ -76,7 +77,7 @@ export class Results {
     const isUncommitted = (): boolean => tx instanceof TransactionView && tx.isOpen;
     return new Promise((resolve, reject) => {
       const waiters = this.waiters.get(id) ?? new Set();
-      const abort = (): void => waiter.reject(signal?.reason);
+      const stopListening = onAbort(signal, (reason) => waiter.reject(reason));
       // Awaited inside that transaction, it would hold a connection and its locks for ever.
       const impatience = isUncommitted()
         ? this.settings.clock.setTimer(() => {
@@ -87,13 +88,13 @@ export class Results {
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
           impatience?.cancel();
-          signal?.removeEventListener('abort', abort);
+          stopListening();
           if (waiters.delete(waiter) && waiters.size === 0) this.waiters.delete(id);
           settle(value);
         };
       const waiter: Waiter = { ...awaited, resolve: leaving(resolve), reject: leaving(reject) };
       this.waiters.set(id, waiters.add(waiter));
-      signal?.addEventListener('abort', abort);
+
       if (this.isStopped) return void this.answerOnce();
       if (this.runsHere(id)) return;
       this.lastNews = this.settings.clock.now();

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { readWaitSignal } from '../core/caller-signal.js';
 import { guard } from '../core/guard.js';
-import { optional, readOptions, rule, shaped } from '../core/options.js';
+import { optional, readOptions, unchecked } from '../core/options.js';
 import { show } from '../core/show.js';
 import { partOf } from '../database/adapters/join.js';
 import type { JoinedTransaction } from '../database/types.js';
@@ -20,11 +21,10 @@ import { Worker } from './worker/worker.js';
 
 const startRules = {
   id: nameRule,
-  input: rule<unknown>('anything', () => true),
+  input: unchecked,
   tx: transactionRule,
   traceparent: optional(nameRule),
 };
-const resultRules = { signal: optional(shaped<AbortSignal>('an AbortSignal', 'throwIfAborted')) };
 
 /** Starts a worker for these sagas. Run as many as you like on one database. */
 export async function startSagas(options: SagasOptions): Promise<Sagas> {
@@ -51,10 +51,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     return {
       id,
       result: async (given) =>
-        results.wait(
-          { id, transactionId, tx },
-          given && readOptions('result', given, resultRules).signal,
-        ),
+        results.wait({ id, transactionId, tx }, readWaitSignal('result', given)),
       signal: (name, data?: unknown, given?: SignalOptions) => signal(id, name, data, given),
       cancel: (given) => cancel(id, given),
     };
@@ -67,19 +64,24 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     return definition;
   }
 
+  function currentTrace(): string | undefined {
+    return worker.host.hooks.all
+      .map(({ traceparent }) => traceparent && guard(logger, 'traceparent', traceparent))
+      .findLast(isName);
+  }
+
   async function start(given: unknown, startOptions: unknown): Promise<StartedSaga> {
     const definition = registered(given, 'start: the saga');
     const { name, version } = definition;
     const { id, tx, ...stated } = readOptions('start', startOptions, startRules);
-    const { traceparent: hook } = worker.host.hooks;
-    const traceparent = stated.traceparent ?? (hook && guard(logger, 'traceparent', hook));
+    const traceparent = stated.traceparent ?? currentTrace();
     const saga = {
       id,
       name,
       version,
       nonce: randomUUID(),
       input: await writePayload(definition.input, stated.input, `The input of saga ${show(id)}`),
-      traceparent: isName(traceparent) ? traceparent : undefined,
+      traceparent,
       now: clock.wallTime(),
     };
     const { created, transactionId } = await (tx
@@ -106,12 +108,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     count: () => countSagas(db),
     signal,
     cancel,
-    use(hooks) {
-      const { host } = worker;
-      const before = host.hooks;
-      host.hooks = hooksRule(hooks, 'use');
-      return () => void (host.hooks = before);
-    },
+    use: (hooks) => worker.host.hooks.add(hooksRule(hooks, 'use')),
     on: (name, listener) => reporter.events.on(name, listener),
     stats: () => ({ running: worker.running, concurrency, ...reporter.counts }),
     stop: () => (stopped ??= stop()),

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import {
   between,
   type EnvironmentOptions,
@@ -10,6 +9,7 @@ import {
 import type { Broker, Subscription } from '../events/brokers/broker.js';
 import { createBroker, Link } from '../events/brokers/driver.js';
 import type { Arrival, Inbox } from '../events/brokers/inbox.js';
+import { seededRandom } from './seeded-random.js';
 
 /** What `memoryBroker` takes. */
 export interface MemoryBrokerOptions extends EnvironmentOptions {
@@ -49,9 +49,7 @@ const rules = {
 /** A broker in memory that duplicates and reorders, as real ones do on a bad day. */
 export function memoryBroker(options?: MemoryBrokerOptions): MemoryBroker {
   const { seed, duplicate, reorder, clock, logger } = readOptions('memoryBroker', options, rules);
-  let draws = 0;
-  const random = (): number =>
-    createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() / 2 ** 32;
+  const random = seededRandom(seed);
   const pick = (count: number): number => Math.floor(random() * count);
   const streams = new Map<string, { log: string[]; groups: Map<string, Group> }>();
   let toLose = 0;

@@ -1,7 +1,16 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TrysailError } from '../core/errors.js';
 import { type Json, readJson } from '../core/json.js';
-import { callback, optional, readOptions, rule, withDefault } from '../core/options.js';
+import {
+  callback,
+  listOf,
+  nested,
+  optional,
+  readOptions,
+  text,
+  unchecked,
+  withDefault,
+} from '../core/options.js';
 import { messageOf, show } from '../core/show.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
@@ -51,10 +60,10 @@ export interface TestSagaOptions<Input, Result, Signals extends SignalTypes> {
 }
 
 const rules = {
-  input: rule<unknown>('anything', () => true),
+  input: unchecked,
   reset: optional(callback<() => unknown>()),
   check: callback<(run: SagaTestRun) => unknown>(),
-  signals: withDefault(rule<{ name: string; data?: unknown }[]>('an array', Array.isArray), []),
+  signals: withDefault(listOf('signals', nested({ name: text, data: unchecked })), []),
   db: optional(databaseRule),
 };
 

@@ -1,4 +1,5 @@
 import { defineSchema } from '../database/migrations.js';
+import { interval } from '../database/sql.js';
 import { statement } from '../database/statement.js';
 import type { Queryable, Schema } from '../database/types.js';
 import type { Decision } from './types.js';
@@ -41,7 +42,7 @@ const PRUNE = `
   where id in (
     select id from trysail.two_phase_decision
     where decision = 'commit'
-      and decided_at < $1::timestamptz - $2::float8 * interval '1 millisecond'
+      and decided_at < $1::timestamptz - ${interval('$2')}
       and participants <@ $3::text[]
       and id <> all($4::text[])
     limit $5

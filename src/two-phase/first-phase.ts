@@ -1,7 +1,8 @@
-import { addAbortListener } from 'node:events';
+import { onAbort } from '../core/caller-signal.js';
 import type { Clock } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import { TimeoutError } from '../core/errors.js';
+import { timedOut } from '../core/within.js';
 import { unavailable } from '../database/connection.js';
 import { transientFailureOf } from '../database/errors.js';
 import type { Committed } from '../database/run-transaction.js';
@@ -27,10 +28,8 @@ export async function runFirstPhase<Result>(phase: FirstPhase<Result>): Promise<
   const { timeout, signal, ...settings } = options;
   signal?.throwIfAborted();
   const failure = new AbortController();
-  const failed = new Promise<never>((_, reject) => {
-    addAbortListener(failure.signal, () => reject(failure.signal.reason));
-  });
-  const listening = signal && addAbortListener(signal, () => failure.abort(signal.reason));
+  const failed = new Promise<never>((_, reject) => onAbort(failure.signal, reject));
+  const stopListening = onAbort(signal, (reason) => failure.abort(reason));
   const timer = phase.clock.setTimer(() => failure.abort(tooLong(timeout)), timeout);
   const verdict = gate();
   const branches: Promise<Committed<void>>[] = [];
@@ -81,7 +80,7 @@ export async function runFirstPhase<Result>(phase: FirstPhase<Result>): Promise<
       : error;
   } finally {
     timer.cancel();
-    listening?.[Symbol.dispose]();
+    stopListening();
   }
 }
 
@@ -96,9 +95,8 @@ function gate(): { passed: Promise<void>; open(): void; close(error: unknown): v
 }
 
 function tooLong(timeout: number): TimeoutError {
-  return new TimeoutError(
+  return timedOut(
     `The transaction ran for longer than ${formatDuration(timeout)}, and was rolled back in every database. ` +
       'No server sees a deadlock that spans databases: have transactions touch them in the same order.',
-    { code: 'TIMEOUT', outcome: 'unknown' },
   );
 }

@@ -2,6 +2,7 @@ import { UsageError } from '../core/errors.js';
 import type { PooledDatabase } from '../database/database.js';
 import { sqlStateOf } from '../database/errors.js';
 import type { Committed } from '../database/run-transaction.js';
+import { milliseconds } from '../database/sql.js';
 import type { Work } from '../database/transaction.js';
 import type { TransactionOptions } from '../database/types.js';
 import type { Decision } from './types.js';
@@ -11,7 +12,7 @@ const NO_SUCH_TRANSACTION = '42704';
 // The view covers the whole server, but a transaction can be finished only from its own database.
 const PREPARED = `
   select split_part(gid, ':', 3) as id,
-         (extract(epoch from clock_timestamp() - prepared) * 1000)::float8 as age
+         ${milliseconds('clock_timestamp() - prepared')} as age
   from pg_prepared_xacts
   where database = current_database()
     and gid ~ ('^trysail:' || $1 || ':[0-9a-f-]{36}:' || $2 || '$')`;

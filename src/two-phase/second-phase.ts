@@ -1,8 +1,7 @@
 import { backoffRule } from '../core/backoff.js';
 import type { Clock } from '../core/clock.js';
-import { guard } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
-import { Scope, sleep } from '../core/scope.js';
+import { sleep } from '../core/scope.js';
 import { DatabaseError, isTransient, sqlStateOf, transientFailureOf } from '../database/errors.js';
 import type { Decisions } from './decisions.js';
 import type { Participant } from './participant.js';
@@ -43,9 +42,7 @@ export class SecondPhase {
         return [];
       } catch (err) {
         const fields = { err, id, decision, participant: participant.name };
-        guard(logger, 'logger', () =>
-          logger.warn(fields, 'A participant did not take the decision. Recovery will bring it.'),
-        );
+        logger.warn(fields, 'A participant did not take the decision. Recovery will bring it.');
         return [participant.name];
       }
     };
@@ -82,7 +79,7 @@ export class SecondPhase {
         const delay = backoff(failures);
         const passing = isTransient(error) || sqlStateOf(error) === BEING_FINISHED;
         if (!passing || clock.now() + delay > deadline) throw error;
-        await sleep(clock, delay, new Scope());
+        await sleep(clock, delay);
       }
     }
   }

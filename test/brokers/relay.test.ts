@@ -28,6 +28,20 @@ describeWith('postgres', 'the relay', () => {
     return { url, db, broker, listener: await listen(broker, 'notes') };
   }
 
+  test('stops waiting to be idle when the signal says so', async () => {
+    const { db, broker } = await setUp();
+    await note(db, ['alice']);
+    const relay = await relayFor({
+      db,
+      broker: { ...broker, publish: () => Promise.reject(new Error('Down.')) },
+    });
+    const waiting = new AbortController();
+    const idle = relay.idle({ signal: waiting.signal });
+    await expect.poll(() => relay.stats().failures).toBeGreaterThan(0);
+    waiting.abort('enough');
+    await expect(idle).rejects.toBe('enough');
+  });
+
   test('sends row 1 although it commits after row 2', async () => {
     const { db, broker, listener } = await setUp();
     await relayFor({ db, broker });

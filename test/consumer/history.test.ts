@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { writeHeads } from '../../src/events/envelope.js';
+import { writeHeads } from '../../src/events/envelope/write.js';
 import {
   acceptRestoredProducer,
   inspectKey,

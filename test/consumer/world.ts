@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
 import type { Logger } from '../../src/core/logger.js';
 import type { Database } from '../../src/database/index.js';
-import { writeEvent } from '../../src/events/envelope.js';
+import { writeEvent } from '../../src/events/envelope/write.js';
 import {
   type Broker,
   type Consumer,

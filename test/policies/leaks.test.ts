@@ -3,7 +3,16 @@ import { getEventListeners, once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { promisify } from 'node:util';
-import { bulkhead, circuitBreaker, fallback, pipeline, retry, standard, timeout } from 'trysail';
+import {
+  bulkhead,
+  circuitBreaker,
+  fallback,
+  pipeline,
+  rateLimit,
+  retry,
+  standard,
+  timeout,
+} from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { expect, test } from 'vitest';
 import { failing, held, never, recordingLogger } from './scenario.js';
@@ -134,4 +143,15 @@ test('a million successes leave nothing for a failure to walk through', async ()
   for (let index = 0; index < 1_000_000; index++) await policy.run(() => 1);
   expect(heapUsed() - before).toBeLessThan(1_500_000);
   expect(await policy.settle(failing())).toMatchObject({ attempts: 1 });
+});
+
+test('a store that throws, where it should reject, counts as failed and hangs no call', async () => {
+  const store = {
+    takePermit(): never {
+      throw new Error('Not connected.');
+    },
+  };
+  const policy = rateLimit({ limit: 1, per: '1m', store, logger: recordingLogger() });
+  expect(await policy.run(() => 'ran')).toBe('ran');
+  expect(policy.stats().storeFailures).toBe(1);
 });

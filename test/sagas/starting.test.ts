@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { defineSaga } from 'trysail/sagas';
+import { getEventListeners } from 'node:events';
+import { defineSaga, type SagaHooks } from 'trysail/sagas';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
-import { gate, recorder, startWorker } from './support.js';
+import { fail, gate, recorder, startWorker } from './support.js';
 
 describeWith('postgres', 'starting sagas', () => {
   const postgres = usePostgres();
@@ -90,5 +91,46 @@ describeWith('postgres', 'starting sagas', () => {
       aroundStep: (attempt, next) => context.run(`${attempt.traceparent} ${attempt.step}`, next),
     });
     expect(await run('traced')).toEqual(['trace a', 'trace b']);
+  });
+
+  test('hooks that are added wrap those that there are, and can be taken away in any order', async () => {
+    const { log, step } = recorder();
+    const noting = (name: string): SagaHooks => ({
+      aroundStep: (_, next) => (log.push(name), next()),
+    });
+    const definition = defineSaga({ name: 'test' }, (saga) => saga.step('a', step('a')));
+    const sagas = await startWorker(await postgres.open(), [definition], { hooks: noting('own') });
+    const run = async (id: string) => (
+      await (await sagas.start(definition, { id })).result(), log.splice(0)
+    );
+    const [removeFirst, removeSecond] = [sagas.use(noting('first')), sagas.use(noting('second'))];
+    expect(await run('all')).toEqual(['second', 'first', 'own', 'a']);
+    removeFirst();
+    expect(await run('two')).toEqual(['second', 'own', 'a']);
+    removeSecond();
+    expect(await run('one')).toEqual(['own', 'a']);
+  });
+
+  test('many waits on one signal share a listener, and leave none', async () => {
+    const held = gate();
+    const definition = defineSaga({ name: 'test' }, (saga) => saga.step('a', { run: held.pass }));
+    const sagas = await startWorker(await postgres.open(), [definition]);
+    const started = await sagas.start(definition, { id: 'one' });
+    const { signal } = new AbortController();
+    const results = Array.from({ length: 50 }, () => started.result({ signal }));
+    expect(getEventListeners(signal, 'abort')).toHaveLength(1);
+    held.open();
+    await Promise.all(results);
+    expect(getEventListeners(signal, 'abort')).toHaveLength(0);
+  });
+
+  test('a logger that throws does not keep a stuck saga from being reported', async () => {
+    const broken = fail(new Error('The log is full.'));
+    const definition = defineSaga({ name: 'test' }, fail(new TypeError('A bug.')));
+    const logger = { info: broken, warn: broken, error: broken };
+    const sagas = await startWorker(await postgres.open(), [definition], { logger });
+    const started = await sagas.start(definition, { id: 'one' });
+    await expect(started.result()).rejects.toMatchObject({ code: 'SAGA_STUCK' });
+    expect(sagas.stats()).toMatchObject({ stuck: 1, dropped: 0 });
   });
 });

@@ -9,7 +9,7 @@ import { twoPhaseCommit } from 'trysail/two-phase';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { FEATURES, schemasOf } from '../../src/admin/features.js';
 import { migrationSql } from '../../src/database/migrations.js';
-import { parseEnvelope } from '../../src/events/envelope.js';
+import { parseEnvelope } from '../../src/events/envelope/parse.js';
 import { useRedis } from '../limits/support/redis.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';

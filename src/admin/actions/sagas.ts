@@ -1,5 +1,5 @@
 import { TrysailError, UsageError } from '../../core/errors.js';
-import { flag, oneOf, optional, readOptions, text } from '../../core/options.js';
+import { flag, oneOf, optional, readOptions, text, unchecked } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { requireOneOrAll } from '../../events/operate/common.js';
 import { cancelSaga } from '../../sagas/mail.js';
@@ -21,7 +21,7 @@ interface Sweep {
 }
 
 const selectionRules = { id: optional(text), all: optional(flag), name: optional(text) };
-const settleRules = { id: text, step: text, result: (value: unknown): unknown => value };
+const settleRules = { id: text, step: text, result: unchecked };
 const closeRules = { id: text, status: oneOf('completed', 'compensated') };
 
 /** A saga may move on, or be pruned, between being listed and being changed. */

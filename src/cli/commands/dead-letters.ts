@@ -1,11 +1,6 @@
 import { type Command, Option } from 'commander';
-import type {
-  DeadLetter,
-  DeadLetterFilter,
-  GroupName,
-  Page,
-  PageOptions,
-} from '../../events/operate/types.js';
+import type { Page, PageOptions } from '../../database/paging.js';
+import type { DeadLetter, DeadLetterFilter, GroupName } from '../../events/operate/types.js';
 import { actionCommand, requireOneOrAll, runAction, selectionOf } from '../act.js';
 import { groupArgument, paged } from '../arguments.js';
 import { printPage } from '../output.js';

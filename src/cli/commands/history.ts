@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { RecordedAction } from '../../admin/history.js';
 import { describeTarget } from '../../admin/wording.js';
-import type { Page, PageOptions } from '../../events/operate/types.js';
+import type { Page, PageOptions } from '../../database/paging.js';
 import { paged } from '../arguments.js';
 import { printPage, toned } from '../output.js';
 import { show } from '../session.js';

@@ -1,13 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { Admin } from '../../admin/admin.js';
 import { counted } from '../../admin/wording.js';
+import type { Page, PageOptions } from '../../database/paging.js';
 import type {
   BlockedKey,
   BlockedKeyFilter,
   GroupName,
   KeyReport,
-  Page,
-  PageOptions,
 } from '../../events/operate/types.js';
 import { actionCommand, requireOneOrAll, runAction } from '../act.js';
 import { groupArgument, paged, wholeNumber } from '../arguments.js';

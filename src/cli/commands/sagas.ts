@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { SagaSelection } from '../../admin/actions/types.js';
 import { roughly } from '../../admin/wording.js';
-import type { Page } from '../../events/operate/types.js';
+import type { Page } from '../../database/paging.js';
 import type { ListSagasOptions } from '../../sagas/operator/list-sagas.js';
 import type { SagaDetails, SagaSummary } from '../../sagas/operator/views.js';
 import { SAGA_STATUSES } from '../../sagas/types.js';

@@ -1,9 +1,9 @@
+import { columns, interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import type { Context } from './context.js';
 import { PRINT_DIGITS, RECENT_EVENTS, strideOf } from './cursor.js';
 import type { Entry } from './lane.js';
-import { columns, interval } from './sql.js';
 
 /** Locks a key's cursor if the run in `wanted` is next in line and nothing holds the key back. */
 const lockIfNext = `

@@ -1,26 +1,25 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { type Loop, startLoop } from '../../background/loop.js';
 import { inBackground } from '../../background/task.js';
+import { readWaitSignal } from '../../core/caller-signal.js';
 import { systemClock, type Timer } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
-import { optional, readOptions, rule } from '../../core/options.js';
+import { HookList } from '../../core/hook-list.js';
+import { callback } from '../../core/options.js';
 import { isTransient } from '../../database/errors.js';
 import type { StreamDefinition } from '../types.js';
 import type { Context } from './context.js';
 import { CONSUMER_CHANNEL, findGroup, type GroupRow, openGroup } from './group.js';
-import { addInterceptor } from './handle.js';
 import { createLog } from './log.js';
 import { Member } from './member.js';
 import { type ConsumerSettings, readConsumerOptions } from './options.js';
 import { hasWork, readLag } from './progress.js';
 import type { Consumer, ConsumerOptions, ConsumerStats, EffectConsumerOptions } from './types.js';
+import { type Interceptor } from './types.js';
 import { startUpkeep } from './upkeep.js';
 
 const IDLE_CHECK_EVERY = 10;
-const idleRules = {
-  signal: optional(rule<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal)),
-};
 
 /**
  * Starts one instance of a group. Each event's database effects happen exactly once for the group,
@@ -40,12 +39,14 @@ export async function startConsumer(options: unknown): Promise<Consumer> {
 
 /** Starts an instance of a group that has been opened. */
 async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<Consumer> {
+  const interceptors = new HookList<Interceptor>();
+  if (settings.intercept) interceptors.add(settings.intercept);
   const consumer = new RunningConsumer({
     ...settings,
     groupId: group.id,
     events: new Emitter(settings.logger),
     log: createLog(settings),
-    interceptors: settings.intercept ? [settings.intercept] : [],
+    interceptors,
     counts: {
       received: 0,
       handled: 0,
@@ -63,7 +64,7 @@ async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<
   return {
     on: (name, listener) => consumer.context.events.on(name, listener),
     idle: (options) => consumer.idle(options),
-    intercept: (given) => addInterceptor(consumer.context, given),
+    intercept: (given) => interceptors.add(callback<Interceptor>()(given, 'An interceptor')),
     lag: () => readLag(consumer.context),
     stats: () => consumer.stats(),
     stop: () => consumer.stop(),
@@ -96,7 +97,7 @@ class RunningConsumer {
   }
 
   async idle(options: unknown): Promise<void> {
-    const { signal } = readOptions('idle', options, idleRules);
+    const signal = readWaitSignal('idle', options);
     for (let checks = 1; !(await this.isIdle()); checks++) {
       signal?.throwIfAborted();
       // Real time, whatever the clock: a test that awaits this is not advancing its own.

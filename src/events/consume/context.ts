@@ -1,4 +1,5 @@
 import type { Emitter } from '../../core/emitter.js';
+import { type HookList } from '../../core/hook-list.js';
 import type { ConsumerSettings } from './options.js';
 import type { ConsumerEvents, ConsumerStats, Interceptor } from './types.js';
 
@@ -11,7 +12,7 @@ export interface Context extends ConsumerSettings {
   readonly events: Emitter<ConsumerEvents>;
   readonly counts: Counts;
   /** What wraps each run of a handler, innermost first. */
-  interceptors: readonly Interceptor[];
-  /** Logs with the stream and group added. A logger that throws does no harm. */
+  readonly interceptors: HookList<Interceptor>;
+  /** Logs with the stream and group added.  */
   log(level: 'warn' | 'error', fields: object, message: string): void;
 }

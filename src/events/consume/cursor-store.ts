@@ -1,7 +1,7 @@
+import { columns, milliseconds } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import type { Cursor } from './key-state.js';
-import { columns, milliseconds } from './sql.js';
 
 // Statements over many keys look each one up through LATERAL or ON CONFLICT. A plain join lets the
 // planner scan the whole group whenever its statistics are older than a burst of new keys.

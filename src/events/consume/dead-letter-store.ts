@@ -1,6 +1,6 @@
+import { columns, storable } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
-import { columns, storable } from './sql.js';
 import type { DeadLetterCause } from './types.js';
 
 /** A row for `trysail.dead_letters`. */

@@ -1,12 +1,12 @@
 import { TrysailError, UsageError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
+import { milliseconds, READ_COMMITTED } from '../../database/sql.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import { keyProblem } from '../limits.js';
 import { saveCursors } from './cursor-store.js';
 import { CLEAR, type Cursor } from './key-state.js';
 import type { ConsumerSettings } from './options.js';
 import { consumerSchema } from './schema.js';
-import { milliseconds, READ_COMMITTED } from './sql.js';
 import type { SnapshotHead } from './types.js';
 
 /** Wakes a database's consumers after an operator's change. */

@@ -1,13 +1,12 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { TrysailError } from '../../core/errors.js';
-import { callback } from '../../core/options.js';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
-import { type OrderedEnvelope, type PlainEnvelope, parseEnvelope } from '../envelope.js';
+import { type OrderedEnvelope, type PlainEnvelope } from '../envelope/format.js';
+import { parseEnvelope } from '../envelope/parse.js';
 import type { ReceivedEvent } from '../types.js';
 import type { Context } from './context.js';
 import type { Entry } from './lane.js';
-import type { Interceptor } from './types.js';
 
 /** An event that this consumer's definition of the stream cannot read. */
 export class UnreadableEvent extends TrysailError {
@@ -20,7 +19,8 @@ export class UnreadableEvent extends TrysailError {
 
 /** Checks an event against the stream's definition, and gives it to its handler, if it has one. */
 export async function handle(context: Context, entry: Entry, argument: unknown): Promise<void> {
-  const { stream, handlers, interceptors } = context;
+  const { stream, handlers } = context;
+  const interceptors = context.interceptors.all;
   const envelope = entry.envelope ?? (parseEnvelope(entry.text) as OrderedEnvelope | PlainEnvelope);
   entry.envelope = undefined;
   const { id, type, time, traceparent, tracestate } = envelope;
@@ -68,15 +68,4 @@ export async function handle(context: Context, entry: Entry, argument: unknown):
     return run();
   };
   await through(interceptors.length - 1);
-}
-
-/** Puts an interceptor outside those that there are, until the result is called. */
-export function addInterceptor(context: Context, given: unknown): () => void {
-  const interceptor = callback<Interceptor>()(given, 'An interceptor');
-  // A wrapper of its own lets one function be added twice and removed once.
-  const entry: Interceptor = (event, run, group) => interceptor(event, run, group);
-  context.interceptors = [...context.interceptors, entry];
-  return () => {
-    context.interceptors = context.interceptors.filter((other) => other !== entry);
-  };
 }

@@ -1,7 +1,7 @@
+import { columns } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
-import type { Head } from '../envelope.js';
-import { columns } from './sql.js';
+import type { Head } from '../envelope/format.js';
 
 const nudgeDiffering = statement(`
   insert into trysail.key_nudges (group_id, key, sequence, head_id)

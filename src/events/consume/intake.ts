@@ -1,6 +1,8 @@
 import { type Loop, startLoop } from '../../background/loop.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import type { Delivery } from '../brokers/broker.js';
-import { type Envelope, type OrderedEnvelope, parseEnvelope } from '../envelope.js';
+import { type Envelope, type OrderedEnvelope } from '../envelope/format.js';
+import { parseEnvelope } from '../envelope/parse.js';
 import type { Context } from './context.js';
 import { createCursors } from './cursor-store.js';
 import { addDeadLetters } from './dead-letter-store.js';
@@ -9,7 +11,6 @@ import { entryOf } from './lane.js';
 import { admitPlain, digestOf } from './plain.js';
 import { reportDeadLetter } from './report.js';
 import type { Scheduler } from './scheduler.js';
-import { READ_COMMITTED } from './sql.js';
 
 interface Message<Kind extends Envelope = Envelope> {
   delivery: Delivery;

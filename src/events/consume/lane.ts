@@ -1,5 +1,5 @@
 import type { Delivery } from '../brokers/broker.js';
-import type { OrderedEnvelope } from '../envelope.js';
+import type { OrderedEnvelope } from '../envelope/format.js';
 import { follows } from './cursor.js';
 import type { Failure } from './key-state.js';
 import type { ParkedEvent } from './parked-store.js';
@@ -52,6 +52,8 @@ export class Lane {
   entries: Entry[] = [];
   /** True while it is queued, running, being sorted or waiting out a delay. */
   engaged = false;
+  /** How many of its entries are in jobs. */
+  taken = 0;
   /** True if it must be sorted, under its cursor's lock, before anything runs. */
   doubted = false;
   /** True if a look at its cursor, with no lock, should come before anything runs. */
@@ -95,6 +97,11 @@ export class Lane {
     return this.attempts > 0 || (this.entries[0]?.sequence ?? Infinity) <= this.suspectThrough;
   }
 
+  /** Whether its events may be begun early, as calling them off would leave nothing behind. */
+  get isUntroubled(): boolean {
+    return this.canRun && !this.needsCare && this.turn === null;
+  }
+
   /** Adds an event in its place, or joins it to the copy that is already here. */
   add(entry: Entry): boolean {
     const { entries } = this;
@@ -126,9 +133,8 @@ export class Lane {
 
   /** Takes the entries that come next, if `job` holds just this lane's first and all is well with it. */
   takeAfter(job: readonly Entry[], most: number): Entry[] {
-    const untroubled = this.canRun && !this.needsCare && this.turn === null;
     const leads = job.every((entry, index) => this.entries[index] === entry);
-    return untroubled && leads ? this.take(job.length, most) : [];
+    return this.isUntroubled && leads ? this.take(job.length, most) : [];
   }
 
   /** Which attempt a run of this event would be, from 1. */

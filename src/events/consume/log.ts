@@ -1,4 +1,3 @@
-import { guard } from '../../core/guard.js';
 import type { Context } from './context.js';
 import type { ConsumerSettings } from './options.js';
 
@@ -18,6 +17,6 @@ export function createLog({ logger, clock, stream, group }: ConsumerSettings): C
     }
     if (++window.lines > LINES_PER_WINDOW) return;
     const all = { stream: stream.name, group, ...fields, ...(leftOut > 0 && { leftOut }) };
-    guard(logger, 'logger', () => logger[level](all, message));
+    logger[level](all, message);
   };
 }

@@ -1,3 +1,4 @@
+import { milliseconds } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Subscription } from '../brokers/broker.js';
 import type { Context } from './context.js';
@@ -5,7 +6,6 @@ import { Intake } from './intake.js';
 import type { Entry } from './lane.js';
 import { Scheduler } from './scheduler.js';
 import { parkEntries } from './sort.js';
-import { milliseconds } from './sql.js';
 
 /** How long an event may wait behind others of its key while the broker could be sending other keys. */
 const LONGEST_WAIT = 2000;

@@ -1,7 +1,7 @@
+import { columns } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import type { Link } from './cursor.js';
-import { columns } from './sql.js';
 
 /** A row of `trysail.parked_events`, without its body. */
 export interface ParkedLink extends Link {

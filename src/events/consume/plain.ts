@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { groupBy } from '../../core/group-by.js';
 import { statement } from '../../database/statement.js';
 import type { Transaction } from '../../database/types.js';
-import type { PlainEnvelope } from '../envelope.js';
+import type { PlainEnvelope } from '../envelope/format.js';
 import { parkUnlocked } from './parked-store.js';
 
 /** Starts the keys that are numbered here, not by a producer, and keeps them apart from producers'. */

@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { formatDuration } from '../../core/duration.js';
 import { messageOf } from '../../core/show.js';
+import { timedOut, within } from '../../core/within.js';
 import { transientFailureOf } from '../../database/errors.js';
+import { READ_COMMITTED, storable } from '../../database/sql.js';
 import { TransactionView } from '../../database/transaction.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { Acks } from './acks.js';
@@ -9,13 +12,11 @@ import type { Context } from './context.js';
 import { addDeadLetters } from './dead-letter-store.js';
 import { handle, UnreadableEvent } from './handle.js';
 import { type Entry, runsOf } from './lane.js';
-import type { Link } from './line.js';
+import type { Ties } from './line.js';
 import { unpark } from './parked-store.js';
 import { reportDeadLetter, reportFailure, reportHandled, reportSetback } from './report.js';
 import { SkipEvent } from './skip-event.js';
-import { READ_COMMITTED, storable } from './sql.js';
 import type { Throttle } from './throttle.js';
-import { withinTime } from './within-time.js';
 
 /** Far below `deadlock_timeout`, so that batches which lock each other out part quickly. */
 const BATCH_LOCK_TIMEOUT = 100;
@@ -29,7 +30,7 @@ interface Progress {
   claimed: boolean;
   /** The entry whose handler is running. */
   current: Entry | undefined;
-  link: Link | undefined;
+  ties: Ties | undefined;
 }
 
 const nextTick = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
@@ -60,18 +61,18 @@ export class Runner {
   }
 
   /** Never rejects: what became of each event is left in its lane. */
-  async run(given: readonly Entry[], link?: Link): Promise<void> {
+  async run(given: readonly Entry[], ties?: Ties): Promise<void> {
     const job = given.filter(({ lane }) => !lane.doubted && !lane.unsure);
     if (job.length === 0) return;
-    const progress: Progress = { claimed: false, current: undefined, link };
+    const progress: Progress = { claimed: false, current: undefined, ties };
     try {
       if (job.length === 1) await this.runAlone(job[0] as Entry, progress);
       else reportHandled(this.context, await this.commit(job, progress, this.callHandler));
-      link?.ended(true);
+      ties?.ended(true);
     } catch (error) {
-      link?.ended(false);
+      ties?.ended(false);
       // A job that was begun early and then called off has run no handler, so it leaves no mark.
-      if (link?.cleared && !(await link.cleared)) return;
+      if (ties?.cleared && !(await ties.cleared)) return;
       await this.recover(job, progress, error);
     }
   }
@@ -91,7 +92,7 @@ export class Runner {
       const letter = { cause: 'skipped', reason: error.message, key, sequence, text } as const;
       progress.claimed = false;
 
-      const passed = await this.commit([entry], { ...progress, link: undefined }, (tx) =>
+      const passed = await this.commit([entry], { ...progress, ties: undefined }, (tx) =>
         addDeadLetters(tx, context.groupId, [letter]),
       );
       if (passed.length > 0) reportDeadLetter(context, letter);
@@ -105,12 +106,19 @@ export class Runner {
     const startedAt = clock.now();
     if (!(await this.recordStart(entry))) return;
     progress.claimed = true;
-    await withinTime(clock, handlerTimeout, startedAt, (signal) =>
-      handle(context, entry, { signal }),
-    );
+    const stop = new AbortController();
+    const handling = handle(context, entry, { signal: stop.signal });
+    await within(clock, startedAt + handlerTimeout - clock.now(), handling, () => {
+      stop.abort(
+        timedOut(
+          `The handler ran for longer than ${formatDuration(handlerTimeout)}. Raise handlerTimeout if it needs more.`,
+        ),
+      );
+      return stop.signal.reason;
+    });
     entry.duration = clock.now() - startedAt;
     progress.claimed = false;
-    reportHandled(context, await this.commit([entry], { ...progress, link: undefined }));
+    reportHandled(context, await this.commit([entry], { ...progress, ties: undefined }));
   }
 
   private async recordStart(entry: Entry): Promise<boolean> {
@@ -126,12 +134,12 @@ export class Runner {
     const { db, clock, groupId } = context;
     const runs = runsOf(job);
     const turn = job[0]?.lane.turn ? job[0] : undefined;
-    const { link } = progress;
+    const { ties } = progress;
     let spent = 0;
     const work = async (tx: Transaction): Promise<[Map<string, boolean>, Entry[]]> => {
       if (turn) awaitLock(tx, context, turn);
       const claimed = await claim(tx, context, runs);
-      if (link?.cleared && !(await link.cleared)) throw CALLED_OFF;
+      if (ties?.cleared && !(await ties.cleared)) throw CALLED_OFF;
       const due = claimed.size === runs.length ? job : job.filter(({ key }) => claimed.has(key));
       progress.claimed = true;
       // A key with more waiting is sorted again, which deletes its handled events in bulk.
@@ -149,7 +157,7 @@ export class Runner {
       progress.current = undefined;
       // A queued write that hangs must meet the timeout too, which does not cover the commit.
       await tx.flush();
-      if (link && due.length > 0 && tx instanceof TransactionView) tx.followWith(link.beginNext);
+      if (ties && due.length > 0 && tx instanceof TransactionView) tx.followWith(ties.beginNext);
       return [claimed, due];
     };
     const [claimed, due] = await db.transaction(work, job.length > 1 ? this.together : this.alone);

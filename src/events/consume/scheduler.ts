@@ -3,7 +3,7 @@ import { backoffRule } from '../../core/backoff.js';
 import { systemClock, type Timer } from '../../core/clock.js';
 import type { Context } from './context.js';
 import { type Entry, Lane } from './lane.js';
-import { type Line, runLine } from './line.js';
+import { Lines } from './line.js';
 import { Lookout } from './lookout.js';
 import { reportSetback } from './report.js';
 import { Runner } from './runner.js';
@@ -156,16 +156,22 @@ export class Scheduler {
     return job;
   }
 
-  private readonly line: Line = {
-    run: (job, link) => this.runner.run(job, link),
+  private readonly lines = new Lines({
+    run: (job, ties) => this.runner.run(job, ties),
+    takeNext: (job) => this.takeNext(job),
     isOpen: () => !this.stopped,
-    // A key keeps its place only while no other is waiting for one.
-    takeNext: (job) => {
-      const { size, width } = this.throttle;
-      const mayStay = !this.stopped && this.ready.length === 0 && this.running <= width;
-      return mayStay ? (job[0] as Entry).lane.takeAfter(job, size) : [];
-    },
-  };
+    release: (lanes) => this.release(lanes),
+  });
+
+  /** The job to begin behind this one's COMMIT. A key keeps its place only while no other waits for one. */
+  private takeNext(job: Entry[]): Entry[] {
+    const { size, width } = this.throttle;
+    // A dangerous job's line must end with it, or the next such job would never start.
+    if (this.stopped || this.running > width || job[0]?.lane.crashes) return [];
+    const [waiting] = this.ready;
+    if (waiting) return waiting.isUntroubled ? this.takeJob(this.ready, size) : [];
+    return (job[0] as Entry).lane.takeAfter(job, size);
+  }
 
   private async runDangerous(): Promise<void> {
     this.runningDangerous = true;
@@ -175,9 +181,10 @@ export class Scheduler {
 
   private async run(job: Entry[]): Promise<void> {
     this.running++;
-    await runLine(job, this.line);
+    await this.lines.run(job);
     this.running--;
-    this.release(new Set(job.map((entry) => entry.lane)));
+    this.schedule();
+    this.onQuiet?.();
     // A server's replies have let the event loop turn already, and the connection is idle.
     if (job.length > 0 && this.context.db.engine === 'postgres') this.pump();
   }
@@ -192,6 +199,7 @@ export class Scheduler {
     }
     this.sorting = false;
     this.release(lanes);
+    this.onQuiet?.();
   }
 
   private readonly resume = (lane: Lane): void => {
@@ -217,6 +225,5 @@ export class Scheduler {
       this.delays.add(timer);
     }
     this.schedule();
-    this.onQuiet?.();
   }
 }

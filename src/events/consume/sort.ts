@@ -1,4 +1,5 @@
 import { groupBy } from '../../core/group-by.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import type { Transaction } from '../../database/types.js';
 import type { Context } from './context.js';
 import { createCursors, type LockedCursor, lockCursors, saveCursors } from './cursor-store.js';
@@ -16,7 +17,6 @@ import {
 } from './parked-store.js';
 import { type Plan, planKey } from './plan.js';
 import { reportWait } from './report.js';
-import { READ_COMMITTED } from './sql.js';
 
 /** The most parked events of one key to read at a time. */
 const LONGEST_RUN = 500;

@@ -1,4 +1,5 @@
 import type { BackoffOptions } from '../../core/backoff.js';
+import { type WaitOptions } from '../../core/caller-signal.js';
 import type { Duration } from '../../core/duration.js';
 import type { Emits } from '../../core/emitter.js';
 import type { EnvironmentOptions } from '../../core/options.js';
@@ -169,7 +170,7 @@ export interface Consumer extends Emits<ConsumerEvents> {
    * Resolves when the group has nothing left that can run: it waits for retries, but not for
    * blocked keys, gaps or a paused group.
    */
-  idle(options?: { signal?: AbortSignal | undefined }): Promise<void>;
+  idle(options?: WaitOptions): Promise<void>;
   /** Wraps each run of a handler, outside the `intercept` option, until the result is called. */
   intercept(interceptor: Interceptor): () => void;
   lag(): Promise<Lag>;

@@ -1,6 +1,6 @@
 import { type Loop, startLoop } from '../../background/loop.js';
+import { interval } from '../../database/sql.js';
 import type { Context } from './context.js';
-import { interval } from './sql.js';
 
 const REPORT_EVERY = 5000;
 const TIDY_EVERY = 60_000;

@@ -15,7 +15,7 @@ import type { Database } from '../../database/types.js';
 import { findGroup } from '../consume/group.js';
 import { consumerSchema } from '../consume/schema.js';
 import { nameRule } from '../limits.js';
-import type { GroupName, Page } from './types.js';
+import type { GroupName } from './types.js';
 
 /** How many rows a bulk action changes in one transaction. */
 export const ROWS_PER_STEP = 1000;
@@ -24,14 +24,6 @@ export const ROWS_PER_STEP = 1000;
 export const searchRule = rule<string>(
   'text that is not empty, with no NUL character',
   (value) => typeof value === 'string' && value !== '' && !value.includes('\0'),
-);
-
-export const limitRule = withDefault(
-  rule<number>(
-    'a whole number from 1 to 1000',
-    (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= 1000,
-  ),
-  100,
 );
 
 /** The rules that every bulk action shares. */
@@ -68,26 +60,4 @@ export async function readTarget<Of extends Rules>(
 export function requireOneOrAll(owner: string, name: string, one: unknown, all: unknown): void {
   if ((one !== undefined) !== (all === true)) return;
   throw new UsageError(`${owner} takes either ${name}, or all: true.`);
-}
-
-/** Makes a page from a query that asked for one row more than `limit`. */
-export function pageOf<Item>(
-  rows: Item[],
-  limit: number,
-  placeOf: (item: Item) => string,
-): Page<Item> {
-  const items = rows.slice(0, limit);
-  return { items, next: rows.length > limit ? placeOf(items.at(-1) as Item) : undefined };
-}
-
-/** Gives a row's SQL nulls as `undefined`. */
-export function withoutNulls<Row extends object>(row: Row): Row {
-  return Object.fromEntries(
-    Object.entries(row).map(([name, value]) => [name, value ?? undefined]),
-  ) as Row;
-}
-
-/** Runs a `select count(*)::float8`. */
-export async function count(db: Database, sql: string, values: unknown[]): Promise<number> {
-  return (await db.query<{ count: number }>(sql, values)).rows[0]?.count ?? 0;
 }

@@ -1,37 +1,20 @@
-import { oneOf, optional, rule } from '../../core/options.js';
+import { oneOf, optional } from '../../core/options.js';
+import type { Page, PageOptions } from '../../database/paging.js';
+import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/paging.js';
+import { count, READ_COMMITTED, withoutNulls } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
 import { enqueue, LOCAL_KEY } from '../consume/plain.js';
-import { READ_COMMITTED } from '../consume/sql.js';
-import { parseEnvelope } from '../envelope.js';
-import {
-  actionRules,
-  count,
-  limitRule,
-  pageOf,
-  ROWS_PER_STEP,
-  readTarget,
-  requireOneOrAll,
-  searchRule,
-  withoutNulls,
-} from './common.js';
+import { parseEnvelope } from '../envelope/parse.js';
+import { actionRules, ROWS_PER_STEP, readTarget, requireOneOrAll, searchRule } from './common.js';
 import type {
   ActionResult,
   DeadLetter,
   DeadLetterFilter,
   DeadLetterSelection,
   GroupName,
-  Page,
-  PageOptions,
 } from './types.js';
 
-const HIGHEST_ID = '9223372036854775807';
-const idRule = optional(
-  rule<string>(
-    "a dead letter's id",
-    (value) => typeof value === 'string' && /^\d{1,18}$/.test(value),
-  ),
-);
 const filterRules = {
   key: optional(searchRule),
   cause: optional(oneOf('skipped', 'operator', 'malformed', 'missing', 'superseded')),
@@ -70,9 +53,9 @@ export async function listDeadLetters(
   db: Database,
   options: GroupName & DeadLetterFilter & PageOptions,
 ): Promise<Page<DeadLetter>> {
-  const rules = { ...filterRules, after: idRule, limit: limitRule };
+  const rules = { ...filterRules, after: rowIdRule, limit: limitRule };
   const chosen = await readTarget('listDeadLetters', db, options, rules);
-  const { groupId, key, cause, after = HIGHEST_ID, limit } = chosen;
+  const { groupId, key, cause, after = ABOVE_ALL_IDS, limit } = chosen;
   const { rows } = await db.query<DeadLetter>(selectPage, [groupId, key, cause, after, limit + 1]);
   const letters = rows.map(withoutNulls).map((letter) => {
     const envelope = parseEnvelope(letter.body ?? '');
@@ -114,7 +97,7 @@ async function take(
   options: unknown,
   reuse?: Reuse,
 ): Promise<ActionResult> {
-  const rules = { ...filterRules, ...actionRules, id: idRule };
+  const rules = { ...filterRules, ...actionRules, id: rowIdRule };
   const { groupId, key, cause, id, all, dryRun, onProgress } = await readTarget(
     owner,
     db,

@@ -1,7 +1,8 @@
+import { withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
 import { waitingCounts } from '../consume/progress.js';
-import { hasConsumers, readTarget, withoutNulls } from './common.js';
+import { hasConsumers, readTarget } from './common.js';
 import type { GroupName, GroupSummary } from './types.js';
 
 const selectGroups = `

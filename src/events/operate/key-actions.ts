@@ -1,20 +1,13 @@
 import { UsageError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
 import { integer, optional, text, withDefault } from '../../core/options.js';
+import { columns, count, milliseconds, READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { CURSOR_COLUMNS, type LockedCursor, saveCursors } from '../consume/cursor-store.js';
 import { addDeadLetters, type NewDeadLetter } from '../consume/dead-letter-store.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
 import { type ParkedLink, unpark, withBodies } from '../consume/parked-store.js';
-import { columns, milliseconds, READ_COMMITTED } from '../consume/sql.js';
-import {
-  actionRules,
-  count,
-  ROWS_PER_STEP,
-  readTarget,
-  requireOneOrAll,
-  searchRule,
-} from './common.js';
+import { actionRules, ROWS_PER_STEP, readTarget, requireOneOrAll, searchRule } from './common.js';
 import { FILTER, filterRules, REASON } from './keys.js';
 import { accept, type Remedial, retry, skip } from './remedies.js';
 import type { ActionResult, KeySelection } from './types.js';

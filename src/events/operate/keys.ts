@@ -1,15 +1,12 @@
 import { oneOf, optional } from '../../core/options.js';
+import type { Page, PageOptions } from '../../database/paging.js';
+import { limitRule, pageOf } from '../../database/paging.js';
+import { withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
-import { type OrderedEnvelope, parseEnvelope } from '../envelope.js';
-import { limitRule, pageOf, readTarget, searchRule, withoutNulls } from './common.js';
-import type {
-  BlockedKey,
-  BlockedKeyFilter,
-  GroupName,
-  KeyReport,
-  Page,
-  PageOptions,
-} from './types.js';
+import { type OrderedEnvelope } from '../envelope/format.js';
+import { parseEnvelope } from '../envelope/parse.js';
+import { readTarget, searchRule } from './common.js';
+import type { BlockedKey, BlockedKeyFilter, GroupName, KeyReport } from './types.js';
 
 /** SQL for why a cursor's key waits, as a `BlockReason`. */
 export const REASON = `case when state in ('gap', 'conflict') then state else 'failing' end`;

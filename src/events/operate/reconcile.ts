@@ -3,7 +3,7 @@ import { databaseRule } from '../../database/rule.js';
 import type { Database } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
 import { noteHeads } from '../consume/heads.js';
-import type { Head } from '../envelope.js';
+import type { Head } from '../envelope/format.js';
 import { producerHeads } from '../relay/operator.js';
 import { requeueAfter } from '../relay/requeue.js';
 import { actionRules, ROWS_PER_STEP, readTarget } from './common.js';

@@ -8,20 +8,6 @@ export interface GroupName {
   group: string;
 }
 
-/** Which part of a list to read. */
-export interface PageOptions {
-  /** The `next` of the page before. Default: start at the first. */
-  after?: string | undefined;
-  /** From 1 to 1,000. Default: 100. */
-  limit?: number | undefined;
-}
-
-/** Part of a list. `next` is set if there is more. */
-export interface Page<Item> {
-  items: Item[];
-  next: string | undefined;
-}
-
 /** A group, and how far it is behind. */
 export interface GroupSummary extends GroupName {
   paused: boolean;

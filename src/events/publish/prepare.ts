@@ -4,7 +4,7 @@ import { readJson, writeJson } from '../../core/json.js';
 import { refuseUnknown } from '../../core/options.js';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
-import { isTraceparent, isTracestate } from '../envelope.js';
+import { isTraceparent, isTracestate } from '../envelope/format.js';
 import { keyProblem, MAX_DATA_BYTES, MAX_DEPTH, nestsTooDeep } from '../limits.js';
 import type { NewEvent, StreamDefinition } from '../types.js';
 import { type PublishingMessage, publishing } from './trace-context.js';

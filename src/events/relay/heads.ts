@@ -4,7 +4,8 @@ import { groupBy } from '../../core/group-by.js';
 import type { Queryable } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
-import { type Head, writeHeads } from '../envelope.js';
+import { type Head } from '../envelope/format.js';
+import { writeHeads } from '../envelope/write.js';
 
 const PAGE = 2000;
 // So many of the longest keys, with every character escaped, still fit in one message.

@@ -2,15 +2,16 @@ import { UsageError } from '../../core/errors.js';
 import {
   flag,
   integer,
+  listOf,
   optional,
-  type Rule,
   readOptions,
   rule,
   withDefault,
 } from '../../core/options.js';
 import { hasTables } from '../../database/migrations.js';
+import { withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
-import type { Head } from '../envelope.js';
+import type { Head } from '../envelope/format.js';
 import { keyRule, nameRule } from '../limits.js';
 import { OUTBOX_CHANNEL, outboxSchema } from '../publish/schema.js';
 import { EVENT_COLUMNS } from './outbox.js';
@@ -94,9 +95,6 @@ const HEADS = `
   order by key
   limit $4`;
 
-const keys: Rule<string[]> = (value, label) =>
-  rule<unknown[]>('a list of keys', Array.isArray)(value, label).map((key) => keyRule(key, label));
-
 /**
  * Has the relay send kept events again. `db` is the producer's database. Every group gets them,
  * and drops those that it has handled.
@@ -128,25 +126,20 @@ export async function replayEvents(db: Database, options: ReplayOptions): Promis
 
 /** The streams that have unsent events. An `oldestAge` that keeps growing means that no relay is sending. */
 export async function outboxStatus(db: Database): Promise<OutboxStatus[]> {
-  if (!(await hasOutbox(db))) return [];
+  if (!(await hasTables(db, outboxSchema))) return [];
   const { rows } = await db.query<OutboxStatus>(STATUS);
-  return rows.map((row) => ({ ...row, refusal: row.refusal ?? undefined }));
+  return rows.map(withoutNulls);
 }
 
 /** The newest event published for each key, in the byte order of the keys. */
 export async function producerHeads(db: Database, options: ProducerHeadsOptions): Promise<Head[]> {
   const chosen = readOptions('producerHeads', options, {
     stream: nameRule,
-    keys: optional(keys),
+    keys: optional(listOf('keys', keyRule)),
     after: optional(keyRule),
     limit: withDefault(integer(1), 1000),
   });
-  if (!(await hasOutbox(db))) return [];
+  if (!(await hasTables(db, outboxSchema))) return [];
   const values = [chosen.stream, chosen.after ?? '', chosen.keys ?? null, chosen.limit];
   return (await db.query<Head>(HEADS, values)).rows;
-}
-
-/** Looking at a database must not create tables in it. */
-async function hasOutbox(db: Database): Promise<boolean> {
-  return hasTables(db, outboxSchema);
 }

@@ -1,5 +1,6 @@
+import { interval } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
-import type { StoredEvent } from '../envelope.js';
+import type { StoredEvent } from '../envelope/format.js';
 
 /** An event that waits in the outbox. A replay of it has a new `position`. */
 export interface UnsentEvent extends StoredEvent {
@@ -41,14 +42,14 @@ const MARK_SENT = `
 
 const PUT_OFF = `
   update trysail.outbox
-  set retry_at = now() + $2 * interval '1 millisecond', refusal = $3
+  set retry_at = now() + ${interval('$2')}, refusal = $3
   where position = $1`;
 
 const PRUNE = `
   delete from trysail.outbox_sent
   where ctid = any(array(
     select ctid from trysail.outbox_sent
-    where sent_at < now() - $1 * interval '1 millisecond'
+    where sent_at < now() - ${interval('$1')}
     order by sent_at
     limit $2
     for update skip locked

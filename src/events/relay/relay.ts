@@ -1,15 +1,15 @@
 import { startLoop } from '../../background/loop.js';
 import { backoffRule } from '../../core/backoff.js';
+import { onAbort, readWaitSignal } from '../../core/caller-signal.js';
 import { Emitter } from '../../core/emitter.js';
 import {
   environmentRules,
   integer,
+  listOf,
   optional,
   orFalse,
   positiveDuration,
-  type Rule,
   readOptions,
-  rule,
   withDefault,
 } from '../../core/options.js';
 import { databaseRule } from '../../database/rule.js';
@@ -25,11 +25,6 @@ import type { Relay, RelayEvents, RelayOptions } from './types.js';
 const PRUNE_BATCH = 5000;
 const UPKEEP_INTERVAL = 1000;
 
-const durations: Rule<number[]> = (value, label) =>
-  rule<unknown[]>('a list of durations', Array.isArray)(value, label).map((item) =>
-    positiveDuration(item, label),
-  );
-
 const rules = {
   db: databaseRule,
   broker: brokerRule,
@@ -37,7 +32,7 @@ const rules = {
   batch: withDefault(integer(1), 1000),
   pollInterval: optional(positiveDuration),
   lease: withDefault(positiveDuration, '5s'),
-  announceHeadsAfter: withDefault(durations, ['30s', '5m', '1h', '1d']),
+  announceHeadsAfter: withDefault(listOf('durations', positiveDuration), ['30s', '5m', '1h', '1d']),
   backoff: backoffRule({ max: '5s' }),
   ...environmentRules,
 };
@@ -105,26 +100,33 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     run: keepUp,
     interval: Math.min(UPKEEP_INTERVAL, ...announceHeadsAfter),
   });
-  const stopListening = db.listen(OUTBOX_CHANNEL, () => sending.wake());
+  const stopWaking = db.listen(OUTBOX_CHANNEL, () => sending.wake());
 
   async function stop(): Promise<void> {
-    stopListening();
+    stopWaking();
     await Promise.all([sending.stop(), upkeep.stop()]);
     await giveUpTurn();
     for (const answer of idlers) answer();
   }
 
+  async function idle(options: unknown): Promise<void> {
+    const signal = readWaitSignal('idle', options);
+    if (stopped) return stopped;
+    await new Promise<void>((resolve) => {
+      const answer = (): void => {
+        stopListening();
+        idlers.delete(answer);
+        resolve();
+      };
+      const stopListening = onAbort(signal, answer);
+      idlers.add(answer);
+      sending.wake();
+    });
+    signal?.throwIfAborted();
+  }
+
   return {
-    idle: () =>
-      stopped ??
-      new Promise((resolve) => {
-        const answer = (): void => {
-          idlers.delete(answer);
-          resolve();
-        };
-        idlers.add(answer);
-        sending.wake();
-      }),
+    idle,
     on: (name, listener) => emitter.on(name, listener),
     outbox: () => outboxStatus(db),
     stats: () => ({ active: turn.held, ...sender.counts, ...upkept }),

@@ -4,11 +4,12 @@ import type { Clock } from '../../core/clock.js';
 import type { Emitter } from '../../core/emitter.js';
 import { groupBy } from '../../core/group-by.js';
 import type { Logger } from '../../core/logger.js';
+import { isWorthLogging } from '../../core/logger.js';
 import { messageOf } from '../../core/show.js';
 import type { Database } from '../../database/types.js';
 import type { Broker, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
-import { writeEvent } from '../envelope.js';
+import { writeEvent } from '../envelope/write.js';
 import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
 import type { RelayEvents } from './types.js';
 
@@ -77,7 +78,7 @@ export class Sender {
     this.failing.set(stream, { failures, retryAt: clock.now() + backoff(failures) });
     this.counts.failures++;
     this.emitter.emit('failed', { stream, error });
-    if (!Number.isInteger(Math.log2(failures))) return;
+    if (!isWorthLogging(failures)) return;
     logger.error(
       { err: error, stream, failures },
       'The relay cannot send a stream, and will retry.',

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.js';
+import { interval } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 
 const TAKE = `
   insert into trysail.outbox_relay as relay (owner, expires_at)
-  select $1, now() + $2 * interval '1 millisecond'
+  select $1, now() + ${interval('$2')}
   -- Looking first keeps a relay that stands by from writing anything.
   where not exists (select from trysail.outbox_relay where owner <> $1 and expires_at > now())
   on conflict (singleton) do update set owner = excluded.owner, expires_at = excluded.expires_at

@@ -1,4 +1,5 @@
 import type { BackoffOptions } from '../../core/backoff.js';
+import { type WaitOptions } from '../../core/caller-signal.js';
 import type { Duration } from '../../core/duration.js';
 import type { Emits } from '../../core/emitter.js';
 import type { EnvironmentOptions } from '../../core/options.js';
@@ -53,7 +54,7 @@ export interface RelayStats {
 /** Sends committed events to a broker. */
 export interface Relay extends Emits<RelayEvents> {
   /** Resolves once no event is left to send, by any relay, or this one has stopped. */
-  idle(): Promise<void>;
+  idle(options?: WaitOptions): Promise<void>;
   /** Each stream with unsent events, as `outboxStatus` gives them. */
   outbox(): Promise<OutboxStatus[]>;
   stats(): RelayStats;

@@ -1,3 +1,4 @@
+import { readWaitSignal } from '../../core/caller-signal.js';
 import { UsageError } from '../../core/errors.js';
 import { callback, optional, readOptions } from '../../core/options.js';
 import type { Database, Transaction } from '../../database/types.js';
@@ -58,7 +59,7 @@ export async function startReplica<Of extends StreamDefinition, State>(
   return {
     getMany,
     get: async (key) => (await getMany([key])).get(key),
-    ready: (given) => catchUp(consumer, given?.signal),
+    ready: async (given) => catchUp(consumer, readWaitSignal('ready', given)),
     on: (name, listener) => consumer.on(name, listener),
     intercept: (given) => consumer.intercept(given),
     lag: () => consumer.lag(),

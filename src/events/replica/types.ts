@@ -1,3 +1,4 @@
+import { type WaitOptions } from '../../core/caller-signal.js';
 import type { Consumer, GroupOptions, SnapshotHead } from '../consume/types.js';
 import type { EventOf, StreamDefinition } from '../types.js';
 
@@ -34,5 +35,5 @@ export interface Replica<State> extends Omit<Consumer, 'idle'> {
   /** Reads many keys with one query. Those with no row are left out. */
   getMany(keys: Iterable<string>): Promise<Map<string, State>>;
   /** Resolves once it has nothing left to apply, or has reached events published since the call. */
-  ready(options?: { signal?: AbortSignal | undefined }): Promise<void>;
+  ready(options?: WaitOptions): Promise<void>;
 }

@@ -2,17 +2,19 @@ import type { RunOptions } from '../../core/call.js';
 import type { Clock } from '../../core/clock.js';
 import { type Outcome, TrysailError, UsageError } from '../../core/errors.js';
 import {
+  callback,
+  checkGiven,
+  countOrInfinity,
   oneOf,
   orFalse,
   positiveDuration,
   type Rule,
-  refuseUnknown,
   rule,
+  unchecked,
 } from '../../core/options.js';
 import { isSchema } from '../../core/schema.js';
-import { show } from '../../core/show.js';
 import { HEADER, writeIdempotencyKey } from '../../wire/headers.js';
-import { type ClientSettings, sizeRule } from '../options.js';
+import { type ClientSettings } from '../options.js';
 import type { Answer, Reading } from '../transport/exchange.js';
 import type { Hop } from '../transport/redirect.js';
 import type { RequestOptions } from '../types.js';
@@ -23,43 +25,32 @@ import { Upload } from './upload.js';
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'PUT', 'DELETE']);
 
-/** Checked where it is read, or by the policy's `run`. */
-const later: Rule<unknown> = (value) => value;
-
 const rules: Record<keyof RequestOptions, Rule<unknown>> = {
-  json: later,
-  form: later,
-  body: later,
-  query: later,
-  headers: later,
+  json: unchecked,
+  form: unchecked,
+  body: unchecked,
+  query: unchecked,
+  headers: unchecked,
   schema: rule('a Standard Schema', isSchema),
   responseType: oneOf('auto', 'json', 'text', 'bytes', 'stream'),
   redirect: oneOf('follow', 'manual', 'error'),
   timeout: positiveDuration,
-  maxResponseSize: sizeRule,
+  maxResponseSize: countOrInfinity,
   streamTimeout: orFalse(positiveDuration),
-  signal: later,
-  idempotent: later,
+  signal: unchecked,
+  idempotent: unchecked,
   idempotencyKey: rule('text', (value) => typeof value === 'string'),
-  verify: later,
-  verifyTimeout: later,
-  classify: rule('a function', (value) => typeof value === 'function'),
-  cacheKey: later,
-  partition: later,
-  priority: later,
+  verify: unchecked,
+  verifyTimeout: unchecked,
+  classify: callback(),
+  cacheKey: unchecked,
+  partition: unchecked,
+  priority: unchecked,
 };
 
-/** Throws on a bad or unknown option. It visits only those given, as it runs on every request. */
+/** Throws on a bad or unknown option.  */
 export function checkRequestOptions(options: RequestOptions): void {
-  if (typeof options !== 'object' || options === null) {
-    throw new UsageError(`A request takes an object of options, not ${show(options)}.`);
-  }
-  for (const name in options) {
-    const check = rules[name as keyof RequestOptions];
-    if (check === undefined) refuseUnknown('A request', options, rules);
-    const value = options[name as keyof RequestOptions];
-    if (value !== undefined) check(value, name);
-  }
+  checkGiven('A request', options, rules);
   if (options.schema && options.responseType === 'stream') {
     throw new UsageError("A schema cannot check a stream. Leave out responseType: 'stream'.");
   }

@@ -1,6 +1,7 @@
+import { onAbort } from '../../core/caller-signal.js';
 import type { Clock, Timer } from '../../core/clock.js';
 import { formatDuration } from '../../core/duration.js';
-import { TimeoutError } from '../../core/errors.js';
+import { timedOut } from '../../core/within.js';
 import type { ResponseHeaders } from '../types.js';
 
 /** What still binds a body that is read after its call has returned. */
@@ -17,7 +18,7 @@ export class StreamWatch {
   private readonly endless: boolean;
   private since: number;
   private timer: Timer | undefined;
-  private readonly aborted = (): void => this.end(this.limits.signal?.reason);
+  private readonly stopListening: () => void;
 
   constructor(
     private readonly limits: StreamLimits,
@@ -26,7 +27,7 @@ export class StreamWatch {
   ) {
     this.endless = /^text\/event-stream\b/i.test(headers['content-type'] ?? '');
     this.since = limits.clock.now();
-    limits.signal?.addEventListener('abort', this.aborted);
+    this.stopListening = onAbort(limits.signal, end);
     if (limits.streamTimeout !== false) this.wait(limits.streamTimeout, limits.streamTimeout);
   }
 
@@ -36,7 +37,7 @@ export class StreamWatch {
 
   stop(): void {
     this.timer?.cancel();
-    this.limits.signal?.removeEventListener('abort', this.aborted);
+    this.stopListening();
   }
 
   private wait(delay: number, limit: number): void {
@@ -46,7 +47,7 @@ export class StreamWatch {
       if (left > 0) return this.wait(left, limit);
       const fault = this.endless ? 'was silent for' : 'was not read to its end in';
       const message = `The response to ${label} ${fault} ${formatDuration(limit)}. Raise streamTimeout if that is expected.`;
-      this.end(new TimeoutError(message, { code: 'TIMEOUT', outcome: 'unknown' }));
+      this.end(timedOut(message));
     }, delay);
     this.timer.unref();
   }

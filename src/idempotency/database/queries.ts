@@ -1,9 +1,10 @@
+import { interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from '../store.js';
 
 const after = (milliseconds: string): string =>
-  `clock_timestamp() + (${milliseconds}) * interval '1 millisecond'`;
+  `clock_timestamp() + ${interval(`(${milliseconds})`)}`;
 
 const RECORD =
   'fingerprint, token, lease_until <= clock_timestamp() as lapsed, status, headers, body';

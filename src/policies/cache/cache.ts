@@ -2,7 +2,6 @@ import type { Action, RunOptions, Settled } from '../../core/call.js';
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import { awaitAnswer, type CallScope, type Next, type Reply } from '../../core/contract.js';
 import { UsageError } from '../../core/errors.js';
-import { guard } from '../../core/guard.js';
 import { StoreGate } from '../../core/shared-store.js';
 import { type Timeout, timeout } from '../timeout/timeout.js';
 import { Entries, type Entry, type Lookup } from './entries.js';
@@ -168,9 +167,7 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     this.events.emit('loadFailed', { policy: this.name, key, error });
     if (!inBackground || this.refreshIsFailing) return;
     this.refreshIsFailing = true;
-    guard(logger, 'logger', () =>
-      logger.warn({ err: error, policy: this.name }, 'A background refresh failed.'),
-    );
+    logger.warn({ err: error, policy: this.name }, 'A background refresh failed.');
   }
 
   private beatLoad(key: string): void {

@@ -3,7 +3,7 @@ import { CallHandle, untilAborted } from '../../core/call-handle.js';
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Outcome } from '../../core/errors.js';
-import { guard } from '../../core/guard.js';
+import { guard, isThenable } from '../../core/guard.js';
 import { callback, optional } from '../../core/options.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
@@ -71,8 +71,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
       // Throwing here translates the failure; it does not change what is known of the action.
       return reply.fail(thrown, last);
     }
-    if (typeof (made as PromiseLike<Value> | undefined)?.then !== 'function')
-      return reply.succeed(made);
+    if (!isThenable(made)) return reply.succeed(made);
     untilAborted(call, handle, made).then(
       (value) => reply.succeed(value),
       (thrown) => {

@@ -2,13 +2,14 @@ import type { Action } from '../../core/call.js';
 import type { Duration } from '../../core/duration.js';
 import { UsageError } from '../../core/errors.js';
 import {
+  abortSignal,
   callback,
   type EnvironmentOptions,
   environmentRules,
+  optional,
   positiveDuration,
   readOptions,
 } from '../../core/options.js';
-import { checkRunOptions } from '../../core/run-options.js';
 import { show } from '../../core/show.js';
 import { timeout } from '../timeout/timeout.js';
 
@@ -25,16 +26,14 @@ export interface Gathered<Actions extends Record<string, Action<unknown>>> {
   failures: { [Name in keyof Actions]?: unknown };
 }
 
-const rules = { timeout: positiveDuration, signal: (value: unknown) => value, ...environmentRules };
+const rules = { timeout: positiveDuration, signal: optional(abortSignal), ...environmentRules };
 
 /** Asks several providers at once, and returns what came back in time and what failed, by name. */
 export async function gather<Actions extends Record<string, Action<unknown>>>(
   actions: Actions,
   options: GatherOptions,
 ): Promise<Gathered<Actions>> {
-  const { timeout: limit, clock, logger } = readOptions('gather', options, rules);
-  const { signal } = options;
-  checkRunOptions({ signal });
+  const { timeout: limit, signal, clock, logger } = readOptions('gather', options, rules);
   if (typeof actions !== 'object' || actions === null) {
     throw new UsageError(`gather takes an object of actions by name, not ${show(actions)}.`);
   }

@@ -62,10 +62,9 @@ export class Pipeline<Members extends readonly AnyPolicy[] = readonly AnyPolicy[
     this.environment = {
       clock:
         options.clock ?? members.find((member) => member.clock !== systemClock)?.clock ?? clock,
-      logger:
-        options.logger ??
-        members.find((member) => member.logger !== consoleLogger)?.logger ??
-        logger,
+      logger: options.logger
+        ? logger
+        : (members.find((member) => member.logger !== consoleLogger)?.logger ?? logger),
     };
   }
 

@@ -5,10 +5,9 @@ import type { Duration } from '../../core/duration.js';
 import type { Outcome } from '../../core/errors.js';
 import {
   callback,
+  countOrInfinity,
   duration,
-  integer,
   optional,
-  type Rule,
   rule,
   withDefault,
 } from '../../core/options.js';
@@ -59,15 +58,12 @@ export interface RetryStats extends PolicyStats {
   budget: number;
 }
 
-const attempts: Rule<number> = (value, label) =>
-  value === Infinity ? value : integer(1)(value, label);
-
 export const retryRules = {
   idempotent: rule<boolean>(
     'true if running the action twice is harmless, or else false',
     (value) => typeof value === 'boolean',
   ),
-  attempts: withDefault(attempts, 3),
+  attempts: withDefault(countOrInfinity, 3),
   backoff: backoffRule(),
   maxRetryAfter: withDefault(duration, '1m'),
   whenError: optional(callback<(error: unknown, outcome: Outcome) => boolean>()),

@@ -3,6 +3,7 @@ import { Refusal, UsageError } from '../../core/errors.js';
 import { type Json, readJson, writeJson } from '../../core/json.js';
 import { callback, optional, readOptions } from '../../core/options.js';
 import { joinTransaction, partOf, type TransactionHandle } from '../../database/adapters/join.js';
+import { interval } from '../../database/sql.js';
 import type { Database, JoinedTransaction } from '../../database/types.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
 import { barrierSchema } from './schema.js';
@@ -24,7 +25,7 @@ const PRUNE = `
   delete from trysail.barriers
   where key = any (array(
     select key from trysail.barriers
-    where updated_at < now() - $1::float8 * interval '1 millisecond'
+    where updated_at < now() - ${interval('$1')}
     limit $2::integer
     for update skip locked
   ))

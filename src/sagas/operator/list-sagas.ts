@@ -1,4 +1,12 @@
-import { oneOf, optional, type Rule, readOptions, rule, withDefault } from '../../core/options.js';
+import { oneOf, optional, type Rule, readOptions, withDefault } from '../../core/options.js';
+import {
+  ABOVE_ALL_IDS,
+  type Page,
+  pageOf,
+  pageSizeRule,
+  rowIdRule,
+} from '../../database/paging.js';
+import { count } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { nameRule } from '../limits.js';
 import { sagasSchema } from '../store/schema.js';
@@ -18,11 +26,7 @@ export interface ListSagasOptions {
 }
 
 /** One page of sagas, newest first. */
-export interface SagaPage {
-  items: SagaSummary[];
-  /** Pass it as `after` for the next page. It is `undefined` on the last. */
-  next: string | undefined;
-}
+export type SagaPage = Page<SagaSummary>;
 
 /** How many sagas there are. */
 export interface SagaCounts {
@@ -64,9 +68,6 @@ const COUNT_OVERDUE = `
   where wake_at < now() and greatest(wake_at, updated_at, lease_until) < now() - interval '1 minute'
 `;
 
-const MOST_LISTED = 1000;
-const BEFORE_ALL = String(2n ** 63n - 1n);
-
 const statusRule = oneOf(...SAGA_STATUSES);
 const statusesRule: Rule<SagaStatus[]> = (value, label) =>
   [...new Set([value].flat())].map((status) => statusRule(status, label));
@@ -74,36 +75,33 @@ const statusesRule: Rule<SagaStatus[]> = (value, label) =>
 const listRules = {
   status: withDefault(statusesRule, SAGA_STATUSES),
   name: optional(nameRule),
-  limit: withDefault(
-    rule<number>(
-      `a whole number from 1 to ${MOST_LISTED}`,
-      (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= MOST_LISTED,
-    ),
-    50,
-  ),
-  after: optional(
-    rule<string>("a page's next", (value) => typeof value === 'string' && /^\d{1,18}$/.test(value)),
-  ),
+  limit: withDefault(pageSizeRule, 50),
+  after: rowIdRule,
 };
 
 /** Lists sagas, newest first, a page at a time. */
 export async function listSagas(db: Database, options?: ListSagasOptions): Promise<SagaPage> {
-  const { status, name, limit, after = BEFORE_ALL } = readOptions('listSagas', options, listRules);
+  const {
+    status,
+    name,
+    limit,
+    after = ABOVE_ALL_IDS,
+  } = readOptions('listSagas', options, listRules);
   await db.ensure(sagasSchema);
   const values = [name, status, after, limit + 1];
   const { rows } = await db.query<SummaryRow & { cursor: string }>(LIST, values);
-  const next = rows.length > limit ? rows[limit - 1]?.cursor : undefined;
-  return { items: rows.slice(0, limit).map(toSummary), next };
+  const { items, next } = pageOf(rows, limit, ({ cursor }) => cursor);
+  return { items: items.map(toSummary), next };
 }
 
 /** Counts every saga that is kept. It reads a whole index, so ask every few seconds at most. */
 export async function countSagas(db: Database): Promise<SagaCounts> {
   await db.ensure(sagasSchema);
   const { rows: groups } = await db.query<SagaCounts['groups'][number]>(COUNT);
-  const { rows } = await db.query<{ count: number }>(COUNT_OVERDUE);
+  const overdue = await count(db, COUNT_OVERDUE);
   const byStatus = Object.fromEntries(
     SAGA_STATUSES.map((status) => [status, 0]),
   ) as SagaCounts['byStatus'];
-  for (const { status, count } of groups) byStatus[status] += count;
-  return { byStatus, groups, overdue: rows[0]?.count ?? 0 };
+  for (const group of groups) byStatus[group.status] += group.count;
+  return { byStatus, groups, overdue };
 }

@@ -1,7 +1,8 @@
 import { UsageError } from '../../core/errors.js';
 import { writeJson } from '../../core/json.js';
-import { oneOf, readOptions, rule, withDefault } from '../../core/options.js';
+import { oneOf, readOptions, unchecked, withDefault } from '../../core/options.js';
 import { show } from '../../core/show.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { notFoundError, SagaError, storeError } from '../errors.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
@@ -48,7 +49,7 @@ const CLOSE = `
 `;
 
 const settleRules = {
-  result: rule<unknown>('anything', () => true),
+  result: unchecked,
   note: withDefault(remarkRule, 'Settled by an operator.'),
 };
 const closeRules = {
@@ -112,24 +113,21 @@ async function whileStuck(
   repair: (tx: Transaction, stuck: Entry[]) => Promise<unknown>,
 ): Promise<void> {
   await db.ensure(sagasSchema);
-  await db.transaction(
-    async (tx) => {
-      const [saga] = (await tx.query<{ status: string }>(LOCK, [id])).rows;
-      if (!saga) throw notFoundError(id);
-      if (saga.status !== 'stuck') {
-        throw new SagaError(id, `is ${saga.status}, not stuck, so there is nothing to repair.`, {
-          code: 'SAGA_NOT_STUCK',
-          outcome: 'refused',
-        });
-      }
-      const entries = (await readEntries(tx, [id])).get(id) ?? [];
-      await repair(
-        tx,
-        entries.filter(({ state }) => state === 'stuck'),
-      );
-    },
-    { isolation: 'read committed' },
-  );
+  await db.transaction(async (tx) => {
+    const [saga] = (await tx.query<{ status: string }>(LOCK, [id])).rows;
+    if (!saga) throw notFoundError(id);
+    if (saga.status !== 'stuck') {
+      throw new SagaError(id, `is ${saga.status}, not stuck, so there is nothing to repair.`, {
+        code: 'SAGA_NOT_STUCK',
+        outcome: 'refused',
+      });
+    }
+    const entries = (await readEntries(tx, [id])).get(id) ?? [];
+    await repair(
+      tx,
+      entries.filter(({ state }) => state === 'stuck'),
+    );
+  }, READ_COMMITTED);
 }
 
 function requeue(tx: Transaction, id: string, changed: Entry[]): void {

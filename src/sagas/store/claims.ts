@@ -1,4 +1,5 @@
 import { readJson } from '../../core/json.js';
+import { interval, milliseconds } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredError } from '../errors.js';
 import type { SagaState } from '../replay/machine.js';
@@ -43,7 +44,7 @@ const CLAIM = `
   )
   update trysail.sagas saga set
     token = gen_random_uuid(), revision = 0, owner = $6::text,
-    lease_until = now() + $7::float8 * interval '1 millisecond',
+    lease_until = now() + ${interval('$7')},
     status = case when status = 'waiting' then 'running' else status end
   from due
   where saga.id = due.id and saga.id = any (array(select id from due))
@@ -52,7 +53,7 @@ const CLAIM = `
 `;
 
 const NEXT_DUE = `
-  select (extract(epoch from min(next.wake_at)) * 1000)::float8 as at
+  select ${milliseconds('min(next.wake_at)')} as at
   from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
     select wake_at from trysail.sagas
     where name = known.name and version = known.version
@@ -63,7 +64,7 @@ const NEXT_DUE = `
 `;
 
 const RENEW = `
-  update trysail.sagas set lease_until = now() + $3::float8 * interval '1 millisecond'
+  update trysail.sagas set lease_until = now() + ${interval('$3')}
   where id = any (array(
     select id from trysail.sagas
     where id = any ($1::text[]) and token = any ($2::uuid[]) and lease_until is not null

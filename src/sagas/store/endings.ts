@@ -1,4 +1,5 @@
 import { readJson } from '../../core/json.js';
+import { count } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredError } from '../errors.js';
 import type { SagaStatus } from '../types.js';
@@ -69,12 +70,11 @@ export async function readEndings(
 }
 
 /** Deletes up to `most` sagas of these names that finished before `before`, and says how many. */
-export async function pruneSagas(
+export function pruneSagas(
   db: Queryable,
   names: string[],
   before: number,
   most: number,
 ): Promise<number> {
-  const { rows } = await db.query<{ count: number }>(PRUNE, [Math.max(0, before), names, most]);
-  return rows[0]?.count ?? 0;
+  return count(db, PRUNE, [Math.max(0, before), names, most]);
 }

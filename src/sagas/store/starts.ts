@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readJson } from '../../core/json.js';
 import { show } from '../../core/show.js';
+import { interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import { SagaError } from '../errors.js';
@@ -33,7 +34,7 @@ const INSERT_MANY = statement(`
   insert into trysail.sagas
     (id, name, version, nonce, input, traceparent, created_at, wake_at, token, owner, lease_until)
   select id, name, version, nonce, input, traceparent, to_timestamp(at / 1000), to_timestamp(at / 1000),
-         case when owner is not null then nonce end, owner, now() + hold * interval '1 millisecond'
+         case when owner is not null then nonce end, owner, now() + ${interval('hold')}
   from unnest($1::text[], $2::text[], $3::integer[], $4::uuid[], $5::text[], $6::text[],
               $7::float8[], $8::text[], $9::float8[])
        as new (id, name, version, nonce, input, traceparent, at, owner, hold)

@@ -2,6 +2,7 @@ import { createBatcher } from '../../background/batcher.js';
 import { backoffRule } from '../../core/backoff.js';
 import { type Scope, sleep } from '../../core/scope.js';
 import { isTransient } from '../../database/errors.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import { bulkhead } from '../../policies/bulkhead/bulkhead.js';
 import { SagaError } from '../errors.js';
 import type { SagasSettings } from '../options.js';
@@ -89,7 +90,7 @@ export function databaseJournals(
               queueCheckpoint(tx, { id, token }, entry);
               return entry;
             },
-            { isolation: 'read committed', idleTimeout: timeout + hold },
+            { ...READ_COMMITTED, idleTimeout: timeout + hold },
           ),
         ),
     };

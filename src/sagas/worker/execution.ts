@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
+import { type HookList } from '../../core/hook-list.js';
 import type { Timeout } from '../../policies/timeout/timeout.js';
 import type { SagaDefinition } from '../definition.js';
 import type { StoredError } from '../errors.js';
@@ -18,7 +19,8 @@ const BODY_PATIENCE = 10_000;
 export interface Host {
   clock: Clock;
   timeoutOf: (duration: number) => Timeout;
-  hooks: SagaHooks;
+  /** Innermost first. */
+  hooks: HookList<SagaHooks>;
   /** Told as an attempt begins. It may return a function to be told how it ends. */
   observe?(describe: () => StepAttempt): ((end: AttemptEnd) => void) | undefined;
 }
@@ -100,8 +102,12 @@ export class Execution implements AttemptSetting {
   }
 
   around<Result>(operation: Operation, run: () => Promise<Result>): Promise<Result> {
-    const { aroundStep } = this.host.hooks;
-    return aroundStep ? aroundStep(this.describe(operation), run) : run();
+    let wrapped = run;
+    for (const { aroundStep } of this.host.hooks.all) {
+      const inner = wrapped;
+      if (aroundStep) wrapped = () => aroundStep(this.describe(operation), inner);
+    }
+    return wrapped();
   }
 
   asStep<Result>(code: () => Result): Result {

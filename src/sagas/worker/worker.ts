@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { hostname } from 'node:os';
 import { type Loop, type NextPass, startLoop } from '../../background/loop.js';
 import { inBackground } from '../../background/task.js';
+import { HookList } from '../../core/hook-list.js';
 import { Scope } from '../../core/scope.js';
 import type { SagaDefinition } from '../definition.js';
 import { SagaError } from '../errors.js';
@@ -53,7 +54,8 @@ export class Worker {
     /** Told when a saga leaves this worker, with how unless it was dropped. */
     private readonly onLeave: (id: string, departure: Departure | undefined) => void,
   ) {
-    const { clock, logger, hooks, pollInterval, renewInterval } = settings;
+    const { clock, logger, pollInterval, renewInterval } = settings;
+    const hooks = new HookList(settings.hooks);
     const timeoutOf = sharedTimeouts(clock, logger);
     this.host = { clock, hooks, timeoutOf, observe: (describe) => reporter.observe(describe) };
     this.journalFor = databaseJournals(settings, reporter);

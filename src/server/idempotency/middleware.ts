@@ -1,5 +1,6 @@
 import type { Verdict } from '../../core/call.js';
 import { UsageError } from '../../core/errors.js';
+import { isThenable } from '../../core/guard.js';
 import { show } from '../../core/show.js';
 import type { Recover } from '../../idempotency/admission.js';
 import { type CallerScope, keyId, newToken, submissionId } from '../../idempotency/identity.js';
@@ -143,10 +144,6 @@ export function idempotency<Request>(
       },
     },
   };
-}
-
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
 /** An object would turn into the same text for every caller, and so share their responses. */

@@ -9,15 +9,16 @@ import {
   integer,
   listOf,
   nested,
-  oneOf,
   optional,
   positiveDuration,
   type Rule,
   readOptions,
   type Settings,
   shaped,
+  text,
   withDefault,
 } from '../../core/options.js';
+import { isolationRule } from '../../database/begin.js';
 import type { Database, TransactionOptions } from '../../database/types.js';
 import type { CallerScope } from '../../idempotency/identity.js';
 import type { Eventually, IdempotencyStore } from '../../idempotency/store.js';
@@ -90,19 +91,14 @@ const store: Rule<IdempotencyStore | Database> = (value, label) => {
   return shaped<IdempotencyStore>(STORES, ...STORE_METHODS)(given, label);
 };
 
-const isolation = optional(oneOf('read committed', 'repeatable read', 'serializable'));
 const transaction: Rule<Pick<TransactionOptions, 'isolation'> | undefined> = (value, label) =>
   value === undefined || value === false
     ? undefined
-    : nested({ isolation })(value === true ? {} : value, label);
+    : nested({ isolation: isolationRule })(value === true ? {} : value, label);
 
-const methods: Rule<Set<string>> = (value, label) => {
-  const named = listOf<string>('methods', (item) => typeof item === 'string');
-  return new Set(named(value, label).map((method) => method.toUpperCase()));
-};
+const methods: Rule<Set<string>> = (value, label) =>
+  new Set(listOf('methods', text)(value, label).map((method) => method.toUpperCase()));
 
-const isClientError = (item: unknown): boolean =>
-  typeof item === 'number' && item >= 400 && item < 500;
 const wholeDuration: Rule<number> = (value, label) => Math.ceil(positiveDuration(value, label));
 
 const RULES = {
@@ -115,7 +111,7 @@ const RULES = {
   methods: withDefault(methods, ['POST', 'PATCH']),
   skip: optional(callback<(request: unknown) => boolean>()),
   notRunStatuses: withDefault(
-    listOf<number>('statuses from 400 to 499', isClientError),
+    listOf('statuses', integer(400, 499)),
     [400, 401, 403, 405, 413, 415, 429],
   ),
   retention: withDefault(wholeDuration, '24h'),

@@ -1,16 +1,23 @@
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import type { Verdict } from '../../core/call.js';
-import { UsageError } from '../../core/errors.js';
-import { between, oneOf, optional, readOptions, rule, withDefault } from '../../core/options.js';
+import {
+  integer,
+  oneOf,
+  optional,
+  readOptions,
+  rule,
+  unchecked,
+  withDefault,
+} from '../../core/options.js';
 import type { StoredResponse } from '../../idempotency/store.js';
 import type { RecoveredResponse } from './options.js';
 
 const RESPONSE = {
-  status: withDefault(between(200, 599), 200),
+  status: withDefault(integer(200, 599), 200),
   headers: optional(
     rule<Record<string, string | string[]>>('an object', (value) => typeof value === 'object'),
   ),
-  body: (value: unknown) => value,
+  body: unchecked,
 };
 
 /** Checks a user's verdict. A bad response would otherwise be kept, and fail on every replay. */
@@ -21,7 +28,6 @@ export function readVerdict(
   oneOf('done', 'absent', 'unsure')(verdict?.state, `${owner}: state`);
   if (verdict.state !== 'done') return verdict;
   const { status, headers, body } = readOptions(`${owner}: value`, verdict.value, RESPONSE);
-  if (!Number.isInteger(status)) throw new UsageError(`${owner}: status must be a whole number.`);
 
   const asGiven = typeof body === 'string' || body instanceof Uint8Array;
   const kept: Record<string, string | string[]> = {};

@@ -1,6 +1,6 @@
 import type { DynamicModule, FactoryProvider, ModuleMetadata } from '@nestjs/common';
 import { UsageError } from '../../core/errors.js';
-import { callback, type Rule, readOptions, rule, withDefault } from '../../core/options.js';
+import { callback, listOf, readOptions, text, unchecked, withDefault } from '../../core/options.js';
 import { requirePeer } from '../../core/peer.js';
 import { show } from '../../core/show.js';
 import { type HttpClientDefaults, type HttpClientOptions, httpClients } from '../../http/index.js';
@@ -25,12 +25,9 @@ export interface TrysailModuleAsyncOptions<Name extends string = string> {
   useFactory(...given: never[]): TrysailModuleOptions<Name> | Promise<TrysailModuleOptions<Name>>;
 }
 
-const asGiven = <Value>(value: unknown): Value => value as Value;
-const list = <Item>(): Rule<Item[]> => rule('a list', Array.isArray);
-
 const OPTIONS = {
-  clients: withDefault(asGiven<Record<string, HttpClientOptions>>, {}),
-  defaults: asGiven<HttpClientDefaults | undefined>,
+  clients: withDefault(unchecked<Record<string, HttpClientOptions>>, {}),
+  defaults: unchecked<HttpClientDefaults | undefined>,
 };
 
 /** Owns the clients. Nest calls its hook once the server has drained, so handlers keep them to the end. */
@@ -69,9 +66,9 @@ export class TrysailModule {
     options: TrysailModuleAsyncOptions<Name>,
   ): DynamicModule {
     const { names, imports, inject, useFactory } = readOptions('TrysailModule', options, {
-      names: list<string>(),
-      imports: withDefault(list<DynamicModule>(), []),
-      inject: withDefault(list<string>(), []),
+      names: listOf('names', text),
+      imports: withDefault(listOf('modules', unchecked<DynamicModule>), []),
+      inject: withDefault(listOf('providers', unchecked<string>), []),
       useFactory: callback<(...given: unknown[]) => unknown>(),
     });
     const { APP_INTERCEPTOR } = requirePeer('@nestjs/core') as typeof import('@nestjs/core');

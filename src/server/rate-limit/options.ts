@@ -3,6 +3,7 @@ import {
   type EnvironmentOptions,
   environmentRules,
   flag,
+  integer,
   optional,
   rule,
   withDefault,
@@ -56,13 +57,7 @@ export const rateLimitRules = {
   ),
   key: optional(callback<(request: unknown) => unknown>()),
   skip: optional(callback<(request: unknown) => unknown>()),
-  ipv6Prefix: withDefault(
-    rule<number>(
-      'a whole number from 1 to 128',
-      (value) => Number.isInteger(value) && (value as number) >= 1 && (value as number) <= 128,
-    ),
-    64,
-  ),
+  ipv6Prefix: withDefault(integer(1, 128), 64),
   headers: withDefault(flag, true),
   ...environmentRules,
 };

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { formatDuration } from '../../core/duration.js';
 import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
-import { guard } from '../../core/guard.js';
+import { guard, isThenable } from '../../core/guard.js';
 import { readOptions } from '../../core/options.js';
 import { Permits } from '../../policies/rate-limit/permits.js';
 import type { Permit } from '../../policies/rate-limit/store.js';
@@ -80,7 +80,7 @@ export function rateLimit<Request>(
     handle(exchange) {
       if (skip && guard(logger, 'skip', () => skip(exchange.request))) return exchange.next();
       const given = key?.(exchange.request);
-      if (given instanceof Promise) return given.then((found) => admit(exchange, found));
+      if (isThenable(given)) return Promise.resolve(given).then((found) => admit(exchange, found));
       return admit(exchange, given);
     },
     controls: {

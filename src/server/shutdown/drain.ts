@@ -2,6 +2,7 @@ import type { Server } from 'node:http';
 import { Server as NetServer } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../core/clock.js';
+import { sleep } from '../../core/scope.js';
 import type { Traffic } from './traffic.js';
 
 /** A connection that is silent for this long has no request on its way. */
@@ -44,7 +45,7 @@ export async function drain(
       traffic.closeIdle();
       sweptAt = clock.now();
     }
-    await new Promise<void>((resolve) => clock.setTimer(resolve, CHECK_EVERY));
+    await sleep(clock, CHECK_EVERY);
     // After a stall, timers run before what arrived during it has been read.
     await nextTurn();
   }

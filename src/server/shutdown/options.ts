@@ -7,6 +7,7 @@ import {
   flag,
   listOf,
   positiveDuration,
+  rule,
   withDefault,
 } from '../../core/options.js';
 import type { Observed } from '../middleware.js';
@@ -82,16 +83,22 @@ const canBeCaught = (signal: unknown): boolean =>
 
 export const shutdownRules = {
   close: withDefault(
-    listOf<Closable>('functions, or things with stop, close, quit or end', closerOf),
+    listOf(
+      'things to close',
+      rule<Closable>(
+        'a function, or have stop, close, quit or end',
+        (thing) => closerOf(thing) !== undefined,
+      ),
+    ),
     [],
   ),
   delay: withDefault(duration, '5s'),
   drainTimeout: withDefault(positiveDuration, '15s'),
   closeTimeout: withDefault(positiveDuration, '15s'),
-  signals: withDefault(listOf<NodeJS.Signals>('signals that can be caught', canBeCaught), [
-    'SIGTERM',
-    'SIGINT',
-  ]),
+  signals: withDefault(
+    listOf('signals', rule<NodeJS.Signals>('a signal that can be caught', canBeCaught)),
+    ['SIGTERM', 'SIGINT'],
+  ),
   exit: withDefault(flag, true),
   ...environmentRules,
 };

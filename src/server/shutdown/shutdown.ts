@@ -1,11 +1,9 @@
 import type { Server } from 'node:http';
-import type { Clock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
-import { TimeoutError } from '../../core/errors.js';
-import { guard } from '../../core/guard.js';
 import { readOptions, shaped } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
 import { Scope, sleep } from '../../core/scope.js';
+import { timedOut, within } from '../../core/within.js';
 import { drain } from './drain.js';
 import {
   closerOf,
@@ -55,15 +53,17 @@ export function gracefulShutdown(
     enter('draining');
     const hurried = (): boolean => patience.cause !== undefined;
     const dropped = await drain(server, traffic, { clock, timeout: drainTimeout, hurried });
-    if (dropped > 0)
-      guard(logger, 'logger', () => logger.warn({ dropped }, 'Shutdown cut requests off.'));
+    if (dropped > 0) logger.warn({ dropped }, 'Shutdown cut requests off.');
 
     enter('closing');
     const errors: unknown[] = [];
     for (const [index, thing] of settings.close.entries()) {
-      await closeInTime(thing, index, clock, settings.closeTimeout).catch((err) => {
+      const late = (): unknown =>
+        timedOut(`close[${index}] did not finish within closeTimeout, and was left behind.`);
+      const closing = Promise.resolve().then(closerOf(thing));
+      await within(clock, settings.closeTimeout, closing, late).catch((err) => {
         errors.push(err);
-        guard(logger, 'logger', () => logger.error({ err, index }, 'Something failed to close.'));
+        logger.error({ err, index }, 'Something failed to close.');
       });
     }
 
@@ -110,22 +110,4 @@ async function exitAfter(stopped: Promise<ShutdownReport>): Promise<void> {
   if (!(await stopped).clean) process.exitCode = 1;
   exiting.delete(stopped);
   if (exiting.size === 0) process.exit();
-}
-
-function closeInTime(
-  thing: unknown,
-  index: number,
-  clock: Clock,
-  timeout: number,
-): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    const message = `close[${index}] did not finish within closeTimeout, and was left behind.`;
-    const late = (): void =>
-      reject(new TimeoutError(message, { code: 'TIMEOUT', outcome: 'unknown' }));
-    const timer = clock.setTimer(late, timeout);
-    void Promise.resolve()
-      .then(closerOf(thing))
-      .then(resolve, reject)
-      .then(() => timer.cancel());
-  });
 }

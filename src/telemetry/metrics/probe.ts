@@ -1,5 +1,4 @@
-import type { Timer } from '../../core/clock.js';
-import { guard } from '../../core/guard.js';
+import { within } from '../../core/within.js';
 import type { Settings } from '../options.js';
 import type { Read, Report } from './ledger.js';
 
@@ -27,13 +26,8 @@ export class Probe {
       this.asking = this.query();
     }
     if (!this.asking) return;
-    let timer: Timer | undefined;
-    const late = new Promise<true>((resolve) => {
-      const left = Math.max(0, this.askedAt + PATIENCE - clock.now());
-      timer = clock.setTimer(() => resolve(true), left);
-    });
-    if (await Promise.race([this.asking, late])) this.isCurrent = false;
-    timer?.cancel();
+    const left = Math.max(0, this.askedAt + PATIENCE - clock.now());
+    await within(clock, left, this.asking, () => undefined).catch(() => (this.isCurrent = false));
   }
 
   /** The last answer stands through a failure: zero would say that all is well. */
@@ -51,9 +45,8 @@ export class Probe {
         if ((err as { code?: unknown })?.code === 'DATABASE_CLOSED')
           return this.answered(undefined);
         const { logger } = this.settings;
-        const warn = (): void =>
+        if (this.isCurrent)
           logger.warn({ err, source: this.source }, 'Gauges could not be read, and are stale.');
-        if (this.isCurrent) guard(logger, 'logger', warn);
         this.isCurrent = false;
         this.asking = undefined;
       },

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
+import { HookList } from '../../core/hook-list.js';
 import { consoleLogger } from '../../core/logger.js';
 import type { Database } from '../../database/types.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
@@ -44,7 +45,11 @@ export class MemorySaga {
   /** Hands the saga to a new worker, which knows only what was saved. */
   claim(definition: SagaDefinition): Execution {
     const { clock, hooks } = this.options;
-    const host = { clock, hooks, timeoutOf: sharedTimeouts(clock, consoleLogger) };
+    const host = {
+      clock,
+      hooks: new HookList(hooks),
+      timeoutOf: sharedTimeouts(clock, consoleLogger),
+    };
     const journal = this.journal(() => execution.signal.throwIfAborted());
     const execution: Execution = new Execution(
       definition,

@@ -1,8 +1,9 @@
+import { count, interval, READ_COMMITTED } from '../../../database/sql.js';
 import type { Database } from '../../../database/types.js';
 
 const CLAIM_BYTES = 16_000_000;
-// Each statement must see what committed while the one before it waited for a lock.
-const TRANSACTION = { isolation: 'read committed', idleTimeout: '10s' } as const;
+
+const TRANSACTION = { ...READ_COMMITTED, idleTimeout: '10s' } as const;
 
 // A new group waits for publishers in flight, so each message is queued by them or by its filling.
 const SHARE_STREAM = `select pg_advisory_xact_lock_shared(hashtext('trysail.broker'), hashtext($1))`;
@@ -61,7 +62,7 @@ const CLAIM = `
     select * from sized where body is not null and bytes_before < ${CLAIM_BYTES}
   ), claimed as (
     update trysail.broker_deliveries
-    set due_at = now() + $3 * interval '1 millisecond', delivered = true
+    set due_at = now() + ${interval('$3')}, delivered = true
     where id = any(array(select id from batch))
   ), orphaned as (
     -- Its message was pruned while the group was being filled.
@@ -91,7 +92,7 @@ const PRUNE = `
     delete from trysail.broker_messages
     where ctid = any(array(
       select ctid from trysail.broker_messages
-      where stored_at < now() - $1 * interval '1 millisecond'
+      where stored_at < now() - ${interval('$1')}
       order by stored_at
       limit $2
       for update skip locked
@@ -143,7 +144,7 @@ export class BrokerStore {
   }
 
   backlog(stream: string, group: string): Promise<number> {
-    return this.count(BACKLOG, [stream, group]);
+    return count(this.db, BACKLOG, [stream, group]);
   }
 
   async wasPruned(stream: string): Promise<boolean> {
@@ -152,10 +153,6 @@ export class BrokerStore {
 
   /** Deletes up to `limit` messages older than `retention` milliseconds, and says how many. */
   prune(retention: number, limit: number): Promise<number> {
-    return this.count(PRUNE, [retention, limit]);
-  }
-
-  private async count(sql: string, values: unknown[]): Promise<number> {
-    return (await this.db.query<{ count: number }>(sql, values)).rows[0]?.count ?? 0;
+    return count(this.db, PRUNE, [retention, limit]);
   }
 }

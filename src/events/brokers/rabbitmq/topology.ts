@@ -1,5 +1,5 @@
 import type { ConfirmChannel } from 'amqplib';
-import { Scope, sleep } from '../../../core/scope.js';
+import { sleep } from '../../../core/scope.js';
 import type { Connection } from './connection.js';
 import { copyHistory } from './history.js';
 import type { RabbitmqSettings } from './options.js';
@@ -62,7 +62,7 @@ export class Topology {
         channel.assertQueue(lock, { exclusive: true, durable: false }),
       ))
     ) {
-      await sleep(this.settings.clock, 100, new Scope());
+      await sleep(this.settings.clock, 100);
     }
     await this.fillGroup(this.nameOf(stream), queue);
     await this.run((channel) => channel.deleteQueue(lock));

@@ -15,7 +15,7 @@ const atCommit = (db: Database, action: string) =>
     create constraint trigger at_commit after insert on entry
       initially deferred for each row execute function at_commit()`);
 
-describeWith('postgres', 'a key whose next event begins behind the last COMMIT', () => {
+describeWith('postgres', 'an event that begins behind the last COMMIT', () => {
   const pg = usePostgres();
 
   test('runs each handler only after the one before has committed', async () => {
@@ -102,6 +102,50 @@ describeWith('postgres', 'a key whose next event begins behind the last COMMIT',
     await world.send(...['a', 'b'].flatMap((key) => world.producer.events(key, upTo(3))));
     await ledger.idle();
     expect(handled.map(({ key }) => key).join('')).toBe('ababab');
+  });
+
+  test("is not charged with another key's refused COMMIT", async () => {
+    const world = await createWorld(await pg.open());
+    await atCommit(world.db, `if new.amount = 13 then raise 'Not thirteen.'; end if`);
+    const ledger = await world.start({ concurrency: 1, attempts: 1 });
+    const failed = collect(ledger, 'failed');
+    const { producer } = world;
+    await world.send(
+      ...producer.events('a', [13]),
+      ...producer.events('b', [1, 2]),
+      ...producer.events('c', [1]),
+    );
+    await ledger.idle();
+    expect(failed.map(({ key }) => key)).toEqual(['a']);
+    expect(await world.applied()).toEqual({ b: [1, 2], c: [1] });
+  });
+
+  test("moves to another connection when another key's COMMIT hangs", async () => {
+    const world = await createWorld(await pg.open());
+    await atCommit(world.db, 'if new.amount = 13 then perform pg_advisory_xact_lock(1); end if');
+    const [lock, slow] = [createGate(), createGate()];
+    const holder = world.db.transaction(async (tx) => {
+      await tx.query('select pg_advisory_xact_lock(1)');
+      await lock.pass();
+    });
+    await lock.reached;
+    const deposited: typeof record = async (event, tx) => {
+      if (event.key === 'slow') await slow.pass();
+      await record(event, tx);
+    };
+    const ledger = await world.start({ concurrency: 2, attempts: 1, handlers: { deposited } });
+    const { producer } = world;
+    // With 'slow' in the other place, 'behind' can only follow 'hung'.
+    await world.send(...producer.events('slow', [1]));
+    await slow.reached;
+    await world.send(...producer.events('hung', [13]), ...producer.events('behind', [1, 2]));
+    await expect.poll(() => sessions(world.db, `wait_event = 'advisory'`)).toBe(1);
+    slow.open();
+    await expect.poll(() => world.applied()).toEqual({ slow: [1], behind: [1, 2] });
+    lock.open();
+    await Promise.all([holder, ledger.idle()]);
+    expect(await world.applied()).toEqual({ slow: [1], behind: [1, 2], hung: [13] });
+    expect(ledger.stats()).toMatchObject({ handled: 4, failed: 0 });
   });
 
   test('gives way to others who wait for the only connection', async () => {

@@ -1,127 +1,20 @@
-import { randomUUID } from 'node:crypto';
-import type { IncomingMessage } from './brokers/broker.js';
-import { keyProblem, MAX_DEPTH, MAX_MESSAGE_BYTES, nestsTooDeep } from './limits.js';
+import { storable } from '../../database/sql.js';
+import type { IncomingMessage } from '../brokers/broker.js';
+import { keyProblem, MAX_DEPTH, MAX_MESSAGE_BYTES, nestsTooDeep } from '../limits.js';
 
-/** What every readable event has. */
-interface EventFields {
-  id: string;
-  source: string;
-  type: string;
-  /** When it was published, as the producer wrote it. */
-  time: string | undefined;
-  traceparent: string | undefined;
-  tracestate: string | undefined;
-  data: unknown;
-  /** The whole event in JSON. It fits a `text` column, and parses to the same envelope. */
-  text: string;
-}
-
-/** An event with a place in its key's order. */
-export interface OrderedEnvelope extends EventFields {
-  kind: 'event';
-  key: string;
-  /** From 1 for each key. */
-  sequence: number;
-  /** The id of the key's event before this one. The first has none. */
-  previousId: string | undefined;
-}
-
-/** A CloudEvent from a producer that does not use Trysail. `source` and `id` identify it. */
-export interface PlainEnvelope extends EventFields {
-  kind: 'plain';
-  /** Its `partitionkey`, or else its `subject`. */
-  key: string | undefined;
-}
-
-/** The newest event that a producer has sent for a key. */
-export interface Head {
-  key: string;
-  sequence: number;
-  id: string;
-}
-
-/** A producer's word on how far some keys have got, by which a lost last event is noticed. */
-export interface HeadsEnvelope {
-  kind: 'heads';
-  heads: Head[];
-}
-
-/** A message that is none of the others. */
-export interface MalformedEnvelope {
-  kind: 'malformed';
-  reason: string;
-  /** The start of the message, made fit for a `text` column. */
-  text: string;
-}
-
-export type Envelope = OrderedEnvelope | PlainEnvelope | HeadsEnvelope | MalformedEnvelope;
-
-/** An event as the outbox holds it. */
-export interface StoredEvent extends Head {
-  stream: string;
-  type: string;
-  previousId: string | null;
-  time: string;
-  traceparent: string | null;
-  tracestate?: string | null;
-  /** The payload in JSON, or `null` if it has none. */
-  json: string | null;
-}
+import {
+  type Envelope,
+  FORMAT,
+  HEADS_FORMAT,
+  type Head,
+  isTraceparent,
+  isTracestate,
+} from './format.js';
 
 type Attributes = Record<string, unknown>;
 
-const FORMAT = 'event/1';
-const HEADS_FORMAT = 'heads/1';
-// CloudEvents compares sequences as text, so all have the width of the largest safe integer.
-const SEQUENCE_DIGITS = 16;
-const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
 const JSON_TYPE = /^\s*[\w.+-]+\/([\w.+-]+\+)?json\s*(;|$)/i;
 const strictUtf8 = new TextDecoder('utf-8', { fatal: true });
-
-/** Writes an event as a CloudEvent in JSON. */
-export function writeEvent(event: StoredEvent): string {
-  const attributes = JSON.stringify({
-    specversion: '1.0',
-    id: event.id,
-    source: `/trysail/${event.stream}`,
-    type: event.type,
-    time: event.time,
-    trysail: FORMAT,
-    partitionkey: event.key,
-    sequence: String(event.sequence).padStart(SEQUENCE_DIGITS, '0'),
-    previousid: event.previousId ?? undefined,
-    traceparent: event.traceparent ?? undefined,
-    tracestate: event.tracestate ?? undefined,
-  });
-  // The payload is JSON already: splicing it in saves parsing and writing it again.
-  return event.json === null ? attributes : `${attributes.slice(0, -1)},"data":${event.json}}`;
-}
-
-/** Writes an announcement of heads as a CloudEvent in JSON. */
-export function writeHeads(
-  stream: string,
-  heads: readonly Head[],
-  id: string = randomUUID(),
-): string {
-  return JSON.stringify({
-    specversion: '1.0',
-    id,
-    source: `/trysail/${stream}`,
-    type: 'trysail.heads',
-    trysail: HEADS_FORMAT,
-    data: heads.map((head) => ({ key: head.key, sequence: head.sequence, id: head.id })),
-  });
-}
-
-/** Whether a value is a W3C `traceparent`. */
-export function isTraceparent(value: unknown): value is string {
-  return typeof value === 'string' && TRACEPARENT.test(value);
-}
-
-/** Whether a value can be a W3C `tracestate`: printable ASCII, as long as vendors must pass on. */
-export function isTracestate(value: unknown): value is string {
-  return typeof value === 'string' && /^[ -~]{1,512}$/.test(value);
-}
 
 /** Reads a message from a broker, or the `text` of an envelope. It never throws. */
 export function parseEnvelope(message: IncomingMessage | string): Envelope {
@@ -135,7 +28,7 @@ export function parseEnvelope(message: IncomingMessage | string): Envelope {
   } catch (error) {
     const reason = `The message cannot be read: ${(error as Error).message}.`;
     const start = Buffer.from(body.slice(0, MAX_MESSAGE_BYTES)).toString();
-    return { kind: 'malformed', reason, text: start.replaceAll('\0', '\ufffd') };
+    return { kind: 'malformed', reason, text: storable(start, MAX_MESSAGE_BYTES) };
   }
 }
 
