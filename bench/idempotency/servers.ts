@@ -20,9 +20,13 @@ const scope = (request: object): string =>
 function guards<Deadline, RateLimit, Shed>(from: {
   deadline(): Deadline;
   rateLimit(options: { limit: number; per: number }): RateLimit;
-  shed(options: { min: number }): Shed;
+  shed(options: { min: number; maxWait: number }): Shed;
 }): [Deadline, RateLimit, Shed] {
-  return [from.deadline(), from.rateLimit({ limit: 1e9, per: 60_000 }), from.shed({ min: 1000 })];
+  return [
+    from.deadline(),
+    from.rateLimit({ limit: 1e9, per: 60_000 }),
+    from.shed({ min: 1000, maxWait: 60_000 }),
+  ];
 }
 
 async function fastify({ keys, guarded, transfer }: Work, peer?: string): Promise<Server> {

@@ -21,11 +21,9 @@ export function readOptions<Of extends Rules>(
     throw new UsageError(`${owner} takes an object of options, not ${show(given)}.`);
   }
   refuseUnknown(owner, given, rules);
-  const read = Object.entries(rules).map(([name, check]) => [
-    name,
-    check(given[name], `${owner}: ${name}`),
-  ]);
-  return Object.fromEntries(read) as Settings<Of>;
+  const read: Record<string, unknown> = {};
+  for (const name in rules) read[name] = rules[name]?.(given[name], `${owner}: ${name}`);
+  return read as Settings<Of>;
 }
 
 /** Checks only the options that are given, and fills in nothing: for options that come with every call. */

@@ -43,6 +43,21 @@ export function beginSql(settings: TransactionSettings): string {
   );
 }
 
+/**
+ * An `idleTimeout` a little over `least` that marks its transaction: it is odd, so that it is not
+ * also the server's default.
+ */
+export function markingIdleTimeout(least: number): number {
+  return Math.min(Math.ceil(least) + 16, LONGEST_SETTING) | 1;
+}
+
+/**
+ * SQL that is true only in a transaction with this `markingIdleTimeout`. A write that checks it is
+ * `harmless`: should the BEGIN that it travels with be cancelled, it does not commit by itself.
+ */
+export const isMarkedBy = (idleTimeout: string): string =>
+  `current_setting('idle_in_transaction_session_timeout') = ${idleTimeout}::float8::bigint || 'ms'`;
+
 function setLocal(name: string, milliseconds: number | undefined): string {
   if (milliseconds === undefined) return '';
   return `; set local ${name} = ${Math.min(Math.ceil(milliseconds), LONGEST_SETTING)}`;

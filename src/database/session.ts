@@ -27,14 +27,21 @@ export class Session {
   /** The error that has failed the transaction, and whether a caller was there to hear it. */
   private failure: { error: unknown; heard: boolean } | undefined;
   private last: Promise<unknown> | undefined;
+  private unanswered = 0;
 
   constructor(
     readonly connection: Connection,
     readonly abort: (reason: unknown) => void,
   ) {}
 
+  /** Whether all that was sent has been answered, and the transaction has not failed. */
+  get isSound(): boolean {
+    return this.unanswered === 0 && this.failure === undefined;
+  }
+
   /** Sends a statement for a caller who waits for its reply. */
   query(request: Request): Promise<Reply> {
+    this.unanswered++;
     const reply = this.connection.send(request).then(
       (answer) => this.succeeded(answer),
       (error) => {
@@ -48,6 +55,7 @@ export class Session {
 
   /** Sends a statement whose failure is kept for whoever next waits. */
   queue(request: Request): void {
+    this.unanswered++;
     this.last = this.connection.send(request).then(
       (answer) => this.succeeded(answer),
       (error) => this.failed(error, false),
@@ -76,6 +84,7 @@ export class Session {
   }
 
   private succeeded(reply: Reply): Reply {
+    this.unanswered--;
     // Only a rollback to a savepoint succeeds in a failed transaction, and it mends it.
     this.failure = undefined;
     if (this.connection.idle && !this.connection.busy && !this.ended) this.abort(escaped());
@@ -83,6 +92,7 @@ export class Session {
   }
 
   private failed(error: unknown, heard: boolean): unknown {
+    this.unanswered--;
     if (this.failure && sqlStateOf(error) === IN_FAILED_TRANSACTION) return this.explainFailure();
     this.failure ??= { error, heard };
     return error;

@@ -105,7 +105,10 @@ export class TransactionView implements Transaction {
     try {
       const result = await this.lend(work);
       this.#checkNesting();
-      await session.query({ text: `release savepoint ${name}` });
+      const release = { text: `release savepoint ${name}` };
+      // With every statement answered and none failed, it has nothing to report, so nobody waits for it.
+      if (session.isSound) session.queue(release);
+      else await session.query(release);
       return result;
     } catch (error) {
       if (!session.ended) await this.#undo(name, hooks);

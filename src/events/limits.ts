@@ -31,8 +31,13 @@ export function keyProblem(value: unknown): string | undefined {
 export function nestsTooDeep(value: unknown, allowed = MAX_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (allowed === 0) return true;
-  const children: unknown[] = Array.isArray(value) ? value : Object.values(value);
-  return children.some((child) => nestsTooDeep(child, allowed - 1));
+  // Plain loops, as this visits every value of every event.
+if (Array.isArray(value)) {
+for (const child of value) if (nestsTooDeep(child, allowed - 1)) return true;
+} else {
+for (const name in value) if (nestsTooDeep(value[name as never], allowed - 1)) return true;
+}
+return false;
 }
 
 /** The rule for an option that is a key. */

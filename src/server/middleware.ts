@@ -57,8 +57,8 @@ export type RequestBody =
 
 /** The response to come. Hooks must not throw, and all but `onClose` come before `next` or `respond`. */
 export interface Outgoing {
-  /** Adds a header to whichever response is sent. */
-  setHeader(name: string, value: string): void;
+  /** Where a late change is dear: runs a `beforeSend` hook now too, so that it has nothing left to change. */
+  presetHeaders?(hook: (head: Pick<ResponseHead, 'setHeader'>) => void): void;
   /** Calls back just before the status and headers leave. */
   beforeSend(hook: (head: ResponseHead) => void): void;
   /**

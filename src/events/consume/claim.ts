@@ -1,3 +1,4 @@
+import { isMarkedBy, markingIdleTimeout } from '../../database/begin.js';
 import { columns, interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable, Transaction } from '../../database/types.js';
@@ -16,10 +17,8 @@ const lockIfNext = `
 
 const notPaused = 'not (select paused from trysail.consumer_groups where id = $1::integer)';
 
-// A claim is sent with its BEGIN, which saves one round trip of four. Should that BEGIN be cancelled,
-// the claim must not commit by itself, so it looks for the setting that the BEGIN makes.
-const inTransaction = `
-  current_setting('idle_in_transaction_session_timeout') = $2::float8::bigint || 'ms'`;
+// A claim is sent with its BEGIN, which saves one round trip of four.
+const inTransaction = isMarkedBy('$2');
 
 /**
  * The cursor moves before the handlers run, in their transaction, so that one statement both takes
@@ -89,12 +88,9 @@ const lockOne = statement(
   { harmless: true },
 );
 
-/**
- * The `idleTimeout` that a claim's transaction must have. It is a little over `handlerTimeout`, so a
- * live process times out first, and odd, so that it is not also the server's default.
- */
+/** The `idleTimeout` that a claim's transaction must have. A live process times out before it. */
 export function idleLimit({ handlerTimeout }: Context): number {
-  return Math.min(Math.ceil(handlerTimeout) + 16, 2 ** 31 - 1) | 1;
+  return markingIdleTimeout(handlerTimeout);
 }
 
 /**

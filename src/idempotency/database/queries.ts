@@ -1,3 +1,4 @@
+import { isMarkedBy } from '../../database/begin.js';
 import { interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
@@ -11,7 +12,7 @@ const RECORD =
 
 // A row that another transaction has not committed cannot be seen, and inserting beside it would
 // wait for that whole request. The advisory lock tells of it at once.
-const CLAIM = statement(`
+const claimIf = (condition: string): string => `
   with found as (
     select ${RECORD}
     from trysail.idempotency_keys
@@ -20,7 +21,7 @@ const CLAIM = statement(`
     insert into trysail.idempotency_keys as old (id, token, lease_until, expires_at, fingerprint)
     select $1::text, $2::text, ${after('$3::float8')}, ${after('$3::float8 + $4::float8')}, $5::text
     where case
-      when exists (select from found) then false
+      when exists (select from found) or not ${condition} then false
       else pg_try_advisory_xact_lock(hashtextextended('trysail.idempotency ' || $1::text, 0))
     end
     on conflict (id) do update
@@ -30,7 +31,11 @@ const CLAIM = statement(`
     returning id
   )
   select exists (select from taken) as claimed, found.*
-  from (select) as always left join found on true`);
+  from (select) as always left join found on true`;
+
+const CLAIM = statement(claimIf('true'));
+// Sent with its BEGIN, which saves a round trip.
+const CLAIM_AT_BEGIN = statement(claimIf(isMarkedBy('$6')), { harmless: true });
 
 const READ = statement(`
   select ${RECORD}
@@ -61,18 +66,20 @@ interface Row extends Omit<KeyRecord, 'response'>, Omit<StoredResponse, 'status'
   status: number | null;
 }
 
-/** The store's statements, each on its own if `sql` is a database, or all within one transaction. */
-export function keysIn(sql: Queryable): IdempotencyStore {
+type ClaimRow = Row & { claimed: boolean };
+
+/** The store's statements: each on its own in a database, or all in the transaction that `mark` is the idle timeout of. */
+export function keysIn(sql: Queryable, mark?: number): IdempotencyStore {
   const changed = async (...query: Parameters<Queryable['query']>): Promise<boolean> =>
     (await sql.query(...query)).rowCount > 0;
 
   return {
     async claim(claim) {
       const { fingerprint } = claim;
-      const { rows } = await sql.query<Row & { claimed: boolean }>(CLAIM, [
-        ...leaseOf(claim),
-        fingerprint,
-      ]);
+      const values = [...leaseOf(claim), fingerprint];
+      const { rows } = await (mark === undefined
+        ? sql.query<ClaimRow>(CLAIM, values)
+        : sql.query<ClaimRow>(CLAIM_AT_BEGIN, [...values, mark]));
       const [row] = rows;
       if (row?.claimed) return 'claimed';
       // Neither taken nor seen: someone else is taking it now, for a request that we cannot see yet.

@@ -1,4 +1,5 @@
 import type { Clock, Timer } from '../../core/clock.js';
+import { markingIdleTimeout } from '../../database/begin.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { type Admission, admit, type Recover } from '../admission.js';
 import type { Claim, StoredResponse } from '../store.js';
@@ -43,6 +44,7 @@ export function runAtomically(
   { claim, recover, handle }: AtomicRequest,
 ): Promise<Admission> {
   return new Promise((resolve, reject) => {
+    const idleTimeout = markingIdleTimeout(lease);
     let timer: Timer | undefined;
     let late = false;
     const setTimer = (callback: () => void, delay: number): void => {
@@ -63,7 +65,7 @@ export function runAtomically(
       }, lease / 3);
 
     const work = async (tx: Transaction): Promise<Admission> => {
-      const keys = keysIn(tx);
+      const keys = keysIn(tx, idleTimeout);
       const admission: Admission =
         claim && !late ? await admit(keys, claim, recover) : { kind: 'run' };
       if (late) throw UNDO;
@@ -81,7 +83,7 @@ export function runAtomically(
 
     awaitStore();
     (claim ? store.prepare() : Promise.resolve())
-      .then(() => store.database.transaction(work, { ...transaction, idleTimeout: lease }))
+      .then(() => store.database.transaction(work, { ...transaction, idleTimeout }))
       .then(resolve, (error) => (error === UNDO ? resolve({ kind: 'run' }) : reject(error)))
       .finally(() => timer?.cancel());
   });

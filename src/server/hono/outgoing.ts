@@ -32,7 +32,6 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
   private readonly hooks: ((head: ResponseHead) => void)[] = [];
   private readonly listeners: ((status: number) => void)[] = [];
   private capturing: Capturing | undefined = undefined;
-  private sending = false;
 
   constructor(private readonly context: Context) {}
 
@@ -49,13 +48,17 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
   }
 
   setHeader(name: string, value: string): void {
-    // A header set ahead of time is lost if the handler returns a `Response` of its own making.
-    if (this.sending) this.context.header(name, value);
-    else this.hooks.push(() => this.hasHeader(name) || this.context.header(name, value));
+    // Once there is a response, Hono copies it for each change, and streams the copy's body.
+    if (this.context.finalized && this.getHeader(name) === value) return;
+    this.context.header(name, value);
   }
 
   removeHeader(name: string): void {
     this.context.header(name, undefined);
+  }
+
+  presetHeaders(hook: (head: ResponseHead) => void): void {
+    hook(this);
   }
 
   beforeSend(hook: (head: ResponseHead) => void): void {
@@ -81,7 +84,8 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
   }
 
   capture(limit: number, decide: Decide): void {
-    this.capturing = { limit, decide, before: valuesOf(this.context.res.headers) };
+    // Reading `context.res` this early would have Hono copy the handler's response.
+    this.capturing = { limit, decide, before: valuesOf(this.context.newResponse(null).headers) };
   }
 
   /** Sends a middleware's own answer. */
@@ -111,7 +115,7 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
       if (substitute) this.replace(substitute, valuesOf(context.res.headers));
     }
     if (capturing) await this.hold(capturing);
-    this.sending = true;
+
     for (const hook of this.hooks) hook(this);
     for (const listener of this.listeners) listener(this.status);
   }

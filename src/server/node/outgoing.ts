@@ -56,10 +56,6 @@ export class NodeOutgoing implements Outgoing, Tap {
     return this.phase === 'holding' || this.phase === 'deciding';
   }
 
-  setHeader(name: string, value: string): void {
-    if (!this.response.headersSent) this.response.setHeader(name, value);
-  }
-
   beforeSend(hook: (head: ResponseHead) => void): void {
     (this.hooks ??= []).push(hook);
   }

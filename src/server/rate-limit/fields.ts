@@ -1,6 +1,7 @@
 import { serializeString } from 'structured-headers';
 import type { Permit, Rate } from '../../policies/rate-limit/store.js';
 import type { Exchange } from '../middleware.js';
+import { type ResponseHead } from '../middleware.js';
 
 /** The largest integer that a Structured Field can hold. */
 const LARGEST = 999_999_999_999_999;
@@ -41,11 +42,13 @@ export class RateLimitFields {
 
     const members = [member];
     met.set(request as object, members);
-    response.beforeSend((head) => {
+    const writeTo = (head: Pick<ResponseHead, 'setHeader'>): void => {
       const listed = members.length === 1 ? members : tightestOfEachName(members);
       head.setHeader('ratelimit-policy', listed.map((each) => each.policy).join(', '));
       head.setHeader('ratelimit', listed.map((each) => each.state).join(', '));
-    });
+    };
+    response.presetHeaders?.(writeTo);
+    response.beforeSend(writeTo);
   }
 }
 
