@@ -55,19 +55,8 @@ describeWith('nats', 'natsBroker', () => {
   testConformance(() => natsBroker({ servers: server.url }));
   testOutages({
     server: () => server,
-    open: (servers, logger) => natsBroker({ servers, logger }),
+    open: (servers, options) => natsBroker({ servers, ...options }),
     wipe: () => rm(join(server.directory, 'jetstream'), { recursive: true }),
-  });
-
-  test('fails a publish to a frozen server, and carries on when it thaws', async () => {
-    const [broker, stream] = [await open({ timeout: '2s' }), freshStream()];
-    const listener = await listen(broker, stream);
-    server.freeze();
-    onTestFinished(() => server.thaw());
-    await expect(send(broker, stream, 'during')).rejects.toMatchObject({ outcome: 'unknown' });
-    server.thaw();
-    await expect.poll(() => send(broker, stream, 'after')).toBeUndefined();
-    await expect.poll(listener.bodies).toContain('after');
   });
 
   test('makes a deleted stream again', async () => {

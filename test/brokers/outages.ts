@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import type { Duration } from '../../src/core/duration.js';
 import type { Logger } from '../../src/core/logger.js';
 import type { Broker } from '../../src/events/brokers/broker.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
@@ -8,7 +9,7 @@ import { closing, freshStream, listen, recordingLogger, send } from './support.j
 
 export interface Subject {
   server(): TestServer;
-  open(url: string, logger: Logger): Promise<Broker>;
+  open(url: string, options: { logger: Logger; timeout?: Duration }): Promise<Broker>;
   /** Removes what the server has stored, while it is down. */
   wipe?: () => Promise<void>;
 }
@@ -17,10 +18,21 @@ const SLOW_START = 240_000;
 
 /** What every broker with a server must survive. */
 export function testOutages(subject: Subject): void {
-  const open = (url = subject.server().url): Promise<Broker> =>
-    closing(subject.open(url, recordingLogger()));
+  const open = (url = subject.server().url, timeout?: Duration): Promise<Broker> =>
+    closing(subject.open(url, { logger: recordingLogger(), ...(timeout && { timeout }) }));
   const sendOnceBack = (broker: Broker, stream: string, body: string): Promise<void> =>
     expect.poll(() => send(broker, stream, body), { interval: 200 }).toBeUndefined();
+
+  test('fails a publish to a frozen server, and carries on when it thaws', async () => {
+    const [broker, stream] = [await open(undefined, '3s'), freshStream()];
+    const listener = await listen(broker, stream);
+    subject.server().freeze();
+    onTestFinished(() => subject.server().thaw());
+    await expect(send(broker, stream, 'during')).rejects.toMatchObject({ outcome: 'unknown' });
+    subject.server().thaw();
+    await expect.poll(() => send(broker, stream, 'after')).toBeUndefined();
+    await expect.poll(listener.bodies).toContain('after');
+  });
 
   test('carries on after the server is restarted or killed, with what it had confirmed', {
     timeout: SLOW_START,

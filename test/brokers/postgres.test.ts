@@ -13,7 +13,8 @@ describeWith('postgres', 'postgresBroker', () => {
   testConformance(async () => postgresBroker(await postgres.open({ url: postgres.server.url })));
   testOutages({
     server: () => postgres.server,
-    open: async (url, logger) => postgresBroker(await postgres.open({ url, logger }), { logger }),
+    open: async (url, { logger, timeout }) =>
+      postgresBroker(await postgres.open({ url, logger, connectTimeout: timeout }), { logger }),
   });
 
   test('is woken by a publish in another process, without polling', async () => {

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
 import { connect } from 'amqplib';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import {
@@ -49,15 +50,17 @@ describeWith('rabbitmq', 'rabbitmqBroker', () => {
 
   testConformance(() => rabbitmqBroker({ url: server.url }));
 
-  test('fails a publish to a frozen server, and carries on when it thaws', async () => {
-    const [broker, stream] = [await open({ timeout: '3s' }), freshStream()];
-    const listener = await listen(broker, stream);
-    server.freeze();
-    onTestFinished(() => server.thaw());
-    await expect(send(broker, stream, 'during')).rejects.toMatchObject({ outcome: 'unknown' });
-    server.thaw();
-    await expect.poll(() => send(broker, stream, 'after')).toBeUndefined();
-    await expect.poll(listener.bodies).toContain('after');
+  test('lets instances that start together on a new stream all begin', async () => {
+    const brokers = await Promise.all(Array.from({ length: 8 }, () => open()));
+    // The moment that matters is brief, so they arrive at many spacings.
+    for (let round = 0; round < 24; round++) {
+      const stream = freshStream();
+      const asking = [...brokers, ...brokers].map(async (broker, index) => {
+        await pause((index * (round % 6)) / 2);
+        return broker.hasBeginning(stream);
+      });
+      expect(await Promise.all(asking)).toEqual(Array(16).fill(true));
+    }
   });
 
   test('makes a deleted queue again, and fills it from the history', async () => {
@@ -157,7 +160,7 @@ describeWith('rabbitmq', 'rabbitmqBroker', () => {
 
   testOutages({
     server: () => server,
-    open: (url, logger) => rabbitmqBroker({ url, logger }),
+    open: (url, options) => rabbitmqBroker({ url, ...options }),
     wipe: () => rm(join(server.directory, 'data'), { recursive: true }),
   });
 });

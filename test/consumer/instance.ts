@@ -1,23 +1,24 @@
 // One instance of the ledger, in a process that a test can freeze or kill.
 import { openDatabase } from '../../src/database/index.js';
-import { natsBroker } from '../../src/events/brokers/nats/index.js';
 import { startConsumer } from '../../src/events/index.js';
 import { accounts, record } from './bank.js';
+import { openBroker } from './brokers.js';
 
 /** What an instance does after its write for `alice` number 2. */
 export type Fault = 'fail' | 'wait' | 'die' | 'read' | 'sleep';
 
 export interface InstanceOptions {
   database: string;
-  nats: string;
+  broker: string;
   prefix: string;
   fault?: Fault;
   batch?: number;
+  prefetch?: number;
   handlerTimeout?: number;
   attempts?: number;
 }
 
-const { database, nats, prefix, fault, ...tuning }: InstanceOptions = JSON.parse(
+const { database, broker, prefix, fault, ...tuning }: InstanceOptions = JSON.parse(
   process.argv[2] ?? '',
 );
 const told = new Promise((resolve) => process.once('message', resolve));
@@ -41,7 +42,7 @@ const handler: typeof record = async (event, tx) => {
 
 const ledger = await startConsumer({
   db: await openDatabase(database),
-  broker: await natsBroker({ servers: nats, prefix }),
+  broker: await openBroker(broker, prefix),
   stream: accounts,
   group: 'ledger',
   handlers: { deposited: handler, withdrawn: handler },

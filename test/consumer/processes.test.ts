@@ -1,5 +1,4 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { natsBroker } from '../../src/events/brokers/nats/index.js';
 import {
   inspectKey,
   listBlockedKeys,
@@ -10,9 +9,11 @@ import {
 import { type Child, startChild } from '../support/child.js';
 import { describeWith } from '../support/describe-with.js';
 import { startNats } from '../support/nats.js';
+import { startRabbitmq } from '../support/rabbitmq.js';
 import type { TestServer } from '../support/server.js';
 import { usePostgres } from '../support/use-postgres.js';
 import { accounts, applied, createTables } from './bank.js';
+import { openBroker } from './brokers.js';
 import type { InstanceOptions } from './instance.js';
 import { LEDGER, stopAfterTest, upTo } from './world.js';
 
@@ -26,24 +27,30 @@ async function idle(...children: Child[]): Promise<void> {
   }
 }
 
-describeWith(['postgres', 'nats'], 'real processes, with separate databases', () => {
+describeWith(['postgres', 'nats'], 'real processes over NATS', () => testProcesses(startNats));
+describeWith(['postgres', 'rabbitmq'], 'real processes over RabbitMQ', () =>
+  testProcesses(startRabbitmq),
+);
+
+/** The producer and the consumers have separate databases. */
+function testProcesses(startServer: () => Promise<TestServer>): void {
   const pg = usePostgres();
-  let nats: TestServer;
+  let server: TestServer;
   let banks = 0;
   beforeAll(async () => {
-    nats = await startNats();
-  });
-  afterAll(() => nats?.stop());
+    server = await startServer();
+  }, 240_000);
+  afterAll(() => server?.stop());
 
   async function openBank() {
     const [database, prefix] = [await pg.createDatabase(), `bank${++banks}`];
     const [producer, db] = [await pg.open(), await pg.open({ url: database })];
     await createTables(db);
-    const broker = await natsBroker({ servers: nats.url, prefix });
+    const broker = await openBroker(server.url, prefix);
     onTestFinished(() => broker.close());
     const relay = stopAfterTest(await startRelay({ db: producer, broker }));
     const spawn = (options: Partial<InstanceOptions>) => {
-      const args = [JSON.stringify({ database, nats: nats.url, prefix, ...options })];
+      const args = [JSON.stringify({ database, broker: server.url, prefix, ...options })];
       return stopAfterTest(startChild(new URL('instance.ts', import.meta.url), { args }));
     };
     return {
@@ -120,11 +127,11 @@ describeWith(['postgres', 'nats'], 'real processes, with separate databases', ()
 
   test('4. an event is redelivered while its first run is finishing', async () => {
     const bank = await openBank();
-    const first = await bank.start({ fault: 'wait', handlerTimeout: 60_000 });
+    // It has room for the deposit that it holds and no more, so the rest go to the second.
+    const first = await bank.start({ fault: 'wait', handlerTimeout: 60_000, prefetch: 1 });
     await bank.publish('alice', 70, 40);
     await said(first, 'holding');
     first.freeze();
-    // Its shorter timeout becomes the broker's, which then delivers the deposit again.
     const second = await bank.start({ handlerTimeout: 1000 });
     await replayEvents(bank.producer, { stream: 'accounts' });
     await bank.publish('alice', -100);
@@ -194,4 +201,4 @@ describeWith(['postgres', 'nats'], 'real processes, with separate databases', ()
     await skipEvents(bank.db, { ...LEDGER, key: 'alice' });
     await expect.poll(bank.applied).toMatchObject({ alice: [70, -100] });
   });
-});
+}

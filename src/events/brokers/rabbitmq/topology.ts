@@ -14,6 +14,8 @@ const LONGEST_TTL = 315_360_000_000;
  * RabbitMQ stream as its history, since a queue gets only what is published after it is bound.
  */
 export class Topology {
+  private readonly ensuring = new Map<string, Promise<void>>();
+
   constructor(
     private readonly connection: Connection,
     private readonly settings: RabbitmqSettings,
@@ -34,9 +36,35 @@ export class Topology {
   }
 
   /** A queue that exists is left as its operator has set it. */
-  async ensureStream(stream: string): Promise<void> {
+  ensureStream(stream: string): Promise<void> {
+    // A lock belongs to a connection, so callers on this one share a turn.
+    const ensuring =
+      this.ensuring.get(stream) ??
+      this.declareStream(this.nameOf(stream)).finally(() => this.ensuring.delete(stream));
+    this.ensuring.set(stream, ensuring);
+    return ensuring;
+  }
+
+  /** Makes the group's queue and fills it from the history, or waits while another member does. */
+  async ensureGroup(stream: string, group: string): Promise<void> {
+    await this.ensureStream(stream);
+    const queue = this.queueOf(stream, group);
+    await this.locked(`${queue}.lock`, () => this.fillGroup(this.nameOf(stream), queue));
+  }
+
+  /**
+   * Others can see a new history before it can be read, and reading it then costs them their
+   * connection. So the exchange is made after it, and whoever finds none waits for the maker.
+   */
+  private async declareStream(name: string): Promise<void> {
+    const isWhole = (await this.hasExchange(name)) && (await this.waitingIn(name)) !== undefined;
+    // No group has an empty name, so the lock is no group's queue.
+    if (!isWhole) await this.locked(`${name}..lock`, () => this.createStream(name));
+    await this.run((channel) => channel.bindQueue(name, name, ''));
+  }
+
+  private async createStream(name: string): Promise<void> {
     const { retention } = this.settings;
-    const name = this.nameOf(stream);
     const settings = {
       'x-queue-type': 'stream',
       // Only whole segments expire, and the default of 500 MB would outlive any retention.
@@ -45,27 +73,23 @@ export class Topology {
     };
     const exists = (await this.waitingIn(name)) !== undefined;
     await this.run(async (channel) => {
-      await channel.assertExchange(name, 'fanout', { durable: true });
       if (!exists) await channel.assertQueue(name, { durable: true, arguments: settings });
-      await channel.bindQueue(name, name, '');
+      await channel.assertExchange(name, 'fanout', { durable: true });
     });
   }
 
-  /** Makes the group's queue and fills it from the history, or waits while another member does. */
-  async ensureGroup(stream: string, group: string): Promise<void> {
-    await this.ensureStream(stream);
-    const queue = this.queueOf(stream, group);
-    // An exclusive queue serves as a lock: it goes when its owner's connection does.
-    const lock = `${queue}.lock`;
-    while (
-      !(await this.unless(RESOURCE_LOCKED, (channel) =>
-        channel.assertQueue(lock, { exclusive: true, durable: false }),
-      ))
-    ) {
-      await sleep(this.settings.clock, 100);
-    }
-    await this.fillGroup(this.nameOf(stream), queue);
-    await this.run((channel) => channel.deleteQueue(lock));
+  /** An exclusive queue serves as a lock: it goes when its owner's connection does. */
+  private async locked(lock: string, work: () => Promise<void>): Promise<void> {
+    const take = (channel: ConfirmChannel) =>
+      channel.assertQueue(lock, { exclusive: true, durable: false });
+    while (!(await this.unless(RESOURCE_LOCKED, take))) await sleep(this.settings.clock, 25);
+    // If this fails the connection is gone, and the lock with it.
+    const free = () => this.run((channel) => channel.deleteQueue(lock)).catch(() => {});
+    await work().finally(free);
+  }
+
+  private async hasExchange(name: string): Promise<boolean> {
+    return (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(name))) !== undefined;
   }
 
   private async fillGroup(exchange: string, queue: string): Promise<void> {
@@ -86,7 +110,7 @@ export class Topology {
       }
       await channel.bindQueue(queue, exchange, '');
     });
-    if (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(filled))) return;
+    if (await this.hasExchange(filled)) return;
     await copyHistory(this.connection, exchange, queue);
     await this.run((channel) =>
       channel.assertExchange(filled, 'fanout', { durable: true, internal: true }),
