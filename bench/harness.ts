@@ -36,15 +36,26 @@ export async function inFreshProcess<Result = number>(
   return JSON.parse(stdout.trim().split('\n').at(-1) ?? '') as Result;
 }
 
-/** Runs `script CONTENDER ...args` for each contender in turn. */
-export async function compare(
+/** Each contender's median of several runs. They take turns, so that a slow spell falls on all alike. */
+export async function inTurns(
+  contenders: string[],
+  runs: number,
+  measure: (contender: string) => Promise<number>,
+): Promise<Record<string, number>> {
+  const figures = new Map(contenders.map((name): [string, number[]] => [name, []]));
+  for (let run = 0; run < runs; run++) {
+    for (const [name, own] of figures) own.push(await measure(name));
+  }
+  return Object.fromEntries([...figures].map(([name, own]) => [name, percentile(own, 0.5)]));
+}
+
+/** Runs `script CONTENDER ...args` once for each contender. */
+export function compare(
   script: URL,
   contenders: string[],
   ...args: string[]
 ): Promise<Record<string, number>> {
-  const figures: Record<string, number> = {};
-  for (const name of contenders) figures[name] = await inFreshProcess(script, name, ...args);
-  return figures;
+  return inTurns(contenders, 1, (name) => inFreshProcess(script, name, ...args));
 }
 
 /** Makes `total` calls, `callers` at a time. */

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { startChild } from '../../test/support/child.js';
-import { inFreshProcess, type Row, type Suite } from '../harness.js';
+import { inFreshProcess, inTurns, type Row, type Suite } from '../harness.js';
 import { SCALE } from '../size.js';
 import { withServers } from './servers.js';
 import type { Mode } from './trysail.js';
@@ -18,8 +18,9 @@ const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row
   withServers({ keys, events: BACKLOG }, async (newSetup) => {
     const run = async (name: string, events = BACKLOG): Promise<number> =>
       inFreshProcess(script('drain'), name, JSON.stringify({ ...(await newSetup()), events }));
+    const closest = await inTurns(['default', 'hand-written'], 3, run);
     const rivals = {
-      'hand-written': await run('hand-written'),
+      'hand-written': closest['hand-written'] as number,
       'hand-written, prepared': await run('hand-written, prepared'),
       // It slows as its queue grows, so it gets about what it can finish.
       'pg-boss': await run('pg-boss', keys === 1 ? 1500 : 20_000),
@@ -29,7 +30,7 @@ const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row
       rows.push({
         work: `${work}, ${mode}`,
         unit: 'events/s',
-        figures: { Trysail: await run(mode), ...rivals },
+        figures: { Trysail: closest[mode] ?? (await run(mode)), ...rivals },
         targets: { 'hand-written': targets[index] as number },
       });
     }
@@ -164,7 +165,7 @@ export default {
   method: [
     'A consumer drains a JetStream backlog into PostgreSQL, with fsync on and one UPDATE an event; the servers share its cores.',
     'Each contender runs in a fresh process on a new database, is timed for two seconds after a warm-up, and must leave balances equal to its count.',
-    'The hand-written consumer runs eight transactions at once, each with an inbox row, and does not keep order.',
+    'The hand-written consumer runs eight transactions at once, each with an inbox row, and does not keep order; it and the default mode are each the median of three runs, in turns.',
     'pg-boss drains its own table in per-key order (`key_strict_fifo`), 250 jobs to a fetch and a commit.',
     "In the default mode Trysail's handler sends plain SQL text; with `batch` it uses a prepared `statement`.",
     'The whole path has eight publishers with a transaction for each event, the relay and the consumer in one process, on two databases; its first third is a warm-up.',

@@ -1,6 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { compare, type Row, type Suite } from '../harness.js';
+import { inFreshProcess, inTurns, type Row, type Suite } from '../harness.js';
 import type { WORK } from './work.js';
 
 const STACK = 'undici + retry + cockatiel';
@@ -17,7 +17,9 @@ async function row(
   try {
     const [port] = await once(server, 'message');
     const script = new URL('measure.js', import.meta.url);
-    const figures = await compare(script, contenders, `http://127.0.0.1:${port}`, kind);
+    const figures = await inTurns(contenders, targets ? 3 : 1, (name) =>
+      inFreshProcess(script, name, `http://127.0.0.1:${port}`, kind),
+    );
     return [{ work, unit: 'µs', figures, ...(targets && { targets }) }];
   } finally {
     server.kill();
@@ -29,7 +31,7 @@ export default {
   method:
     "CPU time of the client's process (user and system) for each request, with 50 at once (5 of 1 MB) over  " +
     'kept-alive loopback connections to a server in another process: the median of five rounds ' +
-    'after a warm-up. Every body is parsed and checked. Trysail has its defaults: two timeouts, ' +
+    'after a warm-up, and of three processes where there is a target. Every body is parsed and checked. Trysail has its defaults: two timeouts, ' +
     "retry, breaker and bulkhead. The undici stack has undici's own timeouts and retry, with " +
     "cockatiel's breaker and bulkhead, and its cheapest timeout as a deadline for the whole call. " +
     'Bare dispatch has no protection, and is the floor for a client built on undici. got and ky have their own timeout and retry, and axios a ' +

@@ -2,7 +2,8 @@ import { Redis } from 'ioredis';
 import { RateLimiterMemory, RateLimiterRedis } from 'rate-limiter-flexible';
 import { rateLimit } from 'trysail';
 import { redisStore } from 'trysail/redis';
-import { environmentRules, readOptions } from '../../src/core/options.js';
+import { environmentRules } from '../../src/core/environment.js';
+import { readOptions } from '../../src/core/options.js';
 import { Permits, permitRules } from '../../src/policies/rate-limit/permits.js';
 
 export const POLICY = 'Trysail rateLimit policy';

@@ -1,4 +1,4 @@
-import { compare, inFreshProcess, type Row, type Suite } from '../harness.js';
+import { compare, inFreshProcess, inTurns, type Row, type Suite } from '../harness.js';
 
 const pipeline = new URL('pipeline.js', import.meta.url);
 const single = new URL('single.js', import.meta.url);
@@ -13,7 +13,9 @@ async function timed(
   return {
     work,
     unit: 'ns',
-    figures: await compare(pipeline, contenders, ...args),
+    figures: await inTurns(contenders, targets ? 3 : 1, (name) =>
+      inFreshProcess(pipeline, name, ...args),
+    ),
     ...(targets && { targets }),
   };
 }
@@ -76,7 +78,7 @@ export default {
   title: 'Policies',
   method:
     'The action is an async function that returns at once, so the figure is the cost of the policies and one await. ' +
-    'Each figure is the median of five rounds of 120 ms, after warming up, with 50 callers unless stated. ' +
+    'Each figure is the median of five rounds of 120 ms, after warming up, with 50 callers unless stated; a row with a target is the median of three such processes.  ' +
     'The five policies are a fallback, a retry, a breaker, a bulkhead and a timeout; opossum has no retry, and the rows ' +
     'with failures leave it out for all. opossum runs without percentiles and snapshots, and cockatiel without `abortOnReturn`. ' +
     'cockatiel holds 10,000 calls in flight, as it takes over a minute to start 100,000. ' +

@@ -1,8 +1,9 @@
 // Writes docs/benchmarks.md and its chart from the results that `npm run bench` left in build/results.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { advantage, figureText, type Result, type Row } from '../harness.js';
+import { type Result } from '../harness.js';
 import { chart } from './chart.js';
+import { type Runs, resultsTable } from './tables.js';
 
 const ORDER = [
   'policies',
@@ -24,54 +25,55 @@ const everyResult = readdirSync('build/results')
     (a, b) => rank(a.suite) - rank(b.suite) || a.suite.localeCompare(b.suite) || a.order - b.order,
   );
 
-// The oldest Node has the main tables, and each newer one a table of what was run on it too.
-const [oldest, ...newer] = [...new Set(everyResult.map((result) => result.node))].sort();
-const onNode = (node?: string): Result[] => everyResult.filter((result) => result.node === node);
-const results = onNode(oldest);
+const nodes = [...new Set(everyResult.map((result) => result.node))].sort();
+const settings = [false, true]
+  .flatMap((large) =>
+    nodes.map((node) => ({
+      name: `Node ${node.split('.')[0]}${large ? ', 10× size' : ''}`,
+      results: everyResult.filter((result) => result.node === node && result.large === large),
+    })),
+  )
+  .filter(({ results }) => results.length > 0);
+const usual = settings[0]?.results ?? [];
 
-function section(title: string, introduction: string, cases: Result[]): string {
-  return [
-    `## ${title}\n`,
-    `${introduction}\n`,
-    '| Work | Trysail | Beside | Its figure | Ratio | Target |',
-    '|---|--:|---|--:|--:|---|',
-    ...cases.flatMap((result) => result.rows).flatMap(lines),
-  ].join('\n');
+function runsOf({ suite, order, rows }: Result): Runs[] {
+  const same = settings
+    .slice(1)
+    .map(({ results }) =>
+      results.find((result) => result.suite === suite && result.order === order),
+    );
+  return rows.map((row) => [
+    row,
+    ...same.map((result) => result?.rows.find(({ work }) => work === row.work)),
+  ]);
 }
 
-function lines(row: Row): string[] {
-  const [ours, ...peers] = Object.entries(row.figures);
-  const start = `| ${row.work} | ${figureText(ours?.[1] ?? Number.NaN, row.unit)}`;
-  if (peers.length === 0) return [`${start} | | | | |`];
-  return peers.map(([peer, figure], index) => {
-    const times = advantage(row, peer);
-    const target = row.targets?.[peer];
-    const verdict =
-      target === undefined ? '' : times >= target ? `${target}x, met` : `**${target}x, missed**`;
-    const ratio = Number.isFinite(times) ? `${Number(times.toPrecision(3))}x` : '';
-    return `${index === 0 ? start : '| |'} | ${peer} | ${figureText(figure, row.unit)} | ${ratio} | ${verdict} |`;
-  });
-}
-
-const sections = [...new Set(results.map((result) => result.suite))].map((suite) => {
-  const cases = results.filter((result) => result.suite === suite);
-  return section(`${cases[0]?.title}`, `\`npm run bench -- ${suite}\`. ${cases[0]?.method}`, cases);
-});
-for (const node of newer) {
-  sections.push(
-    section(`On Node ${node}`, 'Some of the same cases, by the same method.', onNode(node)),
+function section(suite: string): string {
+  const cases = usual.filter((result) => result.suite === suite);
+  const { title, method, larger } = cases[0] as Result;
+  const sizes = larger ? ` \`--large\` multiplies ${larger}.` : '';
+  const table = resultsTable(
+    settings.map(({ name }) => name),
+    cases.flatMap(runsOf),
   );
+  return `## ${title}\n\n\`npm run bench -- ${suite}\`. ${method}${sizes}\n\n${table}`;
 }
+
+const sections = [...new Set(usual.map((result) => result.suite))].map(section);
 
 const machine = `${availableParallelism()} cores of an ${cpus()[0]?.model} with ${Math.round(totalmem() / 2 ** 30)} GiB`;
 const page = `# Benchmarks
 
-Measured on Node ${oldest}, on ${machine}, which the servers and the load share.
-Each contender runs in a fresh process, and each ratio comes from one run. A ratio above 1 is in
-Trysail's favour. On a virtual machine like this one, ratios move by a tenth or more between runs.
+Measured on Node ${nodes.join(' and ')}, on ${machine}, which the servers and the load share.
+Each contender runs in a fresh process, beside its peers in the same run. On a virtual machine like
+this one, ratios move by a tenth or more between runs.
 
-\`npm run bench\` runs everything, \`npm run bench -- SUITE CASE\` runs a part, and
-\`npm run bench:report\` rewrites this page.
+The figures are for the oldest Node at the usual size, and the last columns give the ratio in each setting.
+A ratio above 1 is in Trysail's favour, and one in bold is under its target. Targets are set for the
+usual size. At ten times that, payloads are also nested JSON with text outside ASCII.
+
+\`npm run bench\` runs everything, \`npm run bench -- SUITE CASE\` runs a part, \`--large\` gives the
+larger size, and \`npm run bench:report\` rewrites this page.
 
 ![Each ratio that has a target, beside that target](images/benchmarks.svg)
 
@@ -80,4 +82,4 @@ ${sections.join('\n\n')}
 ${readFileSync('bench/report/notes.md', 'utf8')}`;
 
 writeFileSync('docs/benchmarks.md', page);
-writeFileSync('docs/images/benchmarks.svg', chart(results.flatMap((result) => result.rows)));
+writeFileSync('docs/images/benchmarks.svg', chart(usual.flatMap((result) => result.rows)));

@@ -1,10 +1,6 @@
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { Refusal } from '../core/errors.js';
-import {
-  type EnvironmentOptions,
-  environmentRules,
-  optional,
-  readOptions,
-} from '../core/options.js';
+import { optional, readOptions } from '../core/options.js';
 import { show } from '../core/show.js';
 import type { Page, PageOptions } from '../database/paging.js';
 import { databaseRule } from '../database/rule.js';

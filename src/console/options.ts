@@ -1,9 +1,5 @@
-import {
-  type EnvironmentOptions,
-  environmentRules,
-  optional,
-  withDefault,
-} from '../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
+import { optional, withDefault } from '../core/options.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
 import { policiesRule, type Watchable } from './watch.js';

@@ -1,16 +1,9 @@
 import { type Emits, Emitter } from './emitter.js';
+import type { Environment } from './environment.js';
+import { type EnvironmentOptions, environmentRules } from './environment.js';
 import { UsageError } from './errors.js';
-import {
-  type EnvironmentOptions,
-  environmentRules,
-  optional,
-  type Rules,
-  readOptions,
-  type Settings,
-  text,
-} from './options.js';
+import { optional, type Rules, readOptions, type Settings, text } from './options.js';
 import { Policy } from './policy.js';
-import type { Environment } from './run.js';
 
 /** The options that every policy takes. */
 export interface PolicyOptions extends EnvironmentOptions {
@@ -52,7 +45,8 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
     options: Parts['options'] | undefined,
   ) {
     super();
-    const settings = readOptions(kind, options, { ...rules, ...policyRules });
+    // `gather` makes a policy on every call, and spreading these would be a third of its cost.
+    const settings = readOptions(kind, options, Object.assign({}, rules, policyRules));
     const { name, clock, logger } = settings as Settings<typeof policyRules>;
     this.name = name ?? kind;
     this.environment = { clock, logger };

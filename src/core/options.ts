@@ -1,7 +1,5 @@
-import { type Clock, systemClock } from './clock.js';
 import { parseDuration } from './duration.js';
 import { UsageError } from './errors.js';
-import { consoleLogger, type Logger, shielded } from './logger.js';
 import { show } from './show.js';
 
 /** Checks one option and returns its value ready for use. `label` names it in the error. */
@@ -146,19 +144,3 @@ export const shaped = <Shape>(expected: string, ...methods: (keyof Shape)[]): Ru
   rule(expected, (value) =>
     methods.every((name) => typeof (value as Shape)?.[name] === 'function'),
   );
-
-/** The options that every part with timers or background errors takes. */
-export interface EnvironmentOptions {
-  /** The source of time. Default: the system's. */
-  clock?: Clock | undefined;
-  /** Where errors go that have no caller to go to. Default: the console. */
-  logger?: Logger | undefined;
-}
-
-const loggerRule = shaped<Logger>('a logger with info, warn and error', 'info', 'warn', 'error');
-
-/** The rules for `EnvironmentOptions`. */
-export const environmentRules = {
-  clock: withDefault(shaped<Clock>('a clock', 'now', 'wallTime', 'setTimer'), systemClock),
-  logger: withDefault((value, label) => shielded(loggerRule(value, label)), consoleLogger),
-};

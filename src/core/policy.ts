@@ -1,8 +1,9 @@
 import { runAction } from './attempt.js';
 import type { Action, Call, RunOptions, Settled } from './call.js';
 import { type CallScope, chain, type Layer, type Next, type Reply } from './contract.js';
+import { type Environment } from './environment.js';
 import { UsageError } from './errors.js';
-import { type Environment, Run } from './run.js';
+import { Run } from './run.js';
 import { checkRunOptions } from './run-options.js';
 import { show } from './show.js';
 

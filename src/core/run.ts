@@ -2,18 +2,13 @@ import type { Action, RunOptions, Settled } from './call.js';
 import { CallerLink } from './caller-link.js';
 import type { Clock } from './clock.js';
 import type { CallScope, Next, Reply } from './contract.js';
+import { type Environment } from './environment.js';
 import type { Outcome } from './errors.js';
 import type { Logger } from './logger.js';
 import { noteOutcome } from './outcome.js';
 import { currentRequestDeadline } from './request-deadline.js';
 import { Scope } from './scope.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
-
-/** The clock and logger of the policy that a call was made on. */
-export interface Environment {
-  readonly clock: Clock;
-  readonly logger: Logger;
-}
 
 /** The state of one whole call, across its attempts, and the outermost frame. */
 export class Run implements Reply {

@@ -1,7 +1,7 @@
 import type { Duration } from './duration.js';
+import type { Environment } from './environment.js';
 import { RejectedError } from './errors.js';
 import { oneOf, positiveDuration, withDefault } from './options.js';
-import type { Environment } from './run.js';
 import { TimeLimit, timedOut } from './within.js';
 
 /** How a policy behaves when the store that it shares with other instances fails. */

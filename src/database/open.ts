@@ -1,9 +1,8 @@
 import type { Pool } from 'pg';
 import type { Duration } from '../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { UsageError } from '../core/errors.js';
 import {
-  type EnvironmentOptions,
-  environmentRules,
   flag,
   integer,
   oneOf,

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { type Loop, startLoop } from '../background/loop.js';
-import { type Clock, systemClock } from '../core/clock.js';
+import { systemClock } from '../core/clock.js';
+import { type Environment } from '../core/environment.js';
 import { guard } from '../core/guard.js';
-import type { Logger } from '../core/logger.js';
 import { detached } from '../core/request-deadline.js';
 import { sleep } from '../core/scope.js';
 import type { Connection } from './connection.js';
@@ -35,7 +35,7 @@ export class WakeUps {
 
   constructor(
     private readonly remote: Remote | undefined,
-    private readonly environment: { clock: Clock; logger: Logger },
+    private readonly environment: Environment,
   ) {}
 
   notify(channel: string): void {

@@ -32,12 +32,12 @@ export function nestsTooDeep(value: unknown, allowed = MAX_DEPTH): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (allowed === 0) return true;
   // Plain loops, as this visits every value of every event.
-if (Array.isArray(value)) {
-for (const child of value) if (nestsTooDeep(child, allowed - 1)) return true;
-} else {
-for (const name in value) if (nestsTooDeep(value[name as never], allowed - 1)) return true;
-}
-return false;
+  if (Array.isArray(value)) {
+    for (const child of value) if (nestsTooDeep(child, allowed - 1)) return true;
+  } else {
+    for (const name in value) if (nestsTooDeep(value[name as never], allowed - 1)) return true;
+  }
+  return false;
 }
 
 /** The rule for an option that is a key. */

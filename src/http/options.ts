@@ -2,12 +2,11 @@ import type { LookupFunction } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import type { Dispatcher } from 'undici';
 import type { Duration } from '../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { UsageError } from '../core/errors.js';
 import {
   callback,
   countOrInfinity,
-  type EnvironmentOptions,
-  environmentRules,
   flag,
   integer,
   optional,

@@ -1,5 +1,6 @@
 import type { Clock } from '../core/clock.js';
-import { environmentRules, integer, readOptions, withDefault } from '../core/options.js';
+import { environmentRules } from '../core/environment.js';
+import { integer, readOptions, withDefault } from '../core/options.js';
 import { type Expiring, ExpiryLists } from './expiry-lists.js';
 import type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from './store.js';
 

@@ -1,10 +1,9 @@
 import type { Duration } from '../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { UsageError } from '../core/errors.js';
 import {
   callback,
   duration,
-  type EnvironmentOptions,
-  environmentRules,
   integer,
   listOf,
   nested,

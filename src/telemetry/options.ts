@@ -1,9 +1,8 @@
 import type { MeterProvider, TracerProvider } from '@opentelemetry/api';
 import type { Duration } from '../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import {
   duration,
-  type EnvironmentOptions,
-  environmentRules,
   flag,
   optional,
   type Settings as SettingsOf,

@@ -1,11 +1,5 @@
-import {
-  between,
-  type EnvironmentOptions,
-  environmentRules,
-  integer,
-  readOptions,
-  withDefault,
-} from '../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
+import { between, integer, readOptions, withDefault } from '../core/options.js';
 import type { Broker, Subscription } from '../events/brokers/broker.js';
 import { createBroker, Link } from '../events/brokers/driver.js';
 import type { Arrival, Inbox } from '../events/brokers/inbox.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { startLoop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
-import { UsageError } from '../core/errors.js';
+import { RejectedError } from '../core/errors.js';
 import { guard } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions } from '../database/begin.js';
@@ -125,7 +125,10 @@ function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
     async transaction(work, options) {
       callback()(work, 'transaction: its first argument');
       const { timeout = settings.timeout, ...rest } = readTransactionOptions(options);
-      if (stopping) throw new UsageError('This coordinator has been stopped.', { code: 'STOPPED' });
+      if (stopping) {
+        const message = 'This coordinator has been stopped, so the transaction was not begun.';
+        throw new RejectedError(message, { code: 'STOPPED', outcome: 'not-run' });
+      }
       const id = randomUUID();
       const finished = run(id, work, { ...rest, timeout });
       running.set(id, finished);

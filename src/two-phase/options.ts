@@ -1,7 +1,7 @@
+import { environmentRules } from '../core/environment.js';
 import { UsageError } from '../core/errors.js';
 import {
   duration,
-  environmentRules,
   positiveDuration,
   type Rule,
   readOptions,

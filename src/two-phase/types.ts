@@ -1,6 +1,6 @@
 import type { Duration } from '../core/duration.js';
 import type { Emits } from '../core/emitter.js';
-import type { EnvironmentOptions } from '../core/options.js';
+import type { EnvironmentOptions } from '../core/environment.js';
 import type { Database, Transaction, TransactionOptions } from '../database/types.js';
 
 /** How a transaction ends, in every database. Once recorded it never changes. */

@@ -164,7 +164,7 @@ it('names a bad server or option at once', async () => {
   const { server } = await listen([ok]);
   expect(() => gracefulShutdown((() => {}) as never)).toThrow(/such as app.listen\(\) returns/);
   expect(() => gracefulShutdown(server, { close: [Promise.resolve()] as never })).toThrow(
-    /close must be a list/,
+    /close\[0\] must be a function.*await it first/,
   );
   expect(() => gracefulShutdown(server, { signals: ['SIGKILL'] })).toThrow(/can be caught/);
 });

@@ -29,7 +29,10 @@ describeWith('postgres', 'twoPhaseCommit', () => {
     expect([await atHook.opened, await committed.opened]).toMatchObject([1, { id, pending: [] }]);
     expect(await coordinator.decisionOf(id)).toBe('commit');
     await coordinator.stop();
-    await expect(coordinator.transaction(transfer())).rejects.toThrow('stopped');
+    await expect(coordinator.transaction(transfer())).rejects.toMatchObject({
+      code: 'STOPPED',
+      outcome: 'not-run',
+    });
   });
 
   it.each([

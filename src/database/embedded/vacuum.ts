@@ -1,6 +1,5 @@
 import { type Loop, startLoop } from '../../background/loop.js';
-import type { Clock } from '../../core/clock.js';
-import type { Logger } from '../../core/logger.js';
+import { type Environment } from '../../core/environment.js';
 import type { Queryable } from '../types.js';
 
 const INTERVAL = 60_000;
@@ -16,7 +15,7 @@ const NEGLECTED_TABLES = `
       or age(c.relfrozenxid) > 200000000)`;
 
 /** The engine has no autovacuum, without which tables that are used as queues grow and slow for ever. */
-export function startVacuum(db: Queryable, environment: { clock: Clock; logger: Logger }): Loop {
+export function startVacuum(db: Queryable, environment: Environment): Loop {
   let starting = true;
   async function run(signal: AbortSignal): Promise<void> {
     // The first pass comes at once, when a short-lived program has better things to do.

@@ -1,8 +1,7 @@
-import type { Clock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
+import { type Environment } from '../../core/environment.js';
 import { TrysailError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
-import type { Logger } from '../../core/logger.js';
 import { callback, integer, positiveDuration, readOptions } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
 import { messageOf } from '../../core/show.js';
@@ -34,7 +33,7 @@ export class Link {
 
   constructor(
     readonly system: string,
-    readonly environment: { clock: Clock; logger: Logger },
+    readonly environment: Environment,
   ) {
     this.emitter = new Emitter(environment.logger);
   }

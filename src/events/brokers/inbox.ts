@@ -1,6 +1,6 @@
-import type { Clock, Timer } from '../../core/clock.js';
+import type { Timer } from '../../core/clock.js';
+import { type Environment } from '../../core/environment.js';
 import { guard } from '../../core/guard.js';
-import type { Logger } from '../../core/logger.js';
 import type { Delivery, SubscribeOptions } from './broker.js';
 
 /** How a delivery ended. `'expired'` means that its `ackTimeout` passed first. */
@@ -52,7 +52,7 @@ export class Inbox {
 
   constructor(
     readonly options: SubscribeOptions,
-    private readonly environment: { clock: Clock; logger: Logger },
+    private readonly environment: Environment,
     private readonly counts: { delivered: number; unsettled: number },
   ) {}
 

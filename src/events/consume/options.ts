@@ -1,8 +1,8 @@
 import { backoffRule } from '../../core/backoff.js';
+import { environmentRules } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import {
   callback,
-  environmentRules,
   integer,
   oneOf,
   optional,

@@ -2,7 +2,7 @@ import type { BackoffOptions } from '../../core/backoff.js';
 import { type WaitOptions } from '../../core/caller-signal.js';
 import type { Duration } from '../../core/duration.js';
 import type { Emits } from '../../core/emitter.js';
-import type { EnvironmentOptions } from '../../core/options.js';
+import type { EnvironmentOptions } from '../../core/environment.js';
 import type { Database, Transaction } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
 import type { EventOf, ReceivedEvent, StreamDefinition } from '../types.js';

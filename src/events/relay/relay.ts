@@ -1,9 +1,10 @@
 import { startLoop } from '../../background/loop.js';
 import { backoffRule } from '../../core/backoff.js';
 import { onAbort, readWaitSignal } from '../../core/caller-signal.js';
+import { systemClock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
+import { environmentRules } from '../../core/environment.js';
 import {
-  environmentRules,
   integer,
   listOf,
   optional,
@@ -12,6 +13,7 @@ import {
   readOptions,
   withDefault,
 } from '../../core/options.js';
+import { sleep } from '../../core/scope.js';
 import { databaseRule } from '../../database/rule.js';
 import { brokerRule } from '../brokers/broker.js';
 import { OUTBOX_CHANNEL, outboxSchema } from '../publish/schema.js';
@@ -24,6 +26,7 @@ import type { Relay, RelayEvents, RelayOptions } from './types.js';
 
 const PRUNE_BATCH = 5000;
 const UPKEEP_INTERVAL = 1000;
+const GATHERING = 5;
 
 const rules = {
   db: databaseRule,
@@ -63,7 +66,10 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
 
   async function sendOrStandDown(): Promise<boolean> {
     try {
-      return await sender.sendBatch();
+      const size = await sender.sendBatch();
+      // Events are arriving faster than passes, and a pass costs about the same for ten as for a hundred.
+      if (size > 1 && size < settings.batch) await sleep(systemClock, GATHERING);
+      return size > 0;
     } catch (error) {
       await giveUpTurn();
       throw error;

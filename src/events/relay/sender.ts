@@ -34,8 +34,8 @@ export class Sender {
     private readonly emitter: Emitter<RelayEvents>,
   ) {}
 
-  /** Sends one batch, and says whether there was one. No connection is held while the broker works. */
-  async sendBatch(): Promise<boolean> {
+  /** Sends one batch, and returns its size. No connection is held while the broker works. */
+  async sendBatch(): Promise<number> {
     const { db, batch, clock } = this.settings;
     const resting = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
     const events = await readUnsent(
@@ -46,7 +46,7 @@ export class Sender {
     const streams = [...groupBy(events, 'stream')];
     const results = await Promise.allSettled(streams.map((entry) => this.sendStream(...entry)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return events.length > 0;
+    return events.length;
   }
 
   private async sendStream(stream: string, events: UnsentEvent[]): Promise<void> {

@@ -1,6 +1,5 @@
 import { inBackground } from '../../background/task.js';
-import type { Clock } from '../../core/clock.js';
-import type { Logger } from '../../core/logger.js';
+import { type Environment } from '../../core/environment.js';
 import type { Database } from '../../database/types.js';
 import type { IdempotencyStore } from '../store.js';
 import { pruneIdempotencyKeys } from './operator.js';
@@ -17,10 +16,7 @@ export interface DatabaseStore extends IdempotencyStore {
 const PRUNE_EVERY = 60_000;
 
 /** Middleware has no `close`, so pruning rides on requests and needs no loop. */
-export function databaseStore(
-  database: Database,
-  { clock, logger }: { clock: Clock; logger: Logger },
-): DatabaseStore {
+export function databaseStore(database: Database, { clock, logger }: Environment): DatabaseStore {
   const keys = keysIn(database);
   let pruneAt = clock.now();
 

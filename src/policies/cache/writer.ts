@@ -1,6 +1,6 @@
 import type { Action, Call, RunOptions } from '../../core/call.js';
+import type { Environment } from '../../core/environment.js';
 import type { Outcome } from '../../core/errors.js';
-import type { Environment } from '../../core/run.js';
 import { checkRunOptions } from '../../core/run-options.js';
 import { Pipeline } from '../pipeline/pipeline.js';
 import type { Entries } from './entries.js';

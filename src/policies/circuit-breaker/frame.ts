@@ -1,8 +1,8 @@
 import type { CallScope, Reply } from '../../core/contract.js';
+import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError, TimeoutError, UsageError } from '../../core/errors.js';
 import { statusOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
-import type { Environment } from '../../core/run.js';
 import type { Circuit } from './circuit.js';
 import type { Patience } from './patience.js';
 

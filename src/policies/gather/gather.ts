@@ -1,11 +1,10 @@
 import type { Action } from '../../core/call.js';
 import type { Duration } from '../../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import {
   abortSignal,
   callback,
-  type EnvironmentOptions,
-  environmentRules,
   optional,
   positiveDuration,
   readOptions,
@@ -38,19 +37,18 @@ export async function gather<Actions extends Record<string, Action<unknown>>>(
     throw new UsageError(`gather takes an object of actions by name, not ${show(actions)}.`);
   }
   const named = Object.entries(actions);
-  for (const [name, action] of named) callback()(action, `gather: ${show(name)}`);
+  for (const [name, action] of named) {
+    if (typeof action !== 'function') callback()(action, `gather: ${show(name)}`);
+  }
 
   const policy = timeout(limit, { name: 'gather', clock, logger });
-  const results = await Promise.all(
-    named.map(async ([name, action]) => ({ name, ...(await policy.settle(action, { signal })) })),
-  );
+  const results = await Promise.all(named.map(([, action]) => policy.settle(action, { signal })));
   signal?.throwIfAborted();
-  return {
-    values: Object.fromEntries(
-      results.flatMap((result) => (result.ok ? [[result.name, result.value]] : [])),
-    ),
-    failures: Object.fromEntries(
-      results.flatMap((result) => (result.ok ? [] : [[result.name, result.error]])),
-    ),
-  } as Gathered<Actions>;
+  const values: [unknown, unknown][] = [];
+  const failures: typeof values = [];
+  for (const [index, result] of results.entries()) {
+    if (result.ok) values.push([named[index]?.[0], result.value]);
+    else failures.push([named[index]?.[0], result.error]);
+  }
+  return { values: Object.fromEntries(values), failures: Object.fromEntries(failures) };
 }

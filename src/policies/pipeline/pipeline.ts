@@ -2,11 +2,11 @@ import { systemClock } from '../../core/clock.js';
 import { ConfiguredPolicy, type PolicyOptions, policyRules } from '../../core/configured-policy.js';
 import { type CallScope, chain, type Layer, type Next, type Reply } from '../../core/contract.js';
 import type { Emits, Emitter } from '../../core/emitter.js';
+import type { Environment } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import { consoleLogger } from '../../core/logger.js';
 import { readOptions } from '../../core/options.js';
 import { type AnyPolicy, Policy, type PolicyStats } from '../../core/policy.js';
-import type { Environment } from '../../core/run.js';
 import { show } from '../../core/show.js';
 
 type Types<Member> = Member extends AnyPolicy ? NonNullable<Member['~types']> : never;

@@ -1,4 +1,5 @@
 import type { Duration } from '../../core/duration.js';
+import type { Environment } from '../../core/environment.js';
 import {
   integer,
   optional,
@@ -7,7 +8,6 @@ import {
   shaped,
   withDefault,
 } from '../../core/options.js';
-import type { Environment } from '../../core/run.js';
 import { type StoreFailureOptions, StoreGate, storeFailureRules } from '../../core/shared-store.js';
 import { LocalUsage } from './local-usage.js';
 import type { Permit, RateLimitStore } from './store.js';

@@ -1,11 +1,11 @@
 import type { Budget } from '../../core/budget.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Emitter } from '../../core/emitter.js';
+import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError } from '../../core/errors.js';
 import { headerOf, retryAfterOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
 import type { Settings } from '../../core/options.js';
-import type { Environment } from '../../core/run.js';
 import { sleep } from '../../core/scope.js';
 import { afterVerdict, askVerify } from '../../core/verify.js';
 import type { GiveUpReason, RetryEvents, retryRules } from './options.js';

@@ -1,11 +1,6 @@
 import type { Duration } from '../../core/duration.js';
-import {
-  duration,
-  type EnvironmentOptions,
-  environmentRules,
-  optional,
-  positiveDuration,
-} from '../../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
+import { duration, optional, positiveDuration } from '../../core/options.js';
 import type { Observed } from '../middleware.js';
 
 export interface DeadlineOptions extends EnvironmentOptions {

@@ -1,10 +1,9 @@
 import type { Verdict } from '../../core/call.js';
 import type { Duration } from '../../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import {
   callback,
-  type EnvironmentOptions,
-  environmentRules,
   flag,
   integer,
   listOf,

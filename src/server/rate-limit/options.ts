@@ -1,13 +1,5 @@
-import {
-  callback,
-  type EnvironmentOptions,
-  environmentRules,
-  flag,
-  integer,
-  optional,
-  rule,
-  withDefault,
-} from '../../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
+import { callback, flag, integer, optional, rule, withDefault } from '../../core/options.js';
 import { type PermitOptions, permitRules } from '../../policies/rate-limit/permits.js';
 import type { Observed } from '../middleware.js';
 

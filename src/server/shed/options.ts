@@ -1,15 +1,7 @@
 import type { Priority } from '../../core/call.js';
 import type { Duration } from '../../core/duration.js';
-import {
-  callback,
-  duration,
-  type EnvironmentOptions,
-  environmentRules,
-  integer,
-  optional,
-  text,
-  withDefault,
-} from '../../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
+import { callback, duration, integer, optional, text, withDefault } from '../../core/options.js';
 import { type LimitOptions, limitRules } from '../../policies/adaptive-limit/limit-finder.js';
 import type { Observed } from '../middleware.js';
 

@@ -1,15 +1,7 @@
 import { constants } from 'node:os';
 import type { Duration } from '../../core/duration.js';
-import {
-  duration,
-  type EnvironmentOptions,
-  environmentRules,
-  flag,
-  listOf,
-  positiveDuration,
-  rule,
-  withDefault,
-} from '../../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
+import { duration, flag, listOf, positiveDuration, rule, withDefault } from '../../core/options.js';
 import type { Observed } from '../middleware.js';
 
 /** Something to close: a function, or an object with `stop`, `close`, `quit` or `end`. */

@@ -1,7 +1,6 @@
 import type { Duration } from '../../../core/duration.js';
+import { type EnvironmentOptions, environmentRules } from '../../../core/environment.js';
 import {
-  type EnvironmentOptions,
-  environmentRules,
   integer,
   optional,
   orFalse,

@@ -1,14 +1,8 @@
 import { createHash } from 'node:crypto';
 import { type Loop, startLoop } from '../../../background/loop.js';
 import type { Duration } from '../../../core/duration.js';
-import {
-  type EnvironmentOptions,
-  environmentRules,
-  orFalse,
-  positiveDuration,
-  readOptions,
-  withDefault,
-} from '../../../core/options.js';
+import { type EnvironmentOptions, environmentRules } from '../../../core/environment.js';
+import { orFalse, positiveDuration, readOptions, withDefault } from '../../../core/options.js';
 import { transientFailureOf } from '../../../database/errors.js';
 import { databaseRule } from '../../../database/rule.js';
 import type { Database } from '../../../database/types.js';
