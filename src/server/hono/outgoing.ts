@@ -10,7 +10,7 @@ import {
 import { type Draft, originOf, screen } from '../downstream.js';
 import type { Decide, Outgoing, ResponseHead } from '../middleware.js';
 import { onClose } from '../node/close.js';
-import { readUpTo, rejoin } from './streams.js';
+import { readUpTo, rejoin, textAtHand } from './streams.js';
 
 /** What `@hono/node-server` gives as a context's `env`. */
 export interface NodeBindings {
@@ -122,15 +122,16 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
 
   private async hold({ limit, decide, before }: Capturing): Promise<void> {
     const response = this.context.res;
-    const { status, statusText, headers } = response;
-    const start = isEventStream(headers.get('content-type'))
-      ? undefined
-      : await readUpTo(response.body, limit);
+    const { status, headers } = response;
+    const endless = isEventStream(headers.get('content-type'));
+    const text = endless ? undefined : textAtHand(response);
+    const start = endless || text !== undefined ? undefined : await readUpTo(response.body, limit);
+    const whole = start?.rest ? undefined : (start?.bytes ?? text);
     this.capturing = undefined;
     const replacement = await decide({
       status,
       headers: headersSince(before, valuesOf(headers)),
-      body: start?.rest ? undefined : start?.bytes,
+      body: whole !== undefined && Buffer.byteLength(whole) <= limit ? whole : undefined,
       origin: originOf(this.context.error),
     });
     if (replacement) {
@@ -141,7 +142,7 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
       this.put(
         new Response(start.bytes.length > 0 ? rejoin(start) : null, {
           status,
-          statusText,
+          statusText: response.statusText,
           headers,
         }),
       );

@@ -33,3 +33,15 @@ export function rejoin({ bytes, rest }: Start): Uint8Array | ReadableStream<Uint
     cancel: (reason) => rest.cancel(reason),
   });
 }
+
+/**
+ * The text of a response from Hono's Node server, which keeps it beside the status until someone
+ * asks for a stream. Making and reading that stream would cost as much as the rest of the request.
+ */
+export function textAtHand(response: Response): string | undefined {
+  const cache = Object.getOwnPropertySymbols(response).find(
+    ({ description }) => description === 'cache',
+  );
+  const [status, body] = (cache && Reflect.get(response, cache)) ?? [];
+  return status === response.status && typeof body === 'string' ? body : undefined;
+}
