@@ -85,6 +85,17 @@ describe('at three times capacity', () => {
   });
 });
 
+describe('just past capacity', () => {
+  it.each([1.03, 1.1, 1.3])('notices the queue that %s times the load builds', async (load) => {
+    const { offer, service } = simulate('steady', { initial: 100 });
+    await offer(100, 10);
+    await offer(load * service.capacity, 40);
+    const { goodput, mean } = await offer(load * service.capacity, 40);
+    expect(goodput).toBeGreaterThan(0.85 * service.capacity);
+    expect(mean).toBeLessThan(4 * TIME);
+  });
+});
+
 describe('a service with capacity to spare', () => {
   it.each(['steady', 'exponential', 'mixed'] as const)(
     'loses no call with %s latencies',

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deadline, shed as shedOnExpress } from 'trysail/express';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, it } from 'vitest';
@@ -173,6 +174,35 @@ describe('with its defaults, in simulation', () => {
     const { offer, stats } = simulate(40);
     await offer(600, 30);
     expect(stats().rejected).toBe(0);
+  });
+});
+
+describe('handlers that wait and then compute', () => {
+  /** Twelve callers never come near the limit, as when the rest cannot get a connection accepted. */
+  async function limitAfterSlowdown(slowIn: 'waiting' | 'computing'): Promise<number> {
+    const clock = manualClock();
+    let now = 0;
+    const middleware = shed({ clock: { ...clock, now: () => now } });
+    const handler = (cost: number) => () => nextTurn().then(() => void (now += cost));
+    for (let call = 0; call < 40; call++) await visit(middleware, handler(5), {}).answer;
+    const lowest = [middleware.controls.stats().limit];
+    middleware.controls.on('limitChanged', ({ to }) => lowest.push(to));
+    for (let turn = 0; turn < 12; turn++) {
+      const work = handler(slowIn === 'computing' ? 5 : 0);
+      const answers = Array.from({ length: 12 }, () => visit(middleware, work, {}).answer);
+      if (slowIn === 'waiting') now += 60;
+      await Promise.all(answers);
+      await nextTurn();
+    }
+    return Math.min(...lowest);
+  }
+
+  it('are held to what runs once they fill the event loop', async () => {
+    expect(await limitAfterSlowdown('computing')).toBeLessThanOrEqual(12);
+  });
+
+  it('keep their limit when only the wait grows', async () => {
+    expect(await limitAfterSlowdown('waiting')).toBe(100);
   });
 });
 

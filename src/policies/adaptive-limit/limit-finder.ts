@@ -1,6 +1,7 @@
 import { UsageError } from '../../core/errors.js';
 import { between, integer, type Settings, withDefault } from '../../core/options.js';
 import { Ceiling } from './ceiling.js';
+import { Plateau } from './plateau.js';
 import { Round } from './round.js';
 
 /** What the search for a limit may choose from, and how much queueing it puts up with. */
@@ -52,6 +53,7 @@ export class LimitFinder {
   baseline: number | undefined = undefined;
   private round = new Round();
   private readonly ceiling = new Ceiling();
+  private readonly plateau = new Plateau();
   private untilProbe = FIRST_PROBE;
   /** Whether a probe has confirmed the baseline. */
   private confirmed = false;
@@ -60,7 +62,11 @@ export class LimitFinder {
   /** Where the present probe began. */
   private probedFrom: Reading | undefined = undefined;
 
-  constructor(public settings: LimitSettings) {
+  constructor(
+    public settings: LimitSettings,
+    /** Whether calls are held up before they can be counted, so that the limit only seems unreached. */
+    private readonly saturated: () => boolean = () => false,
+  ) {
     this.moveTo(settings.initial);
   }
 
@@ -125,9 +131,10 @@ export class LimitFinder {
   private withRoomToSpare(baseline: number, { latency, busiest, count }: Round): number {
     const { limit, settings } = this;
     const weight = Math.min(1, Math.max(1 / 8, count / 1000));
-    this.baseline = baseline + weight * (Math.min(latency, 2 * baseline) - baseline);
+    this.baseline =
+      this.plateau.add(latency) ?? baseline - weight * Math.max(0, baseline - latency);
     // A limit that ran ahead of a growing queue would never be reached.
-    if (latency > baseline * settings.tolerance) return limit;
+    if (latency > baseline * settings.tolerance) return this.saturated() ? busiest : limit;
     // It drifts back after a peak, so that the next overload is soon noticed.
     const roomy = Math.max(settings.initial, 8 * busiest, Math.floor(0.99 * limit));
     return Math.max(2 * busiest, Math.min(limit, roomy));

@@ -5,6 +5,8 @@ import type { Waiter, WaitingRoom } from './waiting-room.js';
 const SLICE = 5;
 /** Node accepts one connection in a turn of the event loop, and reads it in the next. */
 const QUIET_TURNS = 2;
+/** So many long turns in a row are not a pause for garbage collection. */
+const LONG_TURNS = 8;
 
 /**
  * Decides when requests start. A handler that computes holds up the event loop, so its queue forms
@@ -17,6 +19,9 @@ export class Admission {
   private sliceBegan: number | undefined = undefined;
   /** Set from the end of a full slice until no more requests are arriving. */
   private listening: { since: number; quietTurns: number } | undefined = undefined;
+  /** When a handler first ended in this turn, and for how many turns that has gone on for a slice. */
+  private endsBegan: number | undefined = undefined;
+  private longTurns = 0;
   private turnAwaited = false;
   private serving = false;
 
@@ -27,6 +32,11 @@ export class Admission {
     /** With nowhere to wait, only the limit on concurrency can apply. */
     private readonly sliced: boolean,
   ) {}
+
+  /** Whether handlers that compute after they have waited leave the event loop no time to accept. */
+  get saturated(): boolean {
+    return this.longTurns >= LONG_TURNS;
+  }
 
   /** Takes a slot, if a new request can start at once. */
   tryEnter(): boolean {
@@ -41,7 +51,14 @@ export class Admission {
 
   leave(): void {
     this.running--;
-    if (this.room.size > 0) this.awaitTurn();
+    this.endsBegan ??= this.clock.now();
+    this.awaitTurn();
+    if (this.serving || this.running >= this.limits.limit) return;
+    // The slot is handed on at once: handlers that began together would wait together, with the process idle.
+    const waiter = this.room.next();
+    if (waiter === undefined) return;
+    this.running++;
+    this.start(waiter);
   }
 
   private takeSlot(): boolean {
@@ -65,7 +82,10 @@ export class Admission {
     this.turnAwaited = false;
     const now = this.clock.now();
     if (now - (this.sliceBegan ?? now) >= SLICE) this.listening = { since: now, quietTurns: 0 };
-    this.sliceBegan = undefined;
+    if (this.endsBegan !== undefined) {
+      this.longTurns = now - this.endsBegan >= SLICE ? this.longTurns + 1 : 0;
+    }
+    this.sliceBegan = this.endsBegan = undefined;
     const { listening } = this;
     if (listening && listening.quietTurns++ < QUIET_TURNS && now - listening.since < SLICE) {
       return this.awaitTurn();
@@ -76,10 +96,14 @@ export class Admission {
 
   private readonly serve = (): void => {
     const waiter = this.room.next();
-    this.serving = waiter !== undefined && this.takeSlot();
-    if (waiter === undefined || !this.serving) return;
+    this.serving = false;
+    if (waiter !== undefined && this.takeSlot()) this.start(waiter);
+  };
+
+  private start(waiter: Waiter): void {
+    this.serving = true;
     this.room.dismiss(waiter);
     // A tick queued by a microtask runs after all microtasks, so the handler's time is counted.
     queueMicrotask(() => process.nextTick(this.serve));
-  };
+  }
 }

@@ -27,7 +27,7 @@ export function shed<Request>(options?: ShedOptions<Request>): Middleware<Reques
   const { name, clock, logger, skip, retryAfter } = settings;
   const events = new Emitter<ShedEvents>(logger);
   const counts = { admitted: 0, rejected: 0 };
-  const finder = new LimitFinder(settings);
+  const finder: LimitFinder = new LimitFinder(settings, () => admission.saturated);
   const room = new WaitingRoom(settings);
   const canWait = settings.queued > 0 && settings.maxWait > 0;
   const admission = new Admission(clock, room, finder, canWait);
