@@ -55,7 +55,8 @@ export async function overload(
         dueAt < endAt;
         dueAt += 1000 / (load * CAPACITY[kind])
       ) {
-        if (dueAt > elapsed()) await pause(dueAt - elapsed());
+        const early = dueAt - elapsed();
+        if (early > 0) await pause(early);
         // A request that fails is simply not among the answers.
         request(dueAt).catch(() => {});
       }
