@@ -201,6 +201,23 @@ describe('handlers that wait and then compute', () => {
     expect(await limitAfterSlowdown('computing')).toBeLessThanOrEqual(12);
   });
 
+  it('let the event loop turn, though each slot is handed straight on', async () => {
+    let now = 0;
+    const middleware = shed({ clock: { ...manualClock(), now: () => now }, min: 1, max: 1 });
+    // As behind a body parser, which reads what has already arrived over a few ticks.
+    const handler = async (): Promise<void> => {
+      for (let ticks = 0; ticks < 3; ticks++) await new Promise(process.nextTick);
+      now += 5;
+    };
+    const answers = Array.from({ length: 100 }, () => visit(middleware, handler, {}).answer);
+    const admitted = await new Promise<number>((resolve) =>
+      setImmediate(() => resolve(middleware.controls.stats().admitted)),
+    );
+    expect(admitted).toBeGreaterThan(2);
+    expect(admitted).toBeLessThan(20);
+    await Promise.all(answers);
+  });
+
   it('keep their limit when only the wait grows', async () => {
     expect(await limitAfterSlowdown('waiting')).toBe(100);
   });

@@ -7,6 +7,8 @@ const SLICE = 5;
 const QUIET_TURNS = 2;
 /** So many long turns in a row are not a pause for garbage collection. */
 const LONG_TURNS = 8;
+/** Milliseconds of a turn in which slots are handed straight on. Quick handlers could keep that up for ever. */
+const HANDOVER = 50;
 
 /**
  * Decides when requests start. A handler that computes holds up the event loop, so its queue forms
@@ -51,10 +53,14 @@ export class Admission {
 
   leave(): void {
     this.running--;
-    this.endsBegan ??= this.clock.now();
+    const began = (this.endsBegan ??= this.clock.now());
     this.awaitTurn();
+    if (this.room.size > 0 && this.clock.now() - began < HANDOVER) this.handOver();
+  }
+
+  /** Handlers that were left to begin together would wait together, with the process idle. */
+  private handOver(): void {
     if (this.serving || this.running >= this.limits.limit) return;
-    // The slot is handed on at once: handlers that began together would wait together, with the process idle.
     const waiter = this.room.next();
     if (waiter === undefined) return;
     this.running++;
