@@ -206,7 +206,7 @@ describe('handlers that wait and then compute', () => {
     const middleware = shed({ clock: { ...manualClock(), now: () => now }, min: 1, max: 1 });
     // As behind a body parser, which reads what has already arrived over a few ticks.
     const handler = async (): Promise<void> => {
-      for (let ticks = 0; ticks < 3; ticks++) await new Promise(process.nextTick);
+      for (let ticks = 0; ticks < 3; ticks++) await new Promise((tick) => process.nextTick(tick));
       now += 5;
     };
     const answers = Array.from({ length: 100 }, () => visit(middleware, handler, {}).answer);
