@@ -29,7 +29,7 @@ async function row(
 export default {
   title: 'HTTP client',
   method:
-    "CPU time of the client's process (user and system) for each request, with 50 at once (5 of 1 MB) over  " +
+    "CPU time of the client's process (user and system) for each request, with 50 at once (5 of 1 MB) over " +
     'kept-alive loopback connections to a server in another process: the median of five rounds ' +
     'after a warm-up, and of three processes where there is a target. Every body is parsed and checked. Trysail has its defaults: two timeouts, ' +
     "retry, breaker and bulkhead. The undici stack has undici's own timeouts and retry, with " +

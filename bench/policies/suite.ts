@@ -78,7 +78,7 @@ export default {
   title: 'Policies',
   method:
     'The action is an async function that returns at once, so the figure is the cost of the policies and one await. ' +
-    'Each figure is the median of five rounds of 120 ms, after warming up, with 50 callers unless stated; a row with a target is the median of three such processes.  ' +
+    'Each figure is the median of five rounds of 120 ms, after warming up, with 50 callers unless stated; a row with a target is the median of three such processes. ' +
     'The five policies are a fallback, a retry, a breaker, a bulkhead and a timeout; opossum has no retry, and the rows ' +
     'with failures leave it out for all. opossum runs without percentiles and snapshots, and cockatiel without `abortOnReturn`. ' +
     'cockatiel holds 10,000 calls in flight, as it takes over a minute to start 100,000. ' +

@@ -13,6 +13,6 @@ export interface Context extends ConsumerSettings {
   readonly counts: Counts;
   /** What wraps each run of a handler, innermost first. */
   readonly interceptors: HookList<Interceptor>;
-  /** Logs with the stream and group added.  */
+  /** Logs with the stream and group added. */
   log(level: 'warn' | 'error', fields: object, message: string): void;
 }

@@ -48,7 +48,7 @@ const rules: Record<keyof RequestOptions, Rule<unknown>> = {
   priority: unchecked,
 };
 
-/** Throws on a bad or unknown option.  */
+/** Throws on a bad or unknown option. */
 export function checkRequestOptions(options: RequestOptions): void {
   checkGiven('A request', options, rules);
   if (options.schema && options.responseType === 'stream') {

@@ -6,7 +6,7 @@ export interface StoredEntry {
   readonly version: string;
 }
 
-/** Cache entries that instances share. `redisStore` from `trysail/redis` is one.  */
+/** Cache entries that instances share. `redisStore` from `trysail/redis` is one. */
 export interface CacheStore {
   readEntry(cache: string, key: string): Promise<StoredEntry>;
   /**

@@ -15,6 +15,6 @@ export interface Permit {
 
 /** Rate limit state that instances share. `redisStore` from `trysail/redis` is one. */
 export interface RateLimitStore {
-  /** Takes a permit atomically, by the store's own time.  */
+  /** Takes a permit atomically, by the store's own time. */
   takePermit(limiter: string, partition: string, rate: Rate): Promise<Permit>;
 }
