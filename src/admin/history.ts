@@ -1,5 +1,5 @@
 import { readOptions } from '../core/options.js';
-import { messageOf } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import type { Page, PageOptions } from '../database/paging.js';
 import { limitRule, pageOf, rowIdRule } from '../database/paging.js';
 import { storable, withoutNulls } from '../database/sql.js';

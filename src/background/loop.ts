@@ -1,6 +1,6 @@
 import { type Backoff, backoffRule } from '../core/backoff.js';
 import type { Clock } from '../core/clock.js';
-import { guard } from '../core/guard.js';
+import { notify } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
 import { isWorthLogging } from '../core/logger.js';
 import { inBackground } from './task.js';
@@ -60,7 +60,7 @@ export function startLoop(options: LoopOptions): Loop {
   }
 
   function report(err: unknown): void {
-    guard(logger, 'onError', () => options.onError?.(err, failures));
+    notify(logger, 'onError', () => options.onError?.(err, failures));
     if (!isWorthLogging(failures)) return;
     logger.error({ err, loop: name, failures }, 'Background work failed, and will be retried.');
   }

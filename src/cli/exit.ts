@@ -1,5 +1,5 @@
 import { failureKindOf } from '../admin/failures.js';
-import { messageOf } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import { printJson, warn } from './output.js';
 import { withoutSecrets } from './secrets.js';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { Admin } from '../admin/admin.js';
 import type { Logger } from '../core/logger.js';
-import { messageOf } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import type { Database } from '../database/types.js';
 import { CommandError } from './exit.js';
 import { printJson, warn } from './output.js';

@@ -1,5 +1,6 @@
 import { CallHandle } from './call-handle.js';
 import { type CallScope, Next, type Reply } from './contract.js';
+import { withDoubt } from './doubt.js';
 import type { Outcome } from './errors.js';
 import { guard } from './guard.js';
 import { isOutcome, outcomeOfAction } from './outcome.js';
@@ -27,9 +28,11 @@ export class Attempt extends CallHandle implements Watcher {
 
   start(): void {
     const { scope } = this;
+    const { run } = scope;
+    const repeats = run.running++ > 0 || run.doubt;
     let result: unknown;
     try {
-      result = scope.run.action(this);
+      result = repeats ? withDoubt(() => run.action(this)) : run.action(this);
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -43,6 +46,7 @@ export class Attempt extends CallHandle implements Watcher {
 
   aborted(reason: unknown): void {
     this.ended = true;
+    this.scope.run.running--;
     const outcome = this.unsent ? 'not-run' : 'unknown';
     if (outcome === 'unknown') this.scope.run.doubt = true;
     if (this.dialing) this.scope.run.cutWhileDialing = reason;
@@ -54,6 +58,7 @@ export class Attempt extends CallHandle implements Watcher {
   private succeeded(value: unknown): void {
     if (this.ended) return;
     this.scope.unwatch(this);
+    this.scope.run.running--;
     // It ran. Should a policy go on to fail the call, that failure cannot be called clean.
     this.scope.run.doubt = true;
     this.reply.succeed(value);
@@ -62,6 +67,7 @@ export class Attempt extends CallHandle implements Watcher {
   private failed(error: unknown): void {
     if (this.ended) return;
     this.scope.unwatch(this);
+    this.scope.run.running--;
     const outcome = this.classify(error);
     if (outcome === 'unknown') this.scope.run.doubt = true;
     this.reply.fail(error, outcome);

@@ -1,6 +1,6 @@
 import type { Call } from './call.js';
 import type { CallScope } from './contract.js';
-import { guard } from './guard.js';
+import { notify } from './guard.js';
 
 type AbortListener = (reason: unknown) => void;
 
@@ -53,7 +53,7 @@ export class CallHandle implements Call {
   }
 
   private tell(listener: AbortListener, reason: unknown): void {
-    guard(this.scope.run.logger, 'onAbort', () => listener(reason));
+    notify(this.scope.run.logger, 'onAbort', () => listener(reason));
   }
 }
 

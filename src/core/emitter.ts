@@ -1,4 +1,4 @@
-import { guard } from './guard.js';
+import { notify } from './guard.js';
 import { HookList } from './hook-list.js';
 import type { Logger } from './logger.js';
 
@@ -40,7 +40,7 @@ export class Emitter<Events> implements Emits<Events> {
   emit<Name extends keyof Events>(name: Name, event: Events[Name]): void {
     if (!this.active) return;
     for (const listener of this.listeners.get(name)?.all ?? []) {
-      guard(this.logger, `${String(name)} listener`, () => listener(event as never));
+      notify(this.logger, `${String(name)} listener`, () => listener(event as never));
     }
   }
 }

@@ -1,5 +1,5 @@
 import { TrysailError, UsageError } from './errors.js';
-import { messageOf } from './show.js';
+import { messageOf } from './thrown.js';
 
 /** What a value becomes after passing through JSON: a `Date` comes back as text. */
 export type Json<Value> = unknown extends Value

@@ -1,3 +1,5 @@
+import type { Clock } from './clock.js';
+
 /** Where background errors go. A pino logger fits as it is. */
 export interface Logger {
   info(fields: object, message: string): void;
@@ -25,6 +27,30 @@ export const consoleLogger: Logger = shielded({
   warn: (fields, message) => console.warn('trysail: %s', message, fields),
   error: (fields, message) => console.error('trysail: %s', message, fields),
 });
+
+const WINDOW = 10_000;
+const LINES_PER_WINDOW = 10;
+
+/**
+ * The same logger, which a thousand failures cannot flood: each message, being fixed text, is written
+ * ten times in ten seconds. The next line to be written says how many were `leftOut`.
+ */
+export function throttled(logger: Logger, clock: Clock): Logger {
+  const windows = new Map<string, { endsAt: number; lines: number }>();
+  const at = (level: keyof Logger) => (fields: object, message: string) => {
+    const now = clock.now();
+    let window = windows.get(message);
+    let leftOut = 0;
+    if (!window || window.endsAt <= now) {
+      leftOut = (window?.lines ?? 0) - LINES_PER_WINDOW;
+      window = { endsAt: now + WINDOW, lines: 0 };
+      windows.set(message, window);
+    }
+    if (++window.lines > LINES_PER_WINDOW) return;
+    logger[level](leftOut > 0 ? { ...fields, leftOut } : fields, message);
+  };
+  return shielded({ info: at('info'), warn: at('warn'), error: at('error') });
+}
 
 /** True of the 1st, 2nd, 4th, 8th… failure in a row, so that a long outage cannot flood the log. */
 export function isWorthLogging(failures: number): boolean {

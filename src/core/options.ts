@@ -139,6 +139,16 @@ export const oneOf = <const Choice extends string>(...choices: Choice[]): Rule<C
 export const callback = <Signature>(): Rule<Signature> =>
   rule('a function', (value) => typeof value === 'function');
 
+/** A function whose answer is needed at once. One declared `async` is refused before it is ever called. */
+export const syncCallback =
+  <Signature>(): Rule<Signature> =>
+  (value, label) => {
+    if (Object.prototype.toString.call(value) === '[object AsyncFunction]') {
+      throw new UsageError(`${label} cannot be an async function: its answer is needed at once.`);
+    }
+    return callback<Signature>()(value, label);
+  };
+
 /** An object that has all of these methods. */
 export const shaped = <Shape>(expected: string, ...methods: (keyof Shape)[]): Rule<Shape> =>
   rule(expected, (value) =>

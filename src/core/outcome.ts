@@ -1,5 +1,7 @@
-import { type Outcome, RejectedError, TrysailError } from './errors.js';
+import { type Outcome, Refusal, RejectedError, TrysailError, UsageError } from './errors.js';
 import { headerOf, statusOf } from './foreign-errors.js';
+import { restate } from './restate.js';
+import { isInstance } from './thrown.js';
 
 /** Says what an action's error means. `undefined` leaves the decision to the default. */
 export type Classify = (error: unknown) => Outcome | undefined;
@@ -20,7 +22,7 @@ const DEEPEST_CAUSE = 4;
 
 /** What is known about the call that threw this error. Anything unrecognised is `'unknown'`. */
 export function outcomeOf(error: unknown): Outcome {
-  if (error instanceof TrysailError) return error.outcome;
+  if (isInstance(error, TrysailError)) return error.outcome;
   const outcome = noted.get(error as object) ?? outcomeOfAnswer(error);
   return outcome ?? 'unknown';
 }
@@ -42,10 +44,21 @@ export function outcomeOfAction(error: unknown): Outcome {
  * connection, a failed DNS look-up, a 429 or a Trysail rejection then means that it did not run.
  */
 export const singleRequest: Classify = (error) => {
-  if (error instanceof TrysailError) return error.outcome;
+  if (isInstance(error, TrysailError)) return error.outcome;
   if (noted.get(error as object) === 'unknown') return 'unknown';
   return statusOf(error) === 429 || neverConnected(error, 0) ? 'not-run' : undefined;
 };
+
+/** Errors that users make too, and may keep in a constant to throw from any number of calls. */
+const REUSABLE = [Refusal, RejectedError, UsageError];
+
+/** The error to hand to a caller whose call ended so: `outcomeOf` then gives this outcome. */
+export function withOutcome(error: unknown, outcome: Outcome): unknown {
+  if (!REUSABLE.some((Class) => isInstance(error, Class))) noteOutcome(error, outcome);
+  else if ((error as TrysailError).outcome !== outcome)
+    return restate(error as TrysailError, outcome);
+  return error;
+}
 
 /**
  * Records a call's outcome for `outcomeOf`. One error can end many calls, as an abort reason does,
@@ -53,12 +66,10 @@ export const singleRequest: Classify = (error) => {
  */
 export function noteOutcome(error: unknown, outcome: Outcome): void {
   if (typeof error !== 'object' || error === null) return;
-  // A shed call's error says so already, and must stay cheap.
-  if (error instanceof RejectedError && outcome === 'not-run') return;
   const before = noted.get(error);
   if (before !== undefined && DOUBT[before] >= DOUBT[outcome]) return;
   noted.set(error, outcome);
-  if (error instanceof TrysailError) Reflect.set(error, 'outcome', outcome);
+  if (isInstance(error, TrysailError)) Reflect.set(error, 'outcome', outcome);
 }
 
 export function isOutcome(value: unknown): value is Outcome {

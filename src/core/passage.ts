@@ -2,7 +2,7 @@ import type { Call, RunOptions } from './call.js';
 import { CallHandle } from './call-handle.js';
 import type { CallScope, Next, Reply } from './contract.js';
 import { type Outcome, stackless, TrysailError } from './errors.js';
-import { noteOutcome, outcomeOf } from './outcome.js';
+import { outcomeOf, withOutcome } from './outcome.js';
 import { Scope, type Watcher } from './scope.js';
 
 /** The call that a policy written with `definePolicy` is given. */
@@ -64,10 +64,10 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
           this.unanswered--;
           resolve(value);
         },
-        fail: (error, outcome) => {
+        fail: (thrown, outcome) => {
           this.unanswered--;
+          const error = withOutcome(thrown, this.scope.run.outcomeAfter(outcome));
           (this.failures ??= new Map()).set(error, outcome);
-          noteOutcome(error, outcome);
           reject(error);
         },
         linger: (work) => this.reply.linger(work),

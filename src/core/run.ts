@@ -2,10 +2,11 @@ import type { Action, RunOptions, Settled } from './call.js';
 import { CallerLink } from './caller-link.js';
 import type { Clock } from './clock.js';
 import type { CallScope, Next, Reply } from './contract.js';
+import { isInDoubt } from './doubt.js';
 import { type Environment } from './environment.js';
 import type { Outcome } from './errors.js';
 import type { Logger } from './logger.js';
-import { noteOutcome } from './outcome.js';
+import { withOutcome } from './outcome.js';
 import { currentRequestDeadline } from './request-deadline.js';
 import { Scope } from './scope.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
@@ -16,12 +17,16 @@ export class Run implements Reply {
   attempts = 0;
   /** Whether some attempt may have had its effect. While set, any failure is `'unknown'`. */
   doubt = false;
+  /** How many attempts have been started and not yet answered for. */
+  running = 0;
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
   /** The abort reason that last caught an attempt still connecting. */
   cutWhileDialing: unknown = undefined;
   readonly request = currentRequestDeadline();
+  /** Whether this call is part of an operation that an earlier attempt may have carried out. */
+  private readonly repeats = isInDoubt() || this.request?.isRetry === true;
   private readonly scope: CallScope = new Scope(this.request?.scope, undefined, this);
   private link: CallerLink | undefined = undefined;
   private key: string | undefined = undefined;
@@ -68,11 +73,9 @@ export class Run implements Reply {
     return this.seenClock === clock ? this.seenAt : this.now(clock);
   }
 
-  /** The outcome of the whole call, given its last attempt's. `outcomeOf(error)` then agrees. */
-  conclude(error: unknown, last: Outcome): Outcome {
-    const outcome = this.doubt ? 'unknown' : last;
-    noteOutcome(error, outcome);
-    return outcome;
+  /** The outcome of the whole call, given its last attempt's. */
+  outcomeAfter(last: Outcome): Outcome {
+    return this.doubt || (this.repeats && last === 'not-run') ? 'unknown' : last;
   }
 
   succeed(value: unknown): void {
@@ -81,10 +84,11 @@ export class Run implements Reply {
     else this.settle({ ok: true, value, degraded: this.degraded });
   }
 
-  fail(error: unknown, last: Outcome): void {
-    if (awaitsVerdict(this.scope)) return verifyThen(this.scope, this, error, last);
+  fail(thrown: unknown, last: Outcome): void {
+    if (awaitsVerdict(this.scope)) return verifyThen(this.scope, this, thrown, last);
     this.link?.release();
-    const outcome = this.conclude(error, last);
+    const outcome = this.outcomeAfter(last);
+    const error = withOutcome(thrown, outcome);
     const { reject, attempts } = this;
     if (!reject) this.settle({ ok: false, error, outcome, attempts });
     else if (attempts > 0) reject(error);

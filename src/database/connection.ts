@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Client, QueryConfig, QueryResult as Reply } from 'pg';
 import { type Linked, LinkedList } from '../core/linked-list.js';
-import { messageOf } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
 
 export type { Reply };

@@ -2,7 +2,7 @@ import type { Pool } from 'pg';
 import type { Loop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
 import { UsageError } from '../core/errors.js';
-import { guard } from '../core/guard.js';
+import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
 import type { Connection, Reply } from './connection.js';
@@ -110,7 +110,7 @@ export class PooledDatabase implements Database {
 
   async transaction<Result>(work: Work<Result>, options?: TransactionOptions): Promise<Result> {
     const { result, hooks } = await this.transactionEndedBy(COMMIT, work, options);
-    for (const hook of hooks) guard(this.#settings.logger, 'afterCommit', hook);
+    for (const hook of hooks) notify(this.#settings.logger, 'afterCommit', hook);
     return result;
   }
 

@@ -1,5 +1,6 @@
 import { UsageError } from '../core/errors.js';
-import { messageOf, show } from '../core/show.js';
+import { show } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import type { Reply, Request } from './connection.js';
 import type { QueryResult, Sql } from './types.js';
 

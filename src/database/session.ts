@@ -1,5 +1,5 @@
 import { UsageError } from '../core/errors.js';
-import { messageOf } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import type { Connection, Reply, Request } from './connection.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Loop, startLoop } from '../background/loop.js';
 import { systemClock } from '../core/clock.js';
 import { type Environment } from '../core/environment.js';
-import { guard } from '../core/guard.js';
+import { notify } from '../core/guard.js';
 import { detached } from '../core/request-deadline.js';
 import { sleep } from '../core/scope.js';
 import type { Connection } from './connection.js';
@@ -75,7 +75,7 @@ export class WakeUps {
 
   private wake(key: string): void {
     for (const entry of this.listeners.get(key) ?? []) {
-      guard(this.environment.logger, 'database listener', entry);
+      notify(this.environment.logger, 'database listener', entry);
     }
   }
 

@@ -1,6 +1,7 @@
 import { type ErrorDetails, type Outcome, Refusal, TrysailError } from '../core/errors.js';
 import { statusOf } from '../core/foreign-errors.js';
-import { messageOf, show } from '../core/show.js';
+import { show } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 
 /** An error as the database keeps it: enough to act on, and no request, headers or stack. */
 export interface StoredError {

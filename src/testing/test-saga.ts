@@ -11,7 +11,8 @@ import {
   unchecked,
   withDefault,
 } from '../core/options.js';
-import { messageOf, show } from '../core/show.js';
+import { show } from '../core/show.js';
+import { messageOf } from '../core/thrown.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
 import {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { startLoop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError } from '../core/errors.js';
-import { guard } from '../core/guard.js';
+import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions } from '../database/begin.js';
 import type { PooledDatabase } from '../database/database.js';
@@ -104,7 +104,7 @@ function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
       prepared = true;
       const pending = await secondPhase.commit(id);
       report('committed', { id, duration: clock.now() - startedAt, pending });
-      for (const hook of hooks) guard(logger, 'afterCommit', hook);
+      for (const hook of hooks) notify(logger, 'afterCommit', hook);
       return result;
     } catch (error) {
       if (prepared && transientFailureOf(error) === 'commit-unknown')

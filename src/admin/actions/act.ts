@@ -1,5 +1,5 @@
 import { Refusal, UsageError } from '../../core/errors.js';
-import { guard } from '../../core/guard.js';
+import { notify } from '../../core/guard.js';
 import type { Logger } from '../../core/logger.js';
 import {
   callback,
@@ -113,7 +113,7 @@ export async function act(
       dryRun,
       onProgress(changed) {
         note(changed);
-        guard(place.logger, 'onProgress', () => onProgress?.({ changed, total: plan.matched }));
+        notify(place.logger, 'onProgress', () => onProgress?.({ changed, total: plan.matched }));
       },
     }),
   );

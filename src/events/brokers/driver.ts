@@ -4,7 +4,7 @@ import { TrysailError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
 import { callback, integer, positiveDuration, readOptions } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
-import { messageOf } from '../../core/show.js';
+import { messageOf } from '../../core/thrown.js';
 import { nameRule } from '../limits.js';
 import type {
   Broker,

@@ -1,6 +1,6 @@
 import type { Timer } from '../../core/clock.js';
 import { type Environment } from '../../core/environment.js';
-import { guard } from '../../core/guard.js';
+import { notify } from '../../core/guard.js';
 import type { Delivery, SubscribeOptions } from './broker.js';
 
 /** How a delivery ended. `'expired'` means that its `ackTimeout` passed first. */
@@ -106,7 +106,7 @@ export class Inbox {
       for (const held of batch.deliveries) held.end('expired');
     }, this.options.ackTimeout);
     this.counts.delivered += batch.deliveries.size;
-    guard(logger, 'onMessages', () => this.options.onMessages([...batch.deliveries]));
+    notify(logger, 'onMessages', () => this.options.onMessages([...batch.deliveries]));
   }
 
   private drop(batch: Batch, delivery: HeldDelivery): boolean {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { formatDuration } from '../../core/duration.js';
-import { messageOf } from '../../core/show.js';
+import { messageOf } from '../../core/thrown.js';
 import { timedOut, within } from '../../core/within.js';
 import { transientFailureOf } from '../../database/errors.js';
 import { READ_COMMITTED, storable } from '../../database/sql.js';

@@ -5,7 +5,7 @@ import type { Emitter } from '../../core/emitter.js';
 import { groupBy } from '../../core/group-by.js';
 import type { Logger } from '../../core/logger.js';
 import { isWorthLogging } from '../../core/logger.js';
-import { messageOf } from '../../core/show.js';
+import { messageOf } from '../../core/thrown.js';
 import type { Database } from '../../database/types.js';
 import type { Broker, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';

@@ -1,6 +1,6 @@
 import { errors } from 'undici';
 import { UsageError } from '../../core/errors.js';
-import { messageOf } from '../../core/show.js';
+import { messageOf } from '../../core/thrown.js';
 import { RequestError } from '../errors.js';
 
 /** undici's codes for a request that it will not write, such as one with a line break in a header. */

@@ -5,6 +5,7 @@ import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Outcome } from '../../core/errors.js';
 import { guard, isThenable } from '../../core/guard.js';
 import { callback, optional } from '../../core/options.js';
+import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
 
@@ -50,14 +51,15 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
   }
 
   /** For its frames: replies to a failure. */
-  cover(call: CallScope, reply: Reply, error: unknown, last: Outcome): void {
-    if (call.cause) return reply.fail(error, last);
-    const outcome = call.run.conclude(error, last);
+  cover(call: CallScope, reply: Reply, failure: unknown, last: Outcome): void {
+    if (call.cause) return reply.fail(failure, last);
+    const outcome = call.run.outcomeAfter(last);
+    const error = withOutcome(failure, outcome);
     const { whenError } = this.settings;
     const wanted = whenError
       ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome))
       : last !== 'refused';
-    if (!wanted) return reply.fail(error, last);
+    if (!wanted) return reply.fail(failure, last);
     this.fallbacks++;
     call.run.degraded = true;
     if (this.events.active) this.events.emit('fellBack', { policy: this.name, error, outcome });

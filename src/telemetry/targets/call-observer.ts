@@ -53,7 +53,7 @@ class CallFrame implements Reply {
     if (awaitsVerdict(call)) return verifyThen(call, this, error, last);
     this.end({
       ...observer.attributes,
-      'trysail.outcome': call.run.doubt ? 'unknown' : last,
+      'trysail.outcome': call.run.outcomeAfter(last),
       'error.type': observer.telemetry.labels.errorType(error),
     });
     this.reply.fail(error, last);

@@ -1,7 +1,7 @@
 import { readOptions } from '../../../core/options.js';
 import { loadPeer } from '../../../core/peer.js';
 import { detached } from '../../../core/request-deadline.js';
-import { messageOf } from '../../../core/show.js';
+import { messageOf } from '../../../core/thrown.js';
 import type { Broker, OutgoingMessage } from '../broker.js';
 import { createBroker, Link } from '../driver.js';
 import { messageRefused, unavailable } from '../errors.js';

@@ -2,7 +2,7 @@ import { unescape } from 'node:querystring';
 import { checkServerIdentity } from 'node:tls';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { loadPeer } from '../../../core/peer.js';
-import { messageOf } from '../../../core/show.js';
+import { messageOf } from '../../../core/thrown.js';
 import type { TlsOptions } from '../connection-options.js';
 import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';

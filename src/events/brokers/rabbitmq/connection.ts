@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { ChannelModel, ConfirmChannel, Options } from 'amqplib';
 import { loadPeer } from '../../../core/peer.js';
-import { messageOf } from '../../../core/show.js';
+import { messageOf } from '../../../core/thrown.js';
 import { unavailable } from '../errors.js';
 import type { RabbitmqSettings } from './options.js';
 
