@@ -3,6 +3,7 @@ import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError, TimeoutError, UsageError } from '../../core/errors.js';
 import { statusOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
+import type { Run } from '../../core/run.js';
 import type { Circuit } from './circuit.js';
 import type { Patience } from './patience.js';
 
@@ -10,6 +11,16 @@ import type { Patience } from './patience.js';
 interface Shared extends Environment {
   readonly circuit: Circuit;
   readonly patience: Patience;
+}
+
+/** The breaker that was open when a call's attempt came back through it. */
+const leftOpen = new WeakMap<Run, Shared>();
+
+/** For `retry`: the milliseconds for which a breaker is known to turn this call's next attempt away. */
+export function openAhead(run: Run): number {
+  const breaker = leftOpen.get(run);
+  if (breaker?.circuit.state !== 'open') return 0;
+  return breaker.circuit.isolated ? Infinity : breaker.circuit.retryAfter(breaker.clock.now());
 }
 
 /** Works out what one call says about the service's health. */
@@ -39,6 +50,7 @@ export class BreakerFrame implements Reply {
       if (blamed) circuit.failed(now);
       else circuit.inconclusive();
     }
+    if (circuit.state === 'open') leftOpen.set(this.call.run, this.breaker);
     this.reply.fail(error, outcome);
   }
 

@@ -5,9 +5,12 @@ import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError } from '../../core/errors.js';
 import { headerOf, retryAfterOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
-import type { Settings } from '../../core/options.js';
+import { flag, type Settings } from '../../core/options.js';
+import { isRetryPointless } from '../../core/retry-advice.js';
 import { sleep } from '../../core/scope.js';
+import { isInstance } from '../../core/thrown.js';
 import { afterVerdict, askVerify } from '../../core/verify.js';
+import { openAhead } from '../circuit-breaker/frame.js';
 import type { GiveUpReason, RetryEvents, retryRules } from './options.js';
 
 /** What the frames of one policy share. */
@@ -46,7 +49,7 @@ export class RetryFrame implements Reply {
       return reply.fail(error, outcome);
     }
     // "The breaker is open" alone would hide the failure that came before it.
-    if (error instanceof RejectedError && this.tries > 1 && this.lastError !== error) {
+    if (this.tries > 1 && this.lastError !== error && isFromPolicy(error)) {
       error.cause ??= this.lastError;
     }
     this.lastError = error;
@@ -73,7 +76,8 @@ export class RetryFrame implements Reply {
 
   private judgeResult(value: unknown): void {
     const { environment, settings } = this.policy;
-    const unwanted = guard(environment.logger, 'whenResult', () => settings.whenResult?.(value));
+    const { whenResult } = settings;
+    const unwanted = guard(environment.logger, 'whenResult', () => whenResult?.(value), flag);
     if (!unwanted) return this.reply.succeed(value);
     const reason = this.idempotent ? this.tryAgain(undefined, 0) : 'unsafe';
     if (reason === undefined) return;
@@ -101,11 +105,13 @@ export class RetryFrame implements Reply {
     const { environment, settings } = this.policy;
     const { whenError } = settings;
     const wanted = whenError
-      ? guard(environment.logger, 'whenError', () => whenError(error, outcome))
+      ? guard(environment.logger, 'whenError', () => whenError(error, outcome), flag)
       : outcome !== 'refused';
     if (!wanted) return 'not-retryable';
     if (!this.idempotent && (run.doubt || outcome === 'unknown')) return 'unsafe';
-    if ((error as { retryable?: unknown } | undefined)?.retryable === false) return 'not-retryable';
+    if (isRetryPointless(error)) return 'not-retryable';
+    const isOpen = isInstance(error, RejectedError) && error.code === 'CIRCUIT_OPEN';
+    if (isOpen && !settings.waitForBreaker) return 'circuit-open';
     return headerOf(error, 'x-should-retry') === 'false' ? 'retried-elsewhere' : undefined;
   }
 
@@ -113,11 +119,12 @@ export class RetryFrame implements Reply {
   private tryAgain(error: unknown, retryAfter: number): GiveUpReason | undefined {
     const { call, policy } = this;
     const { clock, logger } = policy.environment;
-    const { attempts, backoff, maxRetryAfter } = policy.settings;
+    const { attempts, backoff, maxRetryAfter, waitForBreaker } = policy.settings;
     if (call.run.request?.isRetry) return 'retried-elsewhere';
     if (this.tries >= attempts) return 'attempts';
     const delay = Math.max(retryAfter, guard(logger, 'random', () => backoff(this.tries)) ?? 0);
     if (retryAfter > maxRetryAfter || delay >= call.remaining()) return 'deadline';
+    if (!waitForBreaker && delay < openAhead(call.run)) return 'circuit-open';
     if (!policy.budget.spend(clock.now())) return 'budget';
 
     policy.counts.retries++;
@@ -138,4 +145,9 @@ export class RetryFrame implements Reply {
     if (request && spent && reason !== 'not-retryable') request.retriesSpent = true;
     policy.events.emit('gaveUp', { policy: policy.name, attempts: this.tries, reason, error });
   }
+}
+
+/** A policy makes a new rejection for each call. One of the user's own may be shared, and is left alone. */
+function isFromPolicy(error: unknown): error is RejectedError {
+  return isInstance(error, RejectedError) && error.policy !== undefined;
 }

@@ -4,11 +4,12 @@ import type { PolicyOptions } from '../../core/configured-policy.js';
 import type { Duration } from '../../core/duration.js';
 import type { Outcome } from '../../core/errors.js';
 import {
-  callback,
   countOrInfinity,
   duration,
+  flag,
   optional,
   rule,
+  syncCallback,
   withDefault,
 } from '../../core/options.js';
 import type { PolicyStats } from '../../core/policy.js';
@@ -22,6 +23,8 @@ export interface RetryOptions<Result = unknown> extends PolicyOptions {
   backoff?: BackoffOptions;
   /** A failure that asks for a longer wait than this is not retried. Default: `'1m'`. */
   maxRetryAfter?: Duration;
+  /** Whether to wait until an open breaker lets calls through, and not fail at once. Default: false. */
+  waitForBreaker?: boolean;
   /** Which errors are worth retrying; it cannot allow an unsafe retry. Default: all but refusals. */
   whenError?: (error: unknown, outcome: Outcome) => boolean;
   /** Which results to retry, for idempotent calls only. The last one is returned as it is. */
@@ -38,6 +41,8 @@ export type GiveUpReason =
   | 'not-retryable'
   /** The other side said not to, or the request being handled is itself a retry. */
   | 'retried-elsewhere'
+  /** A breaker is open, and would turn the next attempt away. */
+  | 'circuit-open'
   | 'attempts'
   | 'budget'
   /** The wait would pass the deadline or `maxRetryAfter`. */
@@ -66,7 +71,8 @@ export const retryRules = {
   attempts: withDefault(countOrInfinity, 3),
   backoff: backoffRule(),
   maxRetryAfter: withDefault(duration, '1m'),
-  whenError: optional(callback<(error: unknown, outcome: Outcome) => boolean>()),
-  whenResult: optional(callback<(result: unknown) => boolean>()),
+  waitForBreaker: withDefault(flag, false),
+  whenError: optional(syncCallback<(error: unknown, outcome: Outcome) => boolean>()),
+  whenResult: optional(syncCallback<(result: unknown) => boolean>()),
   budget: budgetRule(0.2, 10),
 };

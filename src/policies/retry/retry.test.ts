@@ -52,7 +52,7 @@ test('a refusal is retried only if whenError says so, which never allows an unsa
 test("an outer retry does not take an inner one's clean last failure as clean", async () => {
   const { clock, policy, finish } = setUp({ idempotent: false });
   const inner = pipeline(
-    retry({ idempotent: true, attempts: 2, clock }),
+    retry({ idempotent: true, attempts: 2, waitForBreaker: true, clock }),
     circuitBreaker({ consecutiveFailures: 1, openFor: '2m', clock }),
   );
   const error = new Error('reset');
