@@ -1,8 +1,9 @@
 import type { Socket } from 'node:net';
-import type { Client, QueryConfig, QueryResult as Reply } from 'pg';
+import type { Client, CustomTypesConfig, QueryConfig, QueryResult as Reply } from 'pg';
 import { type Linked, LinkedList } from '../core/linked-list.js';
 import { messageOf } from '../core/thrown.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
+import { isOwn, ownParsers, withTextRows } from './parsers.js';
 
 export type { Reply };
 
@@ -23,6 +24,7 @@ interface Pending extends Linked<Pending> {
 /** What `pg` keeps on a client but leaves out of its types. */
 export type RawClient = Client & {
   pipeline?: boolean;
+  binary?: boolean;
   processID: number;
   secretKey: number;
   ref(): void;
@@ -69,11 +71,13 @@ export class Connection {
   private corked = false;
   /** Ends each statement's name, so that changing it has them all prepared again. */
   private edition = '';
+  private readonly ownParsers: CustomTypesConfig;
 
   constructor(
     readonly client: RawClient,
     private readonly onLost: (error: DatabaseError) => void,
   ) {
+    this.ownParsers = ownParsers(client);
     client.on('error', (error) => this.lose(error));
   }
 
@@ -145,11 +149,15 @@ export class Connection {
     // `pg` copies a config object slowly, by its descriptors, so the common cases pass text and fill in the query.
     const { Query } = this.client.constructor as unknown as QueryMaker;
     const query = new Query(text, values, (error, reply) => this.settle(pending, error, reply));
-    this.client.query(
-      rowMode || types
-        ? new Query({ text, values, name, rowMode, types }, undefined, query.callback)
-        : Object.assign(query, { name }),
-    );
+    query.name = name;
+    if (rowMode || types) {
+      this.client.query(
+        new Query({ text, values, name, rowMode, types }, undefined, query.callback),
+      );
+    } else if (isOwn(text)) {
+      query._result._types = this.ownParsers;
+      withTextRows(this.client, () => this.client.query(query));
+    } else this.client.query(query);
   }
 
   /** Everything sent in one turn shares a write, which saves a system call for each statement. */
@@ -195,7 +203,7 @@ interface QueryMaker {
     config: string | object,
     values: unknown[] | undefined,
     callback: Callback,
-  ) => { submit(): void; callback: Callback };
+  ) => { submit(): void; callback: Callback; name: unknown; _result: { _types: unknown } };
 }
 
 /** A prepared statement would fail for ever once its table gains a column, or it is deallocated. */

@@ -8,7 +8,7 @@ import { readTransactionOptions, type TransactionSettings } from './begin.js';
 import type { Connection, Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
 import { startVacuum } from './embedded/vacuum.js';
-import { DatabaseError, sqlStateOf, transientFailureOf } from './errors.js';
+import { DatabaseError, sqlStateOf } from './errors.js';
 import { Handover } from './handover.js';
 import { Migrator } from './migrator.js';
 import { expirePlans } from './plans.js';
@@ -135,20 +135,13 @@ export class PooledDatabase implements Database {
       host: this.#host,
       clock: this.#settings.clock,
       behind: inherited?.committing,
+      counts: this.#counts,
       release: () => connections.release(connection),
       handOver: (follower, committing) =>
         this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
       discard: (reason) => connections.discard(connection, reason),
     };
-    try {
-      const committed = await runTransaction(plan, this.#reentry?.around(work) ?? work);
-      this.#counts.commits++;
-      return committed;
-    } catch (error) {
-      if (transientFailureOf(error) === 'commit-unknown') this.#counts.unknownCommits++;
-      else this.#counts.rollbacks++;
-      throw error;
-    }
+    return await runTransaction(plan, this.#reentry?.around(work) ?? work);
   }
 
   /** The same server through a second pool, for work that this one's users may all be waiting for. */

@@ -1,6 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import { show } from '../core/show.js';
 import { DatabaseError } from './errors.js';
+import { own } from './parsers.js';
 import type { Queryable, Schema } from './types.js';
 
 /** One lock for every feature, as they share the schema. The number spells "trysail". */
@@ -16,11 +17,11 @@ const CREATE_HISTORY = `create table if not exists trysail.migration (
 )`;
 
 // Asking the catalogs raises no error, which would fail the caller's transaction.
-const FIND_HISTORY = `
+const FIND_HISTORY = own(`
   select c.oid is not null as has_history
   from pg_catalog.pg_namespace n
   left join pg_catalog.pg_class c on c.relnamespace = n.oid and c.relname = 'migration'
-  where n.nspname = 'trysail'`;
+  where n.nspname = 'trysail'`);
 
 const READ_VERSION = `
   select coalesce(max(version), 0) as version from trysail.migration where feature = $1`;

@@ -15,6 +15,7 @@ import {
 import { show } from '../core/show.js';
 import { type Driver, PooledDatabase } from './database.js';
 import { embeddedDriver } from './embedded/driver.js';
+import { own } from './parsers.js';
 import { loadPg } from './pg.js';
 import type { Database } from './types.js';
 
@@ -118,7 +119,7 @@ async function urlDriver(url: string, max: number, connectTimeout: number): Prom
 }
 
 async function checkServer(db: Database): Promise<void> {
-  const { rows } = await db.query('show server_version_num');
+  const { rows } = await db.query(own('show server_version_num'));
   const major = Math.floor(Number(rows[0]?.server_version_num) / 10_000);
   if (major >= OLDEST_SERVER) return;
   throw new UsageError(

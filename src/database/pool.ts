@@ -7,6 +7,7 @@ import { within } from '../core/within.js';
 import { cancelStatement } from './cancel.js';
 import { Connection, type RawClient, unavailable } from './connection.js';
 import { DatabaseError } from './errors.js';
+import { own } from './parsers.js';
 import { Turnstile } from './turnstile.js';
 import { startWatchdog } from './watchdog.js';
 
@@ -19,7 +20,9 @@ export interface PoolSettings {
   logger: Logger;
 }
 
-const INTRODUCE = `select pg_backend_pid() as pid, current_setting('transaction_read_only') as read_only`;
+const INTRODUCE = own(
+  `select pg_backend_pid() as pid, current_setting('transaction_read_only') as read_only`,
+);
 
 const ignore = (): void => {};
 

@@ -7,6 +7,7 @@ import { beginSql, type TransactionSettings } from './begin.js';
 import type { Connection } from './connection.js';
 import { type Ending, Session, savepointLeftOpen } from './session.js';
 import { type Host, TransactionView, type Work } from './transaction.js';
+import type { DatabaseStats } from './types.js';
 
 /** A transaction to run, and how to give its connection back. Exactly one of the three ways is used. */
 export interface Plan {
@@ -17,6 +18,8 @@ export interface Plan {
   clock: Clock;
   /** The COMMIT of the transaction before, if that is still in progress on the connection. */
   behind: Promise<unknown> | undefined;
+  /** Counts how it ends. */
+  counts: Pick<DatabaseStats, 'commits' | 'rollbacks' | 'unknownCommits'>;
   release(): void;
   /** Returns whether `follower` took the connection. */
   handOver(follower: () => void, committing: Promise<unknown>): boolean;
@@ -28,7 +31,7 @@ export interface Committed<Result> {
   hooks: readonly (() => unknown)[];
 }
 
-const ROLLBACK_PATIENCE = 1000;
+const ROLLBACK_TIMEOUT = 1000;
 
 /** Takes a transaction from BEGIN to its end. */
 export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<Committed<Result>> {
@@ -53,23 +56,28 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
       return true;
     }
 
+    function fail(error: unknown): void {
+      plan.counts[session.hasMet('commit-unknown') ? 'unknownCommits' : 'rollbacks']++;
+      reject(error);
+    }
+
     function abort(reason: unknown): void {
       if (!end()) return;
       plan.discard(reason ?? aborted());
-      reject(reason);
+      fail(reason);
     }
 
     async function rollBack(error: unknown): Promise<void> {
       // A statement still running could hold up the rollback for as long as it likes.
-      const impatience = plan.clock.setTimer(() => giveBack(error), ROLLBACK_PATIENCE);
+      const limit = plan.clock.setTimer(() => giveBack(error), ROLLBACK_TIMEOUT);
       let returned = false;
       function giveBack(failure?: unknown): void {
         if (returned) return;
         returned = true;
-        impatience.cancel();
+        limit.cancel();
         if (connection.busy || failure !== undefined) plan.discard(failure ?? aborted());
         else plan.release();
-        reject(error);
+        fail(error);
       }
       await connection.send({ text: 'rollback' }).then(() => giveBack(), giveBack);
     }
@@ -89,9 +97,10 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
       const handedOver = session.follower && plan.handOver(session.follower, committing);
       try {
         await committing;
+        plan.counts.commits++;
         resolve({ result, hooks: session.hooks });
       } catch (error) {
-        reject(error);
+        fail(error);
       }
       if (!handedOver) plan.release();
     }

@@ -1,7 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import { messageOf } from '../core/thrown.js';
 import type { Connection, Reply, Request } from './connection.js';
-import { DatabaseError, sqlStateOf } from './errors.js';
+import { DatabaseError, sqlStateOf, type TransientFailure, transientFailureOf } from './errors.js';
 
 const IN_FAILED_TRANSACTION = '25P02';
 
@@ -28,6 +28,8 @@ export class Session {
   private failure: { error: unknown; heard: boolean } | undefined;
   private last: Promise<unknown> | undefined;
   private unanswered = 0;
+  /** The transient failures of its own statements. */
+  private met: Set<TransientFailure | undefined> | undefined;
 
   constructor(
     readonly connection: Connection,
@@ -37,6 +39,12 @@ export class Session {
   /** Whether all that was sent has been answered, and the transaction has not failed. */
   get isSound(): boolean {
     return this.unanswered === 0 && this.failure === undefined;
+  }
+
+  /** Whether one of its own statements, or its connection, has failed in this way. */
+  hasMet(failure: TransientFailure): boolean {
+    const { broken } = this.connection;
+    return this.met?.has(failure) === true || failure === transientFailureOf(broken);
   }
 
   /** Sends a statement for a caller who waits for its reply. */
@@ -75,9 +83,9 @@ export class Session {
     try {
       reply = await connection.send({ text: ending.sql });
     } catch (error) {
-      if (sqlStateOf(error)) throw error;
+      if (sqlStateOf(error)) throw this.note(error);
       if (sqlStateOf(this.failure?.error)) throw this.explainFailure();
-      throw commitUnknown(error);
+      throw this.note(commitUnknown(error));
     }
     // A failed transaction answers COMMIT without an error, but with the tag ROLLBACK.
     if (reply.command !== ending.tag) throw this.explainFailure();
@@ -95,6 +103,11 @@ export class Session {
     this.unanswered--;
     if (this.failure && sqlStateOf(error) === IN_FAILED_TRANSACTION) return this.explainFailure();
     this.failure ??= { error, heard };
+    return this.note(error);
+  }
+
+  private note(error: unknown): unknown {
+    (this.met ??= new Set()).add(transientFailureOf(error));
     return error;
   }
 

@@ -1,6 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import type { Reply, Request } from './connection.js';
 import { controlOf } from './control.js';
+import { type TransientFailure, transientFailureOf } from './errors.js';
 import { type Encode, toRequest, toResult } from './request.js';
 import { type Session, savepointLeftOpen } from './session.js';
 import type { Database, QueryResult, Schema, Sql, Transaction } from './types.js';
@@ -42,6 +43,11 @@ export class TransactionView implements Transaction {
   /** Whether a call given to `track` is still going. */
   get hasUnfinished(): boolean {
     return Boolean(this.#unfinished?.size);
+  }
+
+  /** Whether the transaction itself has failed in this way. It may be asked after the end. */
+  hasMet(failure: TransientFailure): boolean {
+    return this.#session.hasMet(failure);
   }
 
   /** Has `finishAll` wait for this call. Returns the promise to give its caller. */
@@ -184,6 +190,19 @@ export class TransactionView implements Transaction {
       { code: 'TRANSACTION_ENDED', cause: this.#session.connection.broken },
     );
   }
+}
+
+/**
+ * `transientFailureOf`, for an error that ended the transaction of `tx` (`undefined` if its function
+ * was never called). What its function brought from another database or transaction is the work's
+ * own failure, and says nothing of this transaction's fate.
+ */
+export function transientFailureIn(
+  tx: Transaction | undefined,
+  error: unknown,
+): TransientFailure | undefined {
+  const failure = transientFailureOf(error);
+  return failure && tx instanceof TransactionView && !tx.hasMet(failure) ? undefined : failure;
 }
 
 function overlapping(): UsageError {

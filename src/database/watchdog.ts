@@ -3,6 +3,7 @@ import type { Clock } from '../core/clock.js';
 import type { Logger } from '../core/logger.js';
 import type { Connection } from './connection.js';
 import { sqlStateOf } from './errors.js';
+import { own } from './parsers.js';
 
 export interface WatchdogOptions {
   /** The connections in use. */
@@ -15,9 +16,9 @@ export interface WatchdogOptions {
 }
 
 /** A process that is idle, or waits on its socket, while we wait on it, has lost its way to us. */
-const WORKING_BACKENDS = `
+const WORKING_BACKENDS = own(`
   select pid from pg_stat_activity
-  where pid = any($1::int[]) and wait_event_type is distinct from 'Client'`;
+  where pid = any($1::int[]) and wait_event_type is distinct from 'Client'`);
 
 /**
  * Bounds waits on a server that has hung or vanished. A time limit would also cut slow queries, so

@@ -1,6 +1,7 @@
 import { UsageError } from '../core/errors.js';
 import type { PooledDatabase } from '../database/database.js';
 import { sqlStateOf } from '../database/errors.js';
+import { own } from '../database/parsers.js';
 import type { Committed } from '../database/run-transaction.js';
 import { milliseconds } from '../database/sql.js';
 import type { Work } from '../database/transaction.js';
@@ -10,12 +11,12 @@ import type { Decision } from './types.js';
 const NO_SUCH_TRANSACTION = '42704';
 
 // The view covers the whole server, but a transaction can be finished only from its own database.
-const PREPARED = `
+const PREPARED = own(`
   select split_part(gid, ':', 3) as id,
          ${milliseconds('clock_timestamp() - prepared')} as age
   from pg_prepared_xacts
   where database = current_database()
-    and gid ~ ('^trysail:' || $1 || ':[0-9a-f-]{36}:' || $2 || '$')`;
+    and gid ~ ('^trysail:' || $1 || ':[0-9a-f-]{36}:' || $2 || '$')`);
 
 /** One database's side of the protocol. */
 export class Participant {
@@ -28,7 +29,7 @@ export class Participant {
   ) {}
 
   async checkServer(): Promise<void> {
-    const { rows } = await this.control.query('show max_prepared_transactions');
+    const { rows } = await this.control.query(own('show max_prepared_transactions'));
     if (Number(rows[0]?.max_prepared_transactions) > 0) return;
     throw new UsageError(
       `The server of participant "${this.name}" has max_prepared_transactions = 0, PostgreSQL's default, which turns two-phase commit off. Set it to at least max_connections, and restart the server.`,
