@@ -96,5 +96,8 @@ const tables = `
   create index plain_keys_age on trysail.plain_keys (group_id, used_at);
 `;
 
+// A published table refuses deletes unless it has a replica identity. The others have primary keys.
+const nudgeIdentity = 'alter table trysail.key_nudges replica identity full';
+
 /** The tables of consumers, for migrating ahead of a deploy. */
-export const consumerSchema: Schema = defineSchema('consumer', [tables]);
+export const consumerSchema: Schema = defineSchema('consumer', [tables, nudgeIdentity]);
