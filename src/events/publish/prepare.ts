@@ -4,6 +4,8 @@ import { readJson, writeJson } from '../../core/json.js';
 import { refuseUnknown } from '../../core/options.js';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
+import { withoutStripped } from '../../core/stripped.js';
+import { validate } from '../../core/validate.js';
 import { isTraceparent, isTracestate } from '../envelope/format.js';
 import { keyProblem, MAX_DATA_BYTES, MAX_DEPTH, nestsTooDeep } from '../limits.js';
 import type { NewEvent, StreamDefinition } from '../types.js';
@@ -38,23 +40,24 @@ export async function prepare(stream: StreamDefinition, event: NewEvent): Promis
     const known = Object.keys(stream.types).join(', ');
     throw refusal('UNKNOWN_EVENT_TYPE', `it has no type ${show(type)}. Its types are: ${known}`);
   }
-  const json = writeJson(data, `The data of ${stream.name}.${type}`, MAX_DATA_BYTES) ?? null;
+  const given = writeJson(data, `The data of ${stream.name}.${type}`, MAX_DATA_BYTES) ?? null;
   // Consumers check what arrives, so that is what is checked here: a Date arrives as text.
-  const arriving = readJson(json);
+  const arriving = readJson(given);
   if (nestsTooDeep(arriving))
     throw refusal('NOT_JSON', `the data nests deeper than ${MAX_DEPTH} levels`);
 
   const traced: PublishingMessage = { stream: stream.name, key, type, id: randomUUID() };
   if (publishing.hasSubscribers) publishing.publish(traced);
 
-  const { issues } = await schema['~standard'].validate(arriving);
-  if (issues) {
-    const complaints = describeIssues(issues);
+  const checked = await validate(schema, arriving);
+  if (checked.issues) {
+    const complaints = describeIssues(checked.issues);
     throw refusal(
       'INVALID_PAYLOAD',
       `as JSON, the data of ${type} fails its schema (${complaints})`,
     );
   }
+  const json = await withoutStripped(schema, given, checked.value);
   const traceparent = isTraceparent(traced.traceparent) ? traced.traceparent : null;
   const tracestate = traceparent && isTracestate(traced.tracestate) ? traced.tracestate : null;
   return { id: traced.id, key, type, json, traceparent, tracestate };
