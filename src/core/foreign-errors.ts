@@ -1,35 +1,107 @@
+import { type Meaning, meaningOf } from './answer.js';
+import { TrysailError } from './errors.js';
+import { readAws } from './foreign/aws.js';
+import { readAxios } from './foreign/axios.js';
+import { readConnect } from './foreign/connect.js';
+import { readResponse } from './foreign/fetch.js';
+import { readGot } from './foreign/got.js';
+import { readGrpc } from './foreign/grpc.js';
+import { readKy } from './foreign/ky.js';
+import { readOpenAi } from './foreign/openai.js';
+import { headerIn, type Reader, type Report } from './foreign/report.js';
+import { readSlack } from './foreign/slack.js';
+import { readStated, requestOf } from './foreign/stated.js';
+import { readStripe } from './foreign/stripe.js';
+import { readTwilio } from './foreign/twilio.js';
 import { parseRetryAfter } from './retry-after.js';
+import { fieldOf, isInstance } from './thrown.js';
 
-/** Where our client, axios, got, ky and Stripe put the facts of a failed request. */
-interface ErrorShape {
-  status?: unknown;
-  statusCode?: unknown;
-  headers?: unknown;
-  response?: ErrorShape | null;
-  retryAfter?: unknown;
+/** The first to recognise an error reads it. To add one, add a client to `test/seams/outcomes` too. */
+const CLIENTS: readonly Reader[] = [
+  readAxios,
+  readGot,
+  readKy,
+  readStripe,
+  readOpenAi,
+  readAws,
+  readTwilio,
+  readSlack,
+  readGrpc,
+  readConnect,
+  readResponse,
+];
+const READERS = [...CLIENTS, readStated];
+/** How much of a body is searched for an error code. */
+const MOST_TEXT = 16_384;
+
+/** What an error tells of the call that it ended, if anything. Like all that follow, it never throws. */
+export function reportOf(error: unknown): Report | undefined {
+  // Rejections come by the thousand under overload, and have nothing to read.
+  if (isInstance(error, TrysailError))
+    return 'status' in error ? read(error, [readStated]) : undefined;
+  return read(error, READERS);
 }
 
-/** The HTTP status that an error carries, if any. */
+/** Whether an error reports a call to another service, and was not made to be answered with. */
+export function isFromClient(error: unknown): boolean {
+  if (read(error, CLIENTS) !== undefined) return true;
+  return (
+    statusOf(error) !== undefined &&
+    (isInstance(error, TrysailError) || requestOf(error) !== undefined)
+  );
+}
+
+/** The HTTP status that an error carries, or that stands for its gRPC or Slack code. */
 export function statusOf(error: unknown): number | undefined {
-  const shape = error as ErrorShape | null | undefined;
-  const status =
-    shape?.response?.status ?? shape?.response?.statusCode ?? shape?.status ?? shape?.statusCode;
+  const status = reportOf(error)?.status;
   return typeof status === 'number' ? status : undefined;
 }
 
 /** A response header that an error carries, if any. `name` is in lower case. */
 export function headerOf(error: unknown, name: string): string | undefined {
-  const shape = error as ErrorShape | null | undefined;
-  const headers = (shape?.response?.headers ?? shape?.headers) as
-    | { get?: (name: string) => unknown; [name: string]: unknown }
-    | undefined;
-  const value = typeof headers?.get === 'function' ? headers.get(name) : headers?.[name];
-  return typeof value === 'string' ? value : undefined;
+  return headerIn(reportOf(error)?.headers ?? fieldOf(error, 'headers'), name);
 }
 
-/** The milliseconds that an error asks its caller to wait, by `retryAfter` or by header. */
+/** The milliseconds that an error asks its caller to wait. */
 export function retryAfterOf(error: unknown, wallTime: number): number | undefined {
-  const stated = (error as ErrorShape | null | undefined)?.retryAfter;
+  const stated = reportOf(error)?.retryAfter ?? fieldOf(error, 'retryAfter');
   if (typeof stated === 'number' && stated >= 0) return stated;
-  return parseRetryAfter(headerOf(error, 'retry-after'), wallTime, headerOf(error, 'date'));
+  const written = headerOf(error, 'retry-after');
+  return written === undefined
+    ? undefined
+    : parseRetryAfter(written, wallTime, headerOf(error, 'date'));
+}
+
+/** What the answer in an error means, if it holds one. */
+export function answerIn(error: unknown): Meaning | undefined {
+  const report = reportOf(error);
+  if (typeof report?.status !== 'number') return undefined;
+  return meaningOf({
+    ...report,
+    status: report.status,
+    header: (name) => headerIn(report.headers, name),
+    text: () => startOf(report.body),
+  });
+}
+
+function read(error: unknown, readers: readonly Reader[]): Report | undefined {
+  if (typeof error !== 'object' || error === null) return undefined;
+  try {
+    for (const reader of readers) {
+      const report = reader(error);
+      if (report) return report;
+    }
+  } catch {
+    // An error that cannot be read is evidence of nothing.
+  }
+  return undefined;
+}
+
+function startOf(body: unknown): string {
+  try {
+    if (body instanceof Uint8Array) return new TextDecoder().decode(body.subarray(0, MOST_TEXT));
+    return (typeof body === 'string' ? body : (JSON.stringify(body) ?? '')).slice(0, MOST_TEXT);
+  } catch {
+    return '';
+  }
 }

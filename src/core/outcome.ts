@@ -1,37 +1,23 @@
 import { type Outcome, Refusal, RejectedError, TrysailError, UsageError } from './errors.js';
-import { headerOf, statusOf } from './foreign-errors.js';
+import { neverConnected } from './foreign/net.js';
+import { answerIn, reportOf } from './foreign-errors.js';
 import { restate } from './restate.js';
-import { isInstance } from './thrown.js';
+import { causesOf, fieldOf, isInstance } from './thrown.js';
+
+export { outcomeOfStatus } from './answer.js';
 
 /** Says what an action's error means. `undefined` leaves the decision to the default. */
 export type Classify = (error: unknown) => Outcome | undefined;
 
 /** Users' errors come back untouched, so their outcomes are kept beside them. */
 const noted = new WeakMap<object, Outcome>();
+const noneRan = new WeakSet<object>();
 
 const DOUBT: Record<Outcome, number> = { 'not-run': 0, refused: 1, unknown: 2 };
 
-/** Failures to find or reach the server, which come before any byte of the request is sent. */
-const NEVER_CONNECTED = new Set<unknown>([
-  'ECONNREFUSED',
-  'ENOTFOUND',
-  'EAI_AGAIN',
-  'UND_ERR_CONNECT_TIMEOUT',
-]);
-const DEEPEST_CAUSE = 4;
-
 /** What is known about the call that threw this error. Anything unrecognised is `'unknown'`. */
 export function outcomeOf(error: unknown): Outcome {
-  if (isInstance(error, TrysailError)) return error.outcome;
-  const outcome = noted.get(error as object) ?? outcomeOfAnswer(error);
-  return outcome ?? 'unknown';
-}
-
-/** What an HTTP error status means for one request, before any header is considered. */
-export function outcomeOfStatus(status: number): Outcome {
-  if (status === 429) return 'not-run';
-  // 408 and 499 report a request that was cut short, not one that was turned down.
-  return status >= 400 && status < 500 && status !== 408 && status !== 499 ? 'refused' : 'unknown';
+  return recorded(error) ?? outcomeOfForeign(error);
 }
 
 /** The default meaning of an action's error: never `'not-run'`, as it may have done something first. */
@@ -41,13 +27,19 @@ export function outcomeOfAction(error: unknown): Outcome {
 
 /**
  * A `classify` for an action that makes exactly one request and does nothing else: a refused
- * connection, a failed DNS look-up, a 429 or a Trysail rejection then means that it did not run.
+ * connection, a failed DNS look-up, a 429 or a Trysail rejection then means that it did not run,
+ * unless the error comes from a client that may have sent another request first.
  */
 export const singleRequest: Classify = (error) => {
   if (isInstance(error, TrysailError)) return error.outcome;
   if (noted.get(error as object) === 'unknown') return 'unknown';
-  return statusOf(error) === 429 || neverConnected(error, 0) ? 'not-run' : undefined;
+  return didNotRun(error) ? 'not-run' : undefined;
 };
+
+/** `client.fetch` calls this with a failure if it saw every request of an SDK's call, and none ran. */
+export function noteNoneRan(error: object): void {
+  noneRan.add(error);
+}
 
 /** Errors that users make too, and may keep in a constant to throw from any number of calls. */
 const REUSABLE = [Refusal, RejectedError, UsageError];
@@ -76,23 +68,31 @@ export function isOutcome(value: unknown): value is Outcome {
   return typeof value === 'string' && Object.hasOwn(DOUBT, value);
 }
 
-function outcomeOfAnswer(error: unknown): Outcome | undefined {
-  const status = statusOf(error);
-  if (status === undefined || outcomeOfStatus(status) !== 'refused') return undefined;
-  return status === 409 && isKeyInFlight(error) ? undefined : 'refused';
+function recorded(error: unknown): Outcome | undefined {
+  return isInstance(error, TrysailError) ? error.outcome : noted.get(error as object);
 }
 
-/** A 409 that invites another try is about a first run still in progress, not a "no". */
-function isKeyInFlight(error: unknown): boolean {
-  return (
-    (error as { code?: unknown }).code === 'idempotency_key_in_use' ||
-    headerOf(error, 'retry-after') !== undefined ||
-    headerOf(error, 'stripe-should-retry') === 'true'
-  );
+function outcomeOfForeign(error: unknown): Outcome {
+  if (answerIn(error)?.outcome === 'refused') return 'refused';
+  return wrapsNoneRan(error) ? 'not-run' : 'unknown';
 }
 
-function neverConnected(error: unknown, depth: number): boolean {
-  if (typeof error !== 'object' || error === null || depth > DEEPEST_CAUSE) return false;
-  const { code, cause } = error as { code?: unknown; cause?: unknown };
-  return NEVER_CONNECTED.has(code) || neverConnected(cause, depth + 1);
+function wrapsNoneRan(error: unknown): boolean {
+  const report = reportOf(error);
+  const cause = report && (report.cause ?? fieldOf(error, 'cause'));
+  return noneRan.has(cause as object) && recorded(cause) === 'not-run';
+}
+
+/** Looks through wrappers for the evidence. The outermost error that knows anything decides. */
+function didNotRun(error: unknown): boolean {
+  const chain = [...causesOf(error), ...causesOf(reportOf(error)?.cause)];
+  for (const link of chain) {
+    if (isInstance(link, TrysailError)) return link.outcome === 'not-run';
+    if (noted.get(link as object) === 'unknown') return false;
+    const answer = answerIn(link);
+    if (answer) return answer.outcome === 'not-run';
+    if ((reportOf(link)?.earlier ?? 'none') !== 'none') return wrapsNoneRan(link);
+    if (neverConnected(link)) return true;
+  }
+  return false;
 }

@@ -1,12 +1,38 @@
-import { headerOf } from './foreign-errors.js';
+import { answerIn, headerOf } from './foreign-errors.js';
 import { fieldOf } from './thrown.js';
+
+const spentBodies = new WeakSet<object>();
+const localFailures = new WeakSet<object>();
 
 /**
  * Whether the same call would only fail in the same way, however long it waited. The outcome may
  * still be unknown, as it is for an idempotency key in doubt.
  */
 export function isRetryPointless(error: unknown): boolean {
-  return (
-    fieldOf(error, 'retryable') === false || headerOf(error, 'stripe-should-retry') === 'false'
+  if (fieldOf(error, 'retryable') === false && !spentBodies.has(error as object)) return true;
+  return answerIn(error)?.pointless === true;
+}
+
+/** Whether the service asks not to be called again for now, as when it has spent its own retries. */
+export function asksForNoRetry(error: unknown): boolean {
+  return ['x-should-retry', 'stripe-should-retry'].some(
+    (name) => headerOf(error, name) === 'false',
   );
+}
+
+/** Whether an error is no sign of a failing service: a rate limit, a key in flight, a fault of our own. */
+export function isBlameless(error: unknown): boolean {
+  return localFailures.has(error as object) || answerIn(error)?.healthy === true;
+}
+
+/** Ends a call's retries because its stream is used up. A new call, with a new stream, may succeed. */
+export function noteSpentBody(error: { retryable: boolean }): void {
+  if (error.retryable) spentBodies.add(error);
+  error.retryable = false;
+}
+
+/** Records that an error began in this process, though the request had started. */
+export function noteLocal<Failure extends object>(error: Failure): Failure {
+  localFailures.add(error);
+  return error;
 }

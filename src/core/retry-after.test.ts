@@ -5,6 +5,7 @@ import { parseRetryAfter } from './retry-after.js';
 const now = Date.UTC(2027, 0, 2, 8, 0, 0);
 
 test.for([
+  ['1.2', 1200],
   ['120', 120_000],
   [' 0 ', 0],
   ['Sat, 02 Jan 2027 08:00:30 GMT', 30_000],
@@ -15,7 +16,7 @@ test.for([
   expect(parseRetryAfter(value, now)).toBe(wait);
 });
 
-test.for(['', '-1', '1.5', '1e3', 'soon', '2027-01-02', 'Sat, 31 Feb 2027 08:00:30 GMT', '5, 6'])(
+test.for(['', '-1', '1.', '1e3', 'soon', '2027-01-02', 'Sat, 31 Feb 2027 08:00:30 GMT', '5, 6'])(
   '%j is ignored',
   (value) => {
     expect(parseRetryAfter(value, now)).toBeUndefined();

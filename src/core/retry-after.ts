@@ -2,7 +2,7 @@ const MONTHS = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 const MONTH = '(?<month>Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)';
 const TIME = String.raw`(?<hour>[01]\d|2[0-3]):(?<minute>[0-5]\d):(?<second>[0-5]\d|60)`;
 
-/** The three forms of RFC 9110, section 5.6.7. `Date.parse` would also take "1.5" and "-1" as dates. */
+/** The three forms of RFC 9110, section 5.6.7. `Date.parse` would also take "-1" as a date. */
 const HTTP_DATES = [
   String.raw`^[A-Z][a-z]{2}, (?<day>\d\d) ${MONTH} (?<year>\d{4}) ${TIME} GMT$`,
   String.raw`^[A-Z][a-z]{2,5}day, (?<day>\d\d)-${MONTH}-(?<year>\d\d) ${TIME} GMT$`,
@@ -20,7 +20,10 @@ export function parseRetryAfter(
 ): number | undefined {
   if (value === undefined) return undefined;
   const written = value.trim();
-  if (/^\d+$/.test(written)) return Math.min(Number(written) * 1000, Number.MAX_SAFE_INTEGER);
+  // The standard has only whole seconds, but servers send fractions.
+  if (/^\d+(?:\.\d+)?$/.test(written)) {
+    return Math.min(Math.round(Number(written) * 1000), Number.MAX_SAFE_INTEGER);
+  }
   const until = parseHttpDate(written, wallTime);
   if (until === undefined) return undefined;
   return Math.max(0, until - (parseHttpDate(dateHeader ?? '', wallTime) ?? wallTime));

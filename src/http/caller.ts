@@ -4,21 +4,23 @@ import type { Duration } from '../core/duration.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError } from '../core/errors.js';
 import { HookList } from '../core/hook-list.js';
-import { noteOutcome } from '../core/outcome.js';
 import type { Policy } from '../core/policy.js';
+import { isInstance } from '../core/thrown.js';
 import { pipeline } from '../policies/pipeline/pipeline.js';
 import { timeout } from '../policies/timeout/timeout.js';
-import { HttpError } from './errors.js';
+import { HttpError, outcomeOfUnsent } from './errors.js';
+import { intercepted } from './intercept.js';
 import type { ClientSettings } from './options.js';
 import { readPayload } from './request/body.js';
-import { addHeaders, type Outgoing } from './request/headers.js';
+import type { Outgoing } from './request/headers.js';
+import { isRenewingFor } from './request/renewal.js';
 import {
   checkRequestOptions,
   ownOutcome,
   PreparedRequest,
   type Witness,
 } from './request/request.js';
-import type { Upload } from './request/upload.js';
+import { Upload } from './request/upload.js';
 import { Sender } from './sender.js';
 import { sharedPolicy } from './sharing.js';
 import type {
@@ -35,6 +37,7 @@ const MOST_REQUEST_TIMEOUTS = 32;
 /** A client's state: it runs each call under the policy, and counts and reports the attempts. */
 export class Caller {
   readonly name: string;
+  readonly origin: string;
   readonly policy: Policy<unknown>;
   readonly events: Emitter<HttpClientEvents>;
   readonly interceptors = new HookList<Interceptor>();
@@ -49,9 +52,10 @@ export class Caller {
 
   constructor(private readonly settings: ClientSettings) {
     this.name = settings.name ?? settings.baseUrl.host;
+    this.origin = settings.baseUrl.origin;
     this.policy = settings.policy ?? sharedPolicy(settings);
     this.events = new Emitter(settings.logger);
-    this.sender = new Sender(this.name, settings, this.events);
+    this.sender = new Sender(this.name, settings, this.events, this.policy);
   }
 
   async call(
@@ -62,17 +66,18 @@ export class Caller {
   ): Promise<unknown> {
     const { counts } = this;
     let upload: Upload | undefined;
+    // Calls in flight may need a renewal to finish, and closing waits for them.
+    const isLate = this.closed !== undefined && !isRenewingFor(this.policy);
     counts.calls++;
     counts.inFlight++;
     try {
-      if (this.closed) throw this.closedError();
       checkRequestOptions(options);
       const read = readPayload(options);
       const payload = read instanceof Promise ? await read : read;
+      if (payload?.content instanceof Upload) upload = payload.content;
+      if (isLate) throw this.closedError();
       const prepared = new PreparedRequest(this.settings, method, path, options, payload, witness);
-      upload = prepared.upload;
-      const policy = options.timeout === undefined ? this.policy : this.limitedTo(options.timeout);
-      const result = await policy.run(
+      const result = await this.policyFor(options.timeout).run(
         (call) => this.attempt(prepared, call as Attempt),
         prepared.runOptions(),
       );
@@ -91,7 +96,7 @@ export class Caller {
   stats(): HttpClientStats {
     return {
       name: this.name,
-      origin: this.settings.baseUrl.origin,
+      origin: this.origin,
       ...this.counts,
       connections: this.sender.pool.stats(),
       policy: this.policy.stats(),
@@ -118,14 +123,12 @@ export class Caller {
     const interceptors = this.interceptors.all;
     const { clock } = this.settings;
     const info = sender.describe(request, call);
-    let sent: unknown;
-    const keep = <Result>(result: Result): Result => (sent = result);
-    const through = (index: number, added: Outgoing): Promise<HttpResponse> =>
-      interceptors[index]?.(info, (more) => through(index + 1, addHeaders({ ...added }, more))) ??
-      sender.send(request, call, added).then(keep, (error: unknown) => Promise.reject(keep(error)));
+    const send = (added?: Outgoing): Promise<HttpResponse> => sender.send(request, call, added);
     const started = clock.now();
     try {
-      const response = await through(0, {});
+      const response = await (interceptors.length > 0
+        ? intercepted(interceptors, info, call, send)
+        : send());
       events.emit('succeeded', {
         ...info,
         status: response.status,
@@ -133,13 +136,19 @@ export class Caller {
       });
       return response;
     } catch (error) {
-      // An interceptor's own error says nothing of a request that has gone out.
-      if (error !== sent && !call.unsent) noteOutcome(error, 'unknown');
-      const status = error instanceof HttpError ? error.status : undefined;
+      const status = isInstance(error, HttpError) ? error.status : undefined;
       const outcome = call.unsent ? 'not-run' : ownOutcome(error);
       events.emit('failed', { ...info, status, duration: clock.now() - started, error, outcome });
       throw error;
     }
+  }
+
+  private policyFor(limit: Duration | undefined): Policy<unknown> {
+    if (!isRenewingFor(this.policy))
+      return limit === undefined ? this.policy : this.limitedTo(limit);
+    // The calls that wait for this one may fill the bulkhead, or be a half-open breaker's only probe.
+    const { clock, logger, attemptTimeout = '10s' } = this.settings;
+    return timeout(limit ?? attemptTimeout, { name: `${this.name}.renewal`, clock, logger });
   }
 
   /** Kept by duration, since calls under one timeout policy share one timer. */
@@ -162,6 +171,6 @@ export class Caller {
 
   private closedError(): RejectedError {
     const message = `The client ${this.name} is closed, so the request was not sent. Make a new one.`;
-    return new RejectedError(message, { code: 'CLOSED', outcome: 'not-run' });
+    return new RejectedError(message, { code: 'CLOSED', outcome: outcomeOfUnsent() });
   }
 }

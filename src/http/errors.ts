@@ -1,4 +1,8 @@
-import { type ErrorDetails, TrysailError } from '../core/errors.js';
+import { isInDoubt } from '../core/doubt.js';
+import { type ErrorDetails, type Outcome, TrysailError } from '../core/errors.js';
+import { currentRequestDeadline } from '../core/request-deadline.js';
+import { noteLocal } from '../core/retry-advice.js';
+import { messageOf } from '../core/thrown.js';
 import { HEADER } from '../wire/headers.js';
 import type { ResponseHeaders } from './types.js';
 
@@ -65,4 +69,16 @@ export function tooLarge(label: string, limit: number): RequestError {
     'RESPONSE_TOO_LARGE',
     `The response to ${label} is larger than ${limit} bytes. Raise maxResponseSize if that is expected.`,
   );
+}
+
+/** The request's own body could not be read, which is no fault of the server's. */
+export function bodyFailed(label: string, outcome: Outcome, cause: unknown): RequestError {
+  const effect = outcome === 'not-run' ? 'it was not sent' : 'it may have run in part';
+  const message = `The body of ${label} could not be read, so ${effect}: ${messageOf(cause)}`;
+  return noteLocal(new RequestError(message, { code: 'BODY_FAILED', outcome, cause }));
+}
+
+/** The outcome of a call that fails before it reaches its policy, which would otherwise see to this. */
+export function outcomeOfUnsent(): Outcome {
+  return isInDoubt() || currentRequestDeadline()?.isRetry ? 'unknown' : 'not-run';
 }

@@ -1,8 +1,12 @@
 import { Readable } from 'node:stream';
-import { UsageError } from '../core/errors.js';
-import { noteOutcome } from '../core/outcome.js';
+import { type Outcome, TrysailError, UsageError } from '../core/errors.js';
+import { noteNoneRan, noteOutcome, outcomeOf, withOutcome } from '../core/outcome.js';
+import { isInstance } from '../core/thrown.js';
+import { HEADER, readFlag } from '../wire/headers.js';
 import type { Caller } from './caller.js';
 import { RequestError } from './errors.js';
+import { addHeaders } from './request/headers.js';
+import { SdkRequest } from './resends.js';
 import type { Answer } from './transport/exchange.js';
 import type { Hop } from './transport/redirect.js';
 import type { RequestBody, RequestHeaders, RequestOptions } from './types.js';
@@ -25,9 +29,13 @@ export async function protectedFetch(
   }
   const method = (init?.method ?? request?.method ?? 'GET').toUpperCase();
   const headers = init?.headers ?? request?.headers;
+  // A list of pairs can name a header twice.
+  const outgoing = addHeaders(
+    {},
+    Array.isArray(headers) ? new Headers(headers) : ((headers ?? undefined) as RequestHeaders),
+  );
   const options: RequestOptions = {
-    // A list of pairs can name a header twice.
-    headers: Array.isArray(headers) ? new Headers(headers) : (headers as RequestHeaders),
+    headers: outgoing,
     body: (init?.body as RequestBody | undefined) ?? (request?.body && (await bodyOf(request))),
     signal: (init?.signal === undefined ? request?.signal : init.signal) ?? undefined,
     redirect: init?.redirect ?? request?.redirect,
@@ -36,21 +44,39 @@ export async function protectedFetch(
   const answers = new Map<unknown, [Answer, Hop]>();
   const witness = (result: object, ...source: [Answer, Hop]): void =>
     void answers.set(result, source);
+  const sdk = new SdkRequest(caller.origin, outgoing);
   try {
     const result = await caller.call(method, request?.url ?? (input as string), options, witness);
     const source = answers.get(result);
+    // A body that is still arriving may break off, and the SDK then send the request again.
+    if (source && !(source[0].body instanceof Readable)) sdk.settled();
+    else sdk.ended('unknown');
     return source ? toResponse(...source) : result;
   } catch (error) {
-    if (!(error instanceof RequestError)) throw error;
     const source = answers.get(error);
-    const response = source && source[0].status <= LAST_STATUS ? toResponse(...source) : undefined;
-    if (!response && !NETWORK_FAILURES.has(error.code)) throw error;
+    if (source && readFlag(source[0].headers[HEADER.replayed])) sdk.settled();
+    const outcome = sdk.ended(outcomeOf(error));
+    if (source && source[0].status <= LAST_STATUS) return marked(toResponse(...source), outcome);
     // SDKs know a network failure by this type and message.
-    const result = response ?? new TypeError('fetch failed', { cause: error });
-    noteOutcome(result, error.outcome);
-    if (response) return response;
-    throw result;
+    const isNetwork = isInstance(error, RequestError) && NETWORK_FAILURES.has(error.code);
+    const failure = withOutcome(
+      isNetwork ? new TypeError('fetch failed', { cause: error }) : error,
+      outcome,
+    );
+    // An abort's reason can end other calls too, so it proves nothing of this one.
+    const isOurs = isInstance(error, TrysailError) && error !== options.signal?.reason;
+    if (isOurs && outcome === 'not-run' && sdk.accountedFor) noteNoneRan(failure as object);
+    throw failure;
   }
+}
+
+/** An SDK makes its error from the status and headers alone, so doubt that they hide goes in a header. */
+function marked(response: Response, outcome: Outcome): Response {
+  const mark = response.headers.get(HEADER.outcome);
+  const looksCertain = mark === null ? response.status < 500 : mark === 'not-run';
+  if (outcome === 'unknown' && looksCertain) response.headers.set(HEADER.outcome, outcome);
+  noteOutcome(response, outcome);
+  return response;
 }
 
 /** A request's body as bytes, which can be sent again, unless it was made from a stream. */

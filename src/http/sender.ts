@@ -1,8 +1,12 @@
 import type { Attempt } from '../core/attempt.js';
+import { isInDoubt } from '../core/doubt.js';
 import type { Emitter } from '../core/emitter.js';
 import { currentRequestDeadline } from '../core/request-deadline.js';
-import { HEADER, writeTimeout } from '../wire/headers.js';
+import { noteSpentBody } from '../core/retry-advice.js';
+import { isInstance } from '../core/thrown.js';
+import { HEADER, readFlag, readOutcomeMark, writeTimeout } from '../wire/headers.js';
 import { RequestError, unusableResponse } from './errors.js';
+import { untilAbort } from './hooks.js';
 import type { ClientSettings } from './options.js';
 import { Credentials } from './request/credentials.js';
 import { addHeaders, type Outgoing } from './request/headers.js';
@@ -11,7 +15,7 @@ import { publicUrl } from './request/target.js';
 import { alreadyRead } from './request/upload.js';
 import { readData, validate } from './response/data.js';
 import { ACCEPT_ENCODING, decode } from './response/decompress.js';
-import { isReplay, statusError } from './response/status.js';
+import { statusError } from './response/status.js';
 import { sharedPool } from './sharing.js';
 import type { Connection } from './transport/connection.js';
 import { type Answer, Exchange } from './transport/exchange.js';
@@ -31,13 +35,14 @@ export class Sender {
     private readonly name: string,
     private readonly settings: ClientSettings,
     private readonly events: Emitter<HttpClientEvents>,
+    policy: object,
   ) {
     const { baseUrl, headers, onUnauthorized } = settings;
     const isHook = typeof headers === 'function';
     const { authorization } = baseUrl;
     const defaults = { ...DEFAULT_HEADERS, ...(authorization && { authorization }) };
     this.headers = addHeaders(defaults, isHook ? undefined : headers);
-    this.credentials = new Credentials(isHook ? headers : undefined, onUnauthorized);
+    this.credentials = new Credentials(isHook ? headers : undefined, onUnauthorized, policy);
     this.pool = sharedPool(baseUrl.origin, settings);
   }
 
@@ -53,7 +58,7 @@ export class Sender {
       const signed = credentials.dynamic ? await this.sign(request, call) : undefined;
       let hop = this.firstHop(request, call, signed, added);
       let answer = await this.exchange(hop, request, call);
-      if (answer.status === 401 && credentials.renewable && !request.upload?.spent) {
+      if (isUnauthorized(answer) && credentials.renewable && !request.upload?.spent) {
         call.unsent = true;
         call.dialing = false;
         await credentials.renew(version, call);
@@ -68,11 +73,11 @@ export class Sender {
       const response = this.conclude(answer, hop, request, call);
       const { schema } = request.options;
       if (schema && answer.status < 300) {
-        response.data = await validate(schema, response.data, request.label);
+        response.data = await untilAbort(call, validate(schema, response.data, request.label));
       }
       return response;
     } catch (error) {
-      if (error instanceof RequestError && request.upload?.spent) error.retryable = false;
+      if (request.upload?.spent && isInstance(error, RequestError)) noteSpentBody(error);
       throw error;
     }
   }
@@ -157,9 +162,16 @@ export class Sender {
     }
     const { label, keyed } = request;
     const wallTime = this.settings.clock.wallTime();
-    const error = statusError(answer, { hop, label, keyed, attempt: call.attempt, wallTime });
-    if (keyed && error.outcome === 'refused' && isReplay(answer)) call.dispelDoubt();
+    const repeated = call.attempt > 1 || isInDoubt() || currentRequestDeadline()?.isRetry === true;
+    const error = statusError(answer, { hop, label, keyed, repeated, wallTime });
+    if (keyed && error.outcome === 'refused' && readFlag(headers[HEADER.replayed]))
+      call.dispelDoubt();
     request.witness?.(error, answer, hop);
     throw error;
   }
+}
+
+/** A 401 that may follow the work is no reason to send the request again. */
+function isUnauthorized({ status, headers }: Answer): boolean {
+  return status === 401 && (readOutcomeMark(headers[HEADER.outcome]) ?? 'not-run') === 'not-run';
 }

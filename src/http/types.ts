@@ -30,7 +30,7 @@ export type RequestBody =
   | FormData
   | URLSearchParams
   | BodyStream
-  | (() => BodyStream);
+  | (() => BodyStream | PromiseLike<BodyStream>);
 
 /** What `data` is. `'auto'` is parsed JSON if the content type says JSON, and otherwise text. */
 export type ResponseType = 'auto' | 'json' | 'text' | 'bytes' | 'stream';

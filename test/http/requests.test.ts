@@ -12,7 +12,7 @@ describe('paths', () => {
     ['?page=2', '/v1?page=2'],
     ['/a b/é#fragment', '/v1/a%20b/%C3%A9'],
     ['/a%2Fb', '/v1/a%2Fb'],
-    ['/a/../b', '/v1/b'],
+    ['./a/..b/.c?d=/../', '/v1/a/..b/.c?d=/../'],
     ['jobs:cancel', '/v1/jobs:cancel'],
     ['@other.test/x', '/v1/@other.test/x'],
     ['/a\r\nx: 1', '/v1/ax:%201'],

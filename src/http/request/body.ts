@@ -1,6 +1,7 @@
 import { UsageError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import { messageOf } from '../../core/thrown.js';
+import { bodyFailed, outcomeOfUnsent } from '../errors.js';
 import type { RequestOptions } from '../types.js';
 import { encodeFields } from './fields.js';
 import { isStreamSource, Upload } from './upload.js';
@@ -62,5 +63,8 @@ async function writeMultipart(given: FormData): Promise<Payload> {
   for (const [name, value] of given) form.append(name, value);
   const written = new Response(form);
   const type = written.headers.get('content-type') ?? undefined;
-  return { content: Buffer.from(await written.arrayBuffer()), type };
+  const bytes = await written.arrayBuffer().catch((cause: unknown) => {
+    throw bodyFailed('the request', outcomeOfUnsent(), cause);
+  });
+  return { content: Buffer.from(bytes), type };
 }

@@ -1,8 +1,10 @@
 import type { Attempt } from '../../core/attempt.js';
-import { RejectedError } from '../../core/errors.js';
+import { outcomeOf } from '../../core/outcome.js';
 import { detached } from '../../core/request-deadline.js';
+import { hookFailed, untilAbort } from '../hooks.js';
 import type { HeadersContext, HeadersHook } from '../types.js';
 import { addHeaders, type Outgoing } from './headers.js';
+import { asRenewal, isRenewingFor } from './renewal.js';
 
 /** Runs a client's `headers` and `onUnauthorized` hooks. */
 export class Credentials {
@@ -13,26 +15,38 @@ export class Credentials {
   constructor(
     private readonly hook: HeadersHook | undefined,
     private readonly onUnauthorized: (() => unknown) | undefined,
+    /** The policy in which requests hold their places while they wait for a renewal. */
+    private readonly policy: object,
   ) {}
 
   get dynamic(): boolean {
     return this.hook !== undefined;
   }
 
+  /** A 401 for the renewal's own request is final, or it would wait for itself. */
   get renewable(): boolean {
-    return this.onUnauthorized !== undefined;
+    return this.onUnauthorized !== undefined && !isRenewingFor(this);
   }
 
   headers(context: HeadersContext, call: Attempt): Promise<Outgoing> {
-    return duringCall(call, 'headers', async () => addHeaders({}, await this.hook?.(context)));
+    const ask = async (): Promise<Outgoing> => {
+      try {
+        return addHeaders({}, await this.hook?.(context));
+      } catch (error) {
+        throw hookFailed('The headers hook', error);
+      }
+    };
+    return untilAbort(call, ask());
   }
 
   /** Requests that are refused together share one renewal, which no one caller's deadline binds. */
   async renew(refusedVersion: number, call: Attempt): Promise<void> {
     if (refusedVersion !== this.version) return;
-    const renewal = (this.renewal ??= detached(async () => this.onUnauthorized?.()));
+    const renewal = (this.renewal ??= detached(() =>
+      asRenewal([this, this.policy], () => this.onUnauthorized?.()),
+    ));
     try {
-      await duringCall(call, 'onUnauthorized', () => renewal);
+      await untilAbort(call, renewal.catch(renewalFailed));
       if (refusedVersion === this.version) this.version++;
     } finally {
       if (this.renewal === renewal) this.renewal = undefined;
@@ -40,13 +54,8 @@ export class Credentials {
   }
 }
 
-/** A hook that hangs must not hold its attempt's place in the bulkhead for ever. */
-function duringCall<Value>(call: Attempt, hook: string, run: () => Promise<Value>): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    call.onAbort(reject);
-    run().then(resolve, (cause: unknown) => {
-      const message = `The ${hook} hook threw, so the request was not sent. Its error is the cause.`;
-      reject(new RejectedError(message, { code: 'HOOK_FAILED', outcome: 'not-run', cause }));
-    });
-  });
+/** Trying a login again after it was refused could lock the account. */
+function renewalFailed(cause: unknown): never {
+  const error = hookFailed('The onUnauthorized hook', cause);
+  throw outcomeOf(cause) === 'refused' ? Object.assign(error, { retryable: false }) : error;
 }

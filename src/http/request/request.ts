@@ -2,7 +2,6 @@ import type { RunOptions } from '../../core/call.js';
 import type { Clock } from '../../core/clock.js';
 import { type Outcome, TrysailError, UsageError } from '../../core/errors.js';
 import {
-  callback,
   checkGiven,
   countOrInfinity,
   oneOf,
@@ -10,9 +9,11 @@ import {
   positiveDuration,
   type Rule,
   rule,
+  syncCallback,
   unchecked,
 } from '../../core/options.js';
 import { isSchema } from '../../core/schema.js';
+import { isInstance } from '../../core/thrown.js';
 import { HEADER, writeIdempotencyKey } from '../../wire/headers.js';
 import { type ClientSettings } from '../options.js';
 import type { Answer, Reading } from '../transport/exchange.js';
@@ -42,7 +43,7 @@ const rules: Record<keyof RequestOptions, Rule<unknown>> = {
   idempotencyKey: rule('text', (value) => typeof value === 'string'),
   verify: unchecked,
   verifyTimeout: unchecked,
-  classify: callback(),
+  classify: syncCallback(),
   cacheKey: unchecked,
   partition: unchecked,
   priority: unchecked,
@@ -140,5 +141,5 @@ export class PreparedRequest implements Reading {
 
 /** The client knows what its own errors mean. Any other came from users' code, at an unknown point. */
 export function ownOutcome(error: unknown): Outcome {
-  return error instanceof TrysailError ? error.outcome : 'unknown';
+  return isInstance(error, TrysailError) ? error.outcome : 'unknown';
 }

@@ -16,6 +16,8 @@ export interface Base {
 
 /** Segments that `URL` would leave as they are, which lets most requests skip parsing one. */
 const PLAIN_PATH = /^(?:\/[\w~:@,=+-][\w.~:@,=+-]*)+\/?$/;
+/** `.` or `..` as a whole segment, however spelled. A leading `./` is harmless. */
+const DOT_SEGMENT = /(?:^(?!\.\/)|[/\\])(?:\.|%2e){1,2}(?:[/\\]|[\0- ]*$)/i;
 const HAS_ORIGIN = /^\s*(?:https?:|[a-z][a-z\d+.-]*:[/\\]{2}|[/\\]{2})/i;
 
 // No message here quotes a URL: it may hold a password or a key.
@@ -60,6 +62,10 @@ function normalise(base: Base, path: string | URL): string {
     throw invalidPath("A request's path must be text or a URL.");
   }
   const written = String(path);
+  // encodeURIComponent leaves dots alone, so a value of ".." would call another resource.
+  if (DOT_SEGMENT.test(written.replace(/[?#].*|[\t\n\r]/gs, ''))) {
+    throw invalidPath('A path cannot have "." or ".." as a segment.');
+  }
   if (HAS_ORIGIN.test(written)) {
     const url = URL.canParse(written, base.origin) ? new URL(written, base.origin) : undefined;
     if (url?.origin === base.origin) return url.pathname + url.search;
@@ -67,8 +73,7 @@ function normalise(base: Base, path: string | URL): string {
   }
   const separator = /^(?:[/?#]|$)/.test(written) ? '' : '/';
   const url = new URL(base.origin + base.path + separator + written);
-  if (`${url.pathname}/`.startsWith(`${base.path}/`)) return url.pathname + url.search;
-  throw invalidPath("The path climbs out of baseUrl's. Put values through encodeURIComponent.");
+  return url.pathname + url.search;
 }
 
 function invalidPath(message: string): UsageError {

@@ -1,9 +1,11 @@
 import { IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 import { UsageError } from '../../core/errors.js';
+import { show } from '../../core/show.js';
 import type { BodyStream } from '../types.js';
 
-type Source = BodyStream | (() => BodyStream);
+type Maker = () => BodyStream | PromiseLike<BodyStream>;
+type Source = BodyStream | Maker;
 
 /** An iterator cannot be asked whether it has been read, so those given to a request are remembered. */
 const taken = new WeakSet<object>();
@@ -16,7 +18,8 @@ export function isStreamSource(body: unknown): body is Source {
 export class Upload {
   /** Whether any of it may have been sent. */
   started = false;
-  private readonly source: Readable | (() => BodyStream);
+  private disposed = false;
+  private readonly source: Readable | Maker;
   private readonly streams: Readable[] = [];
 
   constructor(source: Source) {
@@ -40,24 +43,33 @@ export class Upload {
   }
 
   async *chunks(): AsyncGenerator<Uint8Array | string> {
-    yield* typeof this.source === 'function' ? this.adopt(this.source()) : this.source;
+    yield* typeof this.source === 'function' ? this.adopt(await this.source()) : this.source;
   }
 
   /** Frees whatever its streams hold open, such as a file. */
   dispose(): void {
+    this.disposed = true;
     // Destroying a server's own request would also take away the socket that it must answer on.
     for (const stream of this.streams) if (!(stream instanceof IncomingMessage)) stream.destroy();
   }
 
   private adopt(given: BodyStream): Readable {
+    if (!isIterable(given)) {
+      throw new UsageError(`The body function must return a stream, not ${show(given)}.`);
+    }
     const locked = (given as Partial<ReadableStream>).locked === true;
     if (taken.has(given) || locked || Readable.isDisturbed(given as Readable)) throw alreadyRead();
     taken.add(given);
     const stream = toReadable(given);
     // Reading it reports the error. Until then, one must not bring the process down.
     this.streams.push(stream.on('error', () => {}));
+    if (this.disposed) this.dispose();
     return stream;
   }
+}
+
+function isIterable(given: unknown): boolean {
+  return Symbol.asyncIterator in Object(given) || Symbol.iterator in Object(given);
 }
 
 function toReadable(given: BodyStream): Readable {

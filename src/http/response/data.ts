@@ -50,9 +50,14 @@ export async function validate(
   data: unknown,
   label: string,
 ): Promise<unknown> {
-  let result: StandardSchemaV1.Result<unknown>;
+  let issues: string;
   try {
-    result = await schema['~standard'].validate(data);
+    const result = await schema['~standard'].validate(data);
+    if (typeof result !== 'object' || result === null) {
+      throw new TypeError(`It answered ${show(result)}, and not a Standard Schema's result.`);
+    }
+    if (!result.issues) return result.value;
+    issues = describeIssues(result.issues);
   } catch (cause) {
     // Passed on as it is, a rejection from a call that the schema made would say "not run".
     throw unusableResponse(
@@ -61,10 +66,9 @@ export async function validate(
       cause,
     );
   }
-  if (!result.issues) return result.value;
   throw unusableResponse(
     'SCHEMA_MISMATCH',
-    `The response to ${label} does not match its schema: ${describeIssues(result.issues)}`,
+    `The response to ${label} does not match its schema: ${issues}`,
   );
 }
 

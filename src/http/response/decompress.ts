@@ -1,5 +1,5 @@
 import { constants } from 'node:buffer';
-import { pipeline, Readable, Transform } from 'node:stream';
+import { Duplex, pipeline, Readable, Transform } from 'node:stream';
 import { promisify } from 'node:util';
 import * as zlib from 'node:zlib';
 import { tooLarge, unusableResponse } from '../errors.js';
@@ -8,7 +8,7 @@ import type { ResponseHeaders } from '../types.js';
 
 interface Decoder {
   whole(bytes: Buffer, options: { maxOutputLength: number }): Promise<Buffer>;
-  stream(): Transform;
+  stream(): Duplex;
   /** Nothing, in this coding. */
   empty: Buffer;
 }
@@ -22,6 +22,12 @@ const UNZIP: Decoder = {
   stream: zlib.createUnzip,
   empty: zlib.gzipSync(''),
 };
+const inflateRaw = promisify(zlib.inflateRaw);
+const DEFLATE: Decoder = {
+  whole: (bytes, options) => (isWrapped(bytes) ? UNZIP.whole : inflateRaw)(bytes, options),
+  stream: () => Duplex.from(inflateStream),
+  empty: UNZIP.empty,
+};
 const BROTLI: Decoder = {
   whole: promisify(zlib.brotliDecompress),
   stream: zlib.createBrotliDecompress,
@@ -30,7 +36,7 @@ const BROTLI: Decoder = {
 const DECODERS = new Map<string, Decoder>([
   ['gzip', UNZIP],
   ['x-gzip', UNZIP],
-  ['deflate', UNZIP],
+  ['deflate', DEFLATE],
   ['br', BROTLI],
 ]);
 
@@ -87,7 +93,7 @@ function decompressStream(
   limit: number,
   label: string,
 ): Readable {
-  let stages: Transform[];
+  let stages: Duplex[];
   try {
     stages = decodersFor(headers, label).flatMap((each) => [
       ifEmpty(each.empty),
@@ -101,6 +107,21 @@ function decompressStream(
   // The last stage is destroyed with any stage's error, which is how its reader hears of it.
   if (stages.length > 0) pipeline([raw, ...stages], () => {});
   return stages.at(-1) ?? raw;
+}
+
+/** Whether `deflate` data begins with a zlib or gzip header. Some servers leave the header off. */
+function isWrapped([first = 0]: Buffer): boolean {
+  return (first & 0x0f) === 0x08 || first === 0x1f;
+}
+
+/** Picks the way to inflate when the first byte has come. */
+async function* inflateStream(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const chunks = source[Symbol.asyncIterator]();
+  const first = await chunks.next();
+  if (first.done) return;
+  const inflate = isWrapped(first.value) ? zlib.createUnzip() : zlib.createInflateRaw();
+  inflate.write(first.value);
+  yield* pipeline({ [Symbol.asyncIterator]: () => chunks }, inflate, () => {});
 }
 
 /** Servers label even a body of no bytes with their coding, which zlib takes for one cut short. */

@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
+import { type ErrorAnswer, isKeyInDoubt, isReplay, meaningOf } from '../../core/answer.js';
 import type { Outcome } from '../../core/errors.js';
-import { outcomeOfStatus } from '../../core/outcome.js';
+import { headerIn } from '../../core/foreign/report.js';
 import { parseRetryAfter } from '../../core/retry-after.js';
-import { HEADER, readFlag, readOutcomeMark } from '../../wire/headers.js';
 import { HttpError } from '../errors.js';
 import type { Answer } from '../transport/exchange.js';
 import type { Hop } from '../transport/redirect.js';
@@ -14,64 +14,43 @@ export interface Circumstances {
   label: string;
   /** Whether the request carried an idempotency key. */
   keyed: boolean;
-  attempt: number;
+  /** Whether it is known to have been sent before. */
+  repeated: boolean;
   wallTime: number;
 }
 
-/** Statuses that describe the server's abilities, which a moment's wait does not change. */
-const PERMANENT = new Set([501, 505]);
-
-const MEANING: Record<Outcome, string> = {
+const ADVICE: Record<Outcome, string> = {
   'not-run': 'It did not run, so it can be sent again.',
   refused: "The server's reason is in error.data.",
   unknown: "It may have run. The server's answer is in error.data.",
 };
+const KEY_IN_DOUBT =
+  'Its idempotency key is in doubt: the first request with that key may have taken effect, so the server did not run it again. Find out whether it did.';
 
 /** The error for an answer outside 200 to 299. */
 export function statusError(answer: Answer, circumstances: Circumstances): HttpError {
   const { status, headers } = answer;
-  const outcome = allowForRedirects(outcomeOfAnswer(answer, circumstances), circumstances.hop);
+  const read = readAnswer(answer, circumstances);
+  const { outcome, pointless } = meaningOf(read);
   const retryAfter = parseRetryAfter(headers['retry-after'], circumstances.wallTime, headers.date);
-  // A stored answer would only be replayed again.
-  const retryable = status >= 400 && !PERMANENT.has(status) && !isReplay(answer);
   const named = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  const advice = isKeyInDoubt(read) && !isReplay(read) ? KEY_IN_DOUBT : ADVICE[outcome];
   return new HttpError(
-    `${circumstances.label} answered ${named}. ${MEANING[outcome]}`,
-    { outcome, retryAfter, retryable, cause: answer.bodyError },
+    `${circumstances.label} answered ${named}. ${advice}`,
+    { outcome, retryAfter, retryable: status >= 400 && !pointless, cause: answer.bodyError },
     { status, headers, data: readErrorData(answer) },
   );
 }
 
-/** Whether this is the answer that the server stored for the request's key. */
-export function isReplay(answer: Answer): boolean {
-  return readFlag(answer.headers[HEADER.replayed]) === true;
-}
-
-function outcomeOfAnswer(answer: Answer, circumstances: Circumstances): Outcome {
-  const mark = readOutcomeMark(answer.headers[HEADER.outcome]);
-  if (mark !== undefined) return mark === 'not-run' ? mark : 'unknown';
-  if (answer.status === 304) return 'refused';
-  if (
-    answer.status === 409 &&
-    circumstances.keyed &&
-    mayBeInFlight(answer, circumstances.attempt)
-  ) {
-    return 'unknown';
-  }
-  return outcomeOfStatus(answer.status);
-}
-
-/** Other servers do not mark a key in flight, so any sign of one is taken for it. */
-function mayBeInFlight(answer: Answer, attempt: number): boolean {
-  if (isReplay(answer)) return false;
-  return (
-    attempt > 1 ||
-    answer.headers['retry-after'] !== undefined ||
-    /idempoten/i.test((answer.body as Buffer).toString('latin1'))
-  );
-}
-
-/** An answer speaks only for its own hop, and an earlier one may have done the work. */
-function allowForRedirects(outcome: Outcome, hop: Hop): Outcome {
-  return hop.processed || (hop.redirects > 0 && outcome === 'not-run') ? 'unknown' : outcome;
+function readAnswer(answer: Answer, { hop, keyed, repeated }: Circumstances): ErrorAnswer {
+  const { status } = answer;
+  const text = (): string => (answer.body as Buffer).toString('latin1');
+  const afterRedirect = hop.processed ? 'redirected' : 'possible';
+  return {
+    status,
+    header: (name) => headerIn(answer.headers, name),
+    text,
+    earlier: hop.redirects === 0 ? 'none' : afterRedirect,
+    sharesKey: keyed && status === 409 && (repeated || /idempoten/i.test(text())),
+  };
 }

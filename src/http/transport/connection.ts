@@ -1,3 +1,4 @@
+import { maxHeaderSize as nodeHeaderSize } from 'node:http';
 import type { LookupFunction, Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { buildConnector, Client, type Dispatcher, ProxyAgent } from 'undici';
@@ -17,6 +18,8 @@ export interface ConnectionSettings {
 /** A way to carry one request at a time. */
 export interface Connection {
   readonly dispatcher: Pick<Dispatcher, 'dispatch'>;
+  /** False for the user's own dispatcher, of whose ways nothing is known. */
+  readonly isOurs: boolean;
   /** When it must be replaced, on the pool's clock. */
   expiresAt: number;
   /** Whether it has carried a request before. */
@@ -33,6 +36,9 @@ export interface SocketCounts {
 /** Each connection gives up this share of its lifetime at random, so a pool is not renewed at once. */
 const LIFETIME_SPREAD = 0.2;
 
+/** Node's own 16 KiB is a limit for servers. A response's cookies and security policy can pass it. */
+const maxHeaderSize = Math.max(64 * 1024, nodeHeaderSize);
+
 /** Returns the function that makes each connection to an origin. */
 export function connectionMaker(
   origin: string,
@@ -40,7 +46,14 @@ export function connectionMaker(
   counts: SocketCounts,
 ): () => Connection {
   const { dispatcher: given, tls, lookup, proxy, clock, connectionLifetime } = settings;
-  if (given) return () => ({ dispatcher: given, expiresAt: Infinity, reused: false, destroy() {} });
+  if (given)
+    return () => ({
+      dispatcher: given,
+      isOurs: false,
+      expiresAt: Infinity,
+      reused: false,
+      destroy() {},
+    });
   const dialing = { ...tls, ...(lookup && { lookup }) };
   // One connector for all of them, so that a new connection can resume a TLS session.
   const connector = buildConnector(dialing as buildConnector.BuildOptions);
@@ -60,7 +73,7 @@ export function connectionMaker(
       connection.reused = false;
     };
     const makeClient = (options: Client.Options): Dispatcher =>
-      new Client(origin, { ...options, keepAliveMaxTimeout: connectionLifetime })
+      new Client(origin, { ...options, maxHeaderSize, keepAliveMaxTimeout: connectionLifetime })
         .on('connect', connected)
         .on('disconnect', () => setOpen(false));
 
@@ -78,6 +91,7 @@ export function connectionMaker(
         });
     const connection: Connection = {
       dispatcher,
+      isOurs: true,
       expiresAt: Infinity,
       reused: false,
       destroy() {

@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Attempt } from '../../core/attempt.js';
-import { tooLarge } from '../errors.js';
+import { bodyFailed, tooLarge } from '../errors.js';
 import { Upload } from '../request/upload.js';
 import type { ResponseHeaders } from '../types.js';
 import type { Connection } from './connection.js';
@@ -62,7 +62,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   start(hasDeadline: boolean): void {
     const { origin, method, target: path, headers, content } = this.hop;
-    const body = content instanceof Upload ? content.chunks() : content;
+    const body = content instanceof Upload ? this.read(content) : content;
     // Zero turns off undici's own timers, which would race the call's.
     const silence = hasDeadline ? 0 : LONGEST_SILENCE;
     const bodyTimeout = this.reading.streaming ? 0 : silence;
@@ -137,6 +137,22 @@ export class Exchange implements Dispatcher.DispatchHandler {
     // Whatever closed this connection while it was idle has probably closed the others too.
     if (this.connection.reused && !this.answer && !this.call.unsent) this.pool.closeIdle();
     this.fail(transportError(error, this.reading.label, this.call.unsent));
+  }
+
+  /** Reads a streamed body for undici, which would report its failure as the connection's. */
+  private async *read(upload: Upload): AsyncGenerator<Uint8Array | string> {
+    // undici writes a request's head with the first bytes of its body.
+    let unsent = this.connection.isOurs && this.hop.redirects === 0;
+    try {
+      for await (const chunk of upload.chunks()) {
+        unsent = false;
+        yield chunk;
+      }
+    } catch (cause) {
+      const error = bodyFailed(this.reading.label, unsent ? 'not-run' : 'unknown', cause);
+      if (!this.over) this.fail(error);
+      throw error;
+    }
   }
 
   private handOverStream(): void {

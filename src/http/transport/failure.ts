@@ -1,7 +1,7 @@
 import { errors } from 'undici';
 import { UsageError } from '../../core/errors.js';
-import { messageOf } from '../../core/thrown.js';
-import { RequestError } from '../errors.js';
+import { fieldOf, isInstance, messageOf } from '../../core/thrown.js';
+import { bodyFailed, RequestError, unusableResponse } from '../errors.js';
 
 /** undici's codes for a request that it will not write, such as one with a line break in a header. */
 const INVALID_REQUEST = new Set<unknown>(['UND_ERR_INVALID_ARG', 'UND_ERR_NOT_SUPPORTED']);
@@ -9,12 +9,20 @@ const LENGTH_MISMATCH = 'UND_ERR_REQ_CONTENT_LENGTH_MISMATCH';
 
 /** Explains an error from the socket or from undici. Only `unsent` decides the outcome. */
 export function transportError(cause: unknown, label: string, unsent: boolean): Error {
-  const code = (cause as { code?: unknown } | undefined)?.code;
+  const code = fieldOf(cause, 'code');
   // Node reports a host that refuses on several addresses as one error with no message.
-  const reason = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
+  const reason = messageOf(isInstance(cause, AggregateError) ? fieldOf(cause, 'errors', 0) : cause);
   // undici keeps the bytes that it could not parse, which may be a cookie or a token.
-  if (cause instanceof errors.HTTPParserError) Reflect.deleteProperty(cause, 'data');
+  if (isInstance(cause, errors.HTTPParserError)) Reflect.deleteProperty(cause, 'data');
+  if (code === 'UND_ERR_HEADERS_OVERFLOW' && !unsent) {
+    const message = `The headers of the response to ${label} are too large. Raise Node's --max-http-header-size if that is expected.`;
+    return unusableResponse('RESPONSE_TOO_LARGE', message, cause);
+  }
   if (!unsent) {
+    // The second is a Blob whose file has changed or gone.
+    if (code === LENGTH_MISMATCH || fieldOf(cause, 'name') === 'NotReadableError') {
+      return bodyFailed(label, 'unknown', cause);
+    }
     return new RequestError(`${label} broke off, and may have run: ${reason}`, {
       code: 'CONNECTION_LOST',
       outcome: 'unknown',

@@ -15,7 +15,7 @@ export interface Hop {
   content: Payload['content'] | undefined;
   /** How many redirects led here. */
   redirects: number;
-  /** Whether an earlier hop did the work, and this one only fetches its result. */
+  /** Whether an earlier hop may have done the work, and pointed here for its result. */
   processed: boolean;
 }
 
@@ -38,10 +38,8 @@ export function followRedirect(hop: Hop, answer: Answer, label: string): Hop {
   const url = URL.canParse(location, from) ? new URL(location, from) : undefined;
   if (!url || !isHttp(url)) throw refuse('to something that is not an HTTP address.');
 
-  const becomesGet =
-    answer.status === 303
-      ? hop.method !== 'GET' && hop.method !== 'HEAD'
-      : answer.status <= 302 && hop.method === 'POST';
+  const writes = hop.method !== 'GET' && hop.method !== 'HEAD';
+  const becomesGet = answer.status === 303 ? writes : answer.status <= 302 && hop.method === 'POST';
   if (!becomesGet && hop.content instanceof Upload && hop.content.spent) {
     throw refuse('after its stream was sent. Give body a function that makes a new stream.');
   }
@@ -53,6 +51,7 @@ export function followRedirect(hop: Hop, answer: Answer, label: string): Hop {
     headers: becomesGet ? withoutBodyHeaders(headers) : headers,
     content: becomesGet ? undefined : hop.content,
     redirects: hop.redirects + 1,
-    processed: hop.processed || becomesGet,
+    // Servers answer a finished PUT or DELETE with 302 too, though that keeps the method.
+    processed: hop.processed || becomesGet || (writes && answer.status === 302),
   };
 }

@@ -1,9 +1,9 @@
 import type { CallScope, Reply } from '../../core/contract.js';
 import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError, TimeoutError, UsageError } from '../../core/errors.js';
-import { statusOf } from '../../core/foreign-errors.js';
-import { guard } from '../../core/guard.js';
+import { isBlameless } from '../../core/retry-advice.js';
 import type { Run } from '../../core/run.js';
+import { isInstance } from '../../core/thrown.js';
 import type { Circuit } from './circuit.js';
 import type { Patience } from './patience.js';
 
@@ -42,12 +42,11 @@ export class BreakerFrame implements Reply {
   }
 
   fail(error: unknown, outcome: Outcome): void {
-    const { circuit, clock, logger } = this.breaker;
-    if (outcome === 'refused' && !(error instanceof UsageError)) this.answered();
+    const { circuit, clock } = this.breaker;
+    if (outcome === 'refused' && !isInstance(error, UsageError)) this.answered();
     else if (this.generation === circuit.generation) {
       const now = clock.now();
-      const blamed = guard(logger, 'error', () => this.blamesService(error, outcome, now)) ?? true;
-      if (blamed) circuit.failed(now);
+      if (this.blamesService(error, outcome, now)) circuit.failed(now);
       else circuit.inconclusive();
     }
     if (circuit.state === 'open') leftOpen.set(this.call.run, this.breaker);
@@ -73,12 +72,11 @@ export class BreakerFrame implements Reply {
   private blamesService(error: unknown, outcome: Outcome, now: number): boolean {
     const { cause } = this.call;
     if (cause === 'caller' || cause === 'superseded') return false;
-    if (error instanceof RejectedError || error instanceof UsageError) return false;
+    if (isInstance(error, RejectedError) || isInstance(error, UsageError)) return false;
     // Time that ran out before the call left this process, as in a queue, says nothing of the service.
     const stayedHere = outcome === 'not-run' && error !== this.call.run.cutWhileDialing;
-    if (stayedHere && (cause || error instanceof TimeoutError)) return false;
-    // A rate limit or a key in flight is a healthy service's answer.
-    if (cause === undefined) return ![409, 429].includes(statusOf(error) ?? 0);
+    if (stayedHere && (cause || isInstance(error, TimeoutError))) return false;
+    if (cause === undefined) return !isBlameless(error);
     const { circuit, patience } = this.breaker;
     return patience.blamesService(
       cause,

@@ -3,12 +3,12 @@ import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Emitter } from '../../core/emitter.js';
 import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError } from '../../core/errors.js';
-import { headerOf, retryAfterOf } from '../../core/foreign-errors.js';
+import { retryAfterOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
 import { flag, type Settings } from '../../core/options.js';
-import { isRetryPointless } from '../../core/retry-advice.js';
+import { asksForNoRetry, isRetryPointless } from '../../core/retry-advice.js';
 import { sleep } from '../../core/scope.js';
-import { isInstance } from '../../core/thrown.js';
+import { fieldOf, isInstance } from '../../core/thrown.js';
 import { afterVerdict, askVerify } from '../../core/verify.js';
 import { openAhead } from '../circuit-breaker/frame.js';
 import type { GiveUpReason, RetryEvents, retryRules } from './options.js';
@@ -86,15 +86,10 @@ export class RetryFrame implements Reply {
   }
 
   private judgeError(error: unknown, outcome: Outcome): void {
-    const { clock, logger } = this.policy.environment;
-    // Reading an error's fields can run its getters, so all of this is guarded as a hook is.
-    const objection = guard(logger, 'whenError', () => {
-      return this.objection(error, outcome) ?? retryAfterOf(error, clock.wallTime()) ?? 0;
-    });
+    const { clock } = this.policy.environment;
     const reason =
-      typeof objection === 'number'
-        ? this.tryAgain(error, objection)
-        : (objection ?? 'not-retryable');
+      this.objection(error, outcome) ??
+      this.tryAgain(error, retryAfterOf(error, clock.wallTime()) ?? 0);
     if (reason === undefined) return;
     this.giveUp(reason, error);
     this.reply.fail(error, outcome);
@@ -109,10 +104,10 @@ export class RetryFrame implements Reply {
       : outcome !== 'refused';
     if (!wanted) return 'not-retryable';
     if (!this.idempotent && (run.doubt || outcome === 'unknown')) return 'unsafe';
-    if (isRetryPointless(error)) return 'not-retryable';
     const isOpen = isInstance(error, RejectedError) && error.code === 'CIRCUIT_OPEN';
     if (isOpen && !settings.waitForBreaker) return 'circuit-open';
-    return headerOf(error, 'x-should-retry') === 'false' ? 'retried-elsewhere' : undefined;
+    if (fieldOf(error, 'retryable') === false || isRetryPointless(error)) return 'not-retryable';
+    return asksForNoRetry(error) ? 'retried-elsewhere' : undefined;
   }
 
   /** Schedules the next attempt, or says why there will be none. */
