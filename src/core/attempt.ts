@@ -3,8 +3,11 @@ import { type CallScope, Next, type Reply } from './contract.js';
 import { withDoubt } from './doubt.js';
 import type { Outcome } from './errors.js';
 import { guard } from './guard.js';
-import { isOutcome, outcomeOfAction } from './outcome.js';
+import { oneOf, optional } from './options.js';
+import { outcomeOfAction } from './outcome.js';
 import type { Watcher } from './scope.js';
+
+const classified = optional(oneOf<Outcome>('not-run', 'refused', 'unknown'));
 
 /** One run of the action: the `call` that it is given, and the innermost frame. */
 export class Attempt extends CallHandle implements Watcher {
@@ -70,17 +73,15 @@ export class Attempt extends CallHandle implements Watcher {
     this.scope.run.running--;
     const outcome = this.classify(error);
     if (outcome === 'unknown') this.scope.run.doubt = true;
+    this.scope.run.noteFailure(error);
     this.reply.fail(error, outcome);
   }
 
   private classify(error: unknown): Outcome {
     const { logger, options } = this.scope.run;
-    const outcome = guard(
-      logger,
-      'classify',
-      () => options.classify?.(error) ?? outcomeOfAction(error),
-    );
-    return isOutcome(outcome) ? outcome : 'unknown';
+    const { classify } = options;
+    const stated = classify && guard(logger, 'classify', () => classify(error), classified);
+    return stated ?? outcomeOfAction(error);
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Call } from './call.js';
 import type { CallScope } from './contract.js';
 import { notify } from './guard.js';
+import { callback } from './options.js';
 
 type AbortListener = (reason: unknown) => void;
 
@@ -35,6 +36,7 @@ export class CallHandle implements Call {
   }
 
   onAbort(listener: AbortListener): () => void {
+    if (typeof listener !== 'function') callback()(listener, "onAbort's listener");
     if (this.abortedWith) this.tell(listener, this.abortedWith.reason);
     else (this.listeners ??= []).push(listener);
     return () => {

@@ -1,8 +1,9 @@
 import { unwatchSignal, watchSignal } from './caller-signal.js';
 import type { Timer } from './clock.js';
-import { TimeoutError } from './errors.js';
+import { setExpiry } from './expiry.js';
 import { deadlineExceeded, type RequestDeadline } from './request-deadline.js';
 import type { Scope, Watcher } from './scope.js';
+import { fieldOf } from './thrown.js';
 
 /** Ties a call to the two things that can end it from outside: a signal, and a request's deadline. */
 export class CallerLink implements Watcher {
@@ -20,7 +21,7 @@ export class CallerLink implements Watcher {
 
   aborted(reason: unknown): void {
     // `AbortSignal.timeout` gives a DOMException of the same name as our error.
-    const timedOut = (reason as Error | undefined)?.name === TimeoutError.name;
+    const timedOut = fieldOf(reason, 'name') === 'TimeoutError';
     this.scope.abort(reason, timedOut ? 'deadline' : 'caller');
   }
 
@@ -35,6 +36,7 @@ export class CallerLink implements Watcher {
     if (scope.cause) return this.aborted(scope.reason);
     if (left === 0) return this.aborted(deadlineExceeded());
     scope.watch(this);
-    if (left < Infinity) this.timer = clock.setTimer(() => this.aborted(deadlineExceeded()), left);
+    if (left < Infinity)
+      this.timer = setExpiry(clock, () => this.aborted(deadlineExceeded()), left);
   }
 }

@@ -33,6 +33,7 @@ const LONGEST_NATIVE_DELAY = 2 ** 31 - 1;
 class SystemTimer implements Timer {
   private readonly dueAt: number;
   private native: NodeJS.Timeout;
+  private polling: NodeJS.Immediate | undefined = undefined;
 
   constructor(
     private readonly callback: () => void,
@@ -44,6 +45,7 @@ class SystemTimer implements Timer {
 
   cancel(): void {
     clearTimeout(this.native);
+    clearImmediate(this.polling);
   }
 
   ref(): void {
@@ -60,7 +62,8 @@ class SystemTimer implements Timer {
 
   private wake(): void {
     const left = this.dueAt - now();
-    if (left <= 0) return this.callback();
+    // Node runs timers before it reads sockets, and what has arrived there came first.
+    if (left <= 0) return void (this.polling = setImmediate(this.callback));
     const keepsAlive = this.native.hasRef();
     this.native = this.arm(left);
     if (!keepsAlive) this.native.unref();

@@ -37,6 +37,8 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
   settings: Settings<Parts['rules']>;
   /** For the policy's frames. Users call `on`. */
   readonly events: Emitter<Parts['events']>;
+  /** Its own options that `configure` refuses. */
+  protected readonly fixed: readonly string[] = [];
   private given: object;
 
   constructor(
@@ -69,7 +71,7 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
 
   /** For pipelines: checks a change now, and returns the function that makes it. */
   planChange(changes: object): () => void {
-    const fixed = FIXED.find((name) => name in Object(changes));
+    const fixed = [...FIXED, ...this.fixed].find((name) => name in Object(changes));
     if (fixed) throw new UsageError(`${this.kind}: ${fixed} cannot be changed once it is made.`);
     const given = merge(this.given, changes);
     const settings = readOptions(this.kind, given, { ...this.rules, ...policyRules });

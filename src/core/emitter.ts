@@ -1,6 +1,8 @@
 import { notify } from './guard.js';
 import { HookList } from './hook-list.js';
 import type { Logger } from './logger.js';
+import { callback } from './options.js';
+import { show } from './show.js';
 
 /** Anything with typed events. */
 export interface Emits<Events> {
@@ -22,6 +24,7 @@ export class Emitter<Events> implements Emits<Events> {
     name: Name,
     listener: (event: Events[Name]) => unknown,
   ): () => void {
+    callback()(listener, `The listener for ${show(name)}`);
     const listeners = this.listeners.get(name) ?? new HookList();
     this.listeners.set(name, listeners);
     const remove = listeners.add(listener);

@@ -75,8 +75,9 @@ export function stackless<Built extends TrysailError>(
   details: ErrorDetails,
 ): Built {
   const limit = Error.stackTraceLimit;
-  Error.stackTraceLimit = 0;
+  // Plain assignment would throw where `Error` is frozen.
+  const lowered = Reflect.set(Error, 'stackTraceLimit', 0);
   const error = new Kind(message, details);
-  Error.stackTraceLimit = limit;
+  if (lowered) Error.stackTraceLimit = limit;
   return error;
 }

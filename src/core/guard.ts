@@ -45,6 +45,6 @@ export function guard<Answer>(
 }
 
 /** Whether a hook has answered with a promise of any make, as an ORM's query is. */
-export function isThenable(value: unknown): value is PromiseLike<unknown> {
+export function isThenable<Value>(value: Value | PromiseLike<Value>): value is PromiseLike<Value> {
   return typeof fieldOf(value, 'then') === 'function';
 }

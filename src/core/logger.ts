@@ -1,12 +1,17 @@
+import { inspect } from 'node:util';
 import type { Clock } from './clock.js';
+import { loggable } from './loggable.js';
 
 /** Where background errors go. A pino logger fits as it is. */
 export interface Logger {
   info(fields: object, message: string): void;
   warn(fields: object, message: string): void;
-  /** The error itself is in `fields.err`, where pino looks for it. */
+  /** The error is in `fields.err`, where pino looks for it. One that holds other objects is a copy without them. */
   error(fields: object, message: string): void;
 }
+
+const fit = (fields: object): object =>
+  'err' in fields ? { ...fields, err: loggable(fields.err) } : fields;
 
 const shields = new WeakMap<Logger, Logger>();
 
@@ -15,17 +20,23 @@ export function shielded(logger: Logger): Logger {
   const known = shields.get(logger);
   if (known) return known;
   const at = (level: keyof Logger) => (fields: object, message: string) =>
-    void new Promise((resolve) => resolve(logger[level](fields, message))).catch(() => {});
+    void new Promise((resolve) => resolve(logger[level](fit(fields), message))).catch(() => {});
   const shield = { info: at('info'), warn: at('warn'), error: at('error') };
   shields.set(logger, shield).set(shield, shield);
   return shield;
 }
 
+/** An error's message is printed as it is, and could hold a terminal's escape codes. */
+const printed = (fields: object): string =>
+  inspect(fields, { depth: 4 }).replace(/[^\P{Cc}\n]/gu, (control) =>
+    inspect(control).slice(1, -1),
+  );
+
 /** The default logger. Messages are fixed text; users' values go in the fields, which print escaped. */
 export const consoleLogger: Logger = shielded({
-  info: (fields, message) => console.info('trysail: %s', message, fields),
-  warn: (fields, message) => console.warn('trysail: %s', message, fields),
-  error: (fields, message) => console.error('trysail: %s', message, fields),
+  info: (fields, message) => console.info('trysail: %s %s', message, printed(fields)),
+  warn: (fields, message) => console.warn('trysail: %s %s', message, printed(fields)),
+  error: (fields, message) => console.error('trysail: %s %s', message, printed(fields)),
 });
 
 const WINDOW = 10_000;

@@ -1,7 +1,7 @@
 import type { Call, RunOptions } from './call.js';
 import { CallHandle } from './call-handle.js';
 import type { CallScope, Next, Reply } from './contract.js';
-import { type Outcome, stackless, TrysailError } from './errors.js';
+import { type Outcome, stackless, TrysailError, UsageError } from './errors.js';
 import { outcomeOf, withOutcome } from './outcome.js';
 import { Scope, type Watcher } from './scope.js';
 
@@ -58,6 +58,8 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
   next(): Promise<unknown> {
     const result = new Promise((resolve, reject) => {
       if (this.ended) return reject(this.inner.reason ?? superseded());
+      const { run } = this.scope;
+      if (run.idempotent === false && (run.doubt || this.unanswered > 0)) return reject(unsafe());
       this.unanswered++;
       this.rest.proceed(this.inner, {
         succeed: (value) => {
@@ -66,7 +68,7 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
         },
         fail: (thrown, outcome) => {
           this.unanswered--;
-          const error = withOutcome(thrown, this.scope.run.outcomeAfter(outcome));
+          const error = withOutcome(thrown, run.outcomeAfter(outcome));
           (this.failures ??= new Map()).set(error, outcome);
           reject(error);
         },
@@ -111,4 +113,9 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
 function superseded(): TrysailError {
   const message = 'This attempt is no longer needed: the call has its answer.';
   return stackless(TrysailError, message, { code: 'SUPERSEDED', outcome: 'unknown' });
+}
+
+function unsafe(): UsageError {
+  const message = 'next was called again, but the action may have run and is not idempotent.';
+  return new UsageError(message, { code: 'NOT_IDEMPOTENT' });
 }

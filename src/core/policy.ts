@@ -3,6 +3,7 @@ import type { Action, Call, RunOptions, Settled } from './call.js';
 import { type CallScope, chain, type Layer, type Next, type Reply } from './contract.js';
 import { type Environment } from './environment.js';
 import { UsageError } from './errors.js';
+import { isThenable } from './guard.js';
 import { Run } from './run.js';
 import { checkRunOptions } from './run-options.js';
 import { show } from './show.js';
@@ -63,12 +64,17 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> implements 
   /** Makes a function that runs `action` under this policy. `options` may be made from its arguments. */
   wrap<Args extends unknown[], Value extends Accepts>(
     action: (call: Call, ...args: Args) => Value | PromiseLike<Value>,
-    options?: RunOptions<Value> | ((...args: Args) => RunOptions<Value>),
+    options?:
+      | RunOptions<Value>
+      | ((...args: Args) => RunOptions<Value> | PromiseLike<RunOptions<Value>>),
   ): (...args: Args) => Promise<Value | Adds> {
     if (typeof options !== 'function') {
       return (...args) => this.run((call) => action(call, ...args), options);
     }
-    return async (...args) => this.run((call) => action(call, ...args), options(...args));
+    return async (...args) => {
+      const made = options(...args);
+      return this.run((call) => action(call, ...args), isThenable(made) ? await made : made);
+    };
   }
 
   /** For telemetry: puts a layer around each call made on this policy, until the result is called. */

@@ -8,6 +8,7 @@ import {
   positiveDuration,
   type Rule,
   rule,
+  syncCallback,
   text,
 } from './options.js';
 
@@ -19,7 +20,7 @@ const rules: Record<keyof RunOptions, Rule<unknown>> = {
   idempotencyKey: text,
   verify: callback(),
   verifyTimeout: positiveDuration,
-  classify: callback(),
+  classify: syncCallback(),
   cacheKey: anyText,
   partition: anyText,
   priority: oneOf('low', 'normal', 'high'),

@@ -11,6 +11,9 @@ import { currentRequestDeadline } from './request-deadline.js';
 import { Scope } from './scope.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
 
+/** The errors of writes that ended in doubt, so that a call around one knows what it holds. */
+const doubtfulWrites = new WeakSet<object>();
+
 /** The state of one whole call, across its attempts, and the outermost frame. */
 export class Run implements Reply {
   /** How many times the action has been started. */
@@ -19,6 +22,8 @@ export class Run implements Reply {
   doubt = false;
   /** How many attempts have been started and not yet answered for. */
   running = 0;
+  /** What the caller, or else a `retry` on the way, has said of running the action twice. */
+  idempotent: boolean | undefined;
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
@@ -30,6 +35,7 @@ export class Run implements Reply {
   private readonly scope: CallScope = new Scope(this.request?.scope, undefined, this);
   private link: CallerLink | undefined = undefined;
   private key: string | undefined = undefined;
+  private holdsWrite = false;
   private seenClock: Clock | undefined = undefined;
   private seenAt = 0;
 
@@ -40,7 +46,9 @@ export class Run implements Reply {
     readonly options: RunOptions,
     private readonly resolve: (result: never) => void,
     private readonly reject?: (error: unknown) => void,
-  ) {}
+  ) {
+    this.idempotent = options.idempotent;
+  }
 
   get logger(): Logger {
     return this.environment.logger;
@@ -60,6 +68,17 @@ export class Run implements Reply {
   idempotencyKey(): string {
     // The global loads on first use, where an import would slow every program's start.
     return (this.key ??= this.options.idempotencyKey ?? crypto.randomUUID());
+  }
+
+  /** Whether the call is known to change something: it is not idempotent, or is so only by its key. */
+  get isWrite(): boolean {
+    const keyed = (this.key ?? this.options.idempotencyKey) !== undefined;
+    return this.idempotent === false || keyed || this.holdsWrite;
+  }
+
+  /** Takes note of what an attempt threw. */
+  noteFailure(error: unknown): void {
+    this.holdsWrite ||= doubtfulWrites.has(error as object);
   }
 
   /** Reads the clock, and keeps the reading for `recentTime`. */
@@ -89,6 +108,9 @@ export class Run implements Reply {
     this.link?.release();
     const outcome = this.outcomeAfter(last);
     const error = withOutcome(thrown, outcome);
+    if (outcome === 'unknown' && this.isWrite && Object(error) === error) {
+      doubtfulWrites.add(error as object);
+    }
     const { reject, attempts } = this;
     if (!reject) this.settle({ ok: false, error, outcome, attempts });
     else if (attempts > 0) reject(error);

@@ -1,7 +1,7 @@
 import type { Duration } from './duration.js';
 import type { Environment } from './environment.js';
 import { RejectedError } from './errors.js';
-import { oneOf, positiveDuration, withDefault } from './options.js';
+import { oneOf, positiveDuration, type Rule, withDefault } from './options.js';
 import { TimeLimit, timedOut } from './within.js';
 
 /** How a policy behaves when the store that it shares with other instances fails. */
@@ -34,31 +34,43 @@ export class StoreGate {
     private readonly failed: (error: unknown) => void,
   ) {}
 
-  /** Resolves with the store's answer, or with `undefined` if it failed or is resting. Never rejects. */
-  ask<Answer>(timeout: number, request: () => Promise<Answer>): Promise<Answer | undefined> {
+  /** Resolves with the store's answer, or with `undefined` if it failed, made no sense or is resting. Never rejects. */
+  ask<Answer>(
+    timeout: number,
+    request: () => Promise<unknown>,
+    check: Rule<Answer>,
+  ): Promise<Answer | undefined> {
     const now = this.environment.clock.now();
-    if (this.restingUntil === undefined) return this.insist(timeout, request);
+    if (this.restingUntil === undefined) return this.insist(timeout, request, check);
     if (now < this.restingUntil) return Promise.resolve(undefined);
     this.restingUntil = now + timeout + REST;
-    return this.insist(timeout, request);
+    return this.insist(timeout, request, check);
   }
 
   /** Like `ask`, but tries even a resting store: for a write that must not be skipped. */
-  insist<Answer>(timeout: number, request: () => Promise<Answer>): Promise<Answer | undefined> {
+  insist<Answer>(
+    timeout: number,
+    request: () => Promise<unknown>,
+    check: Rule<Answer>,
+  ): Promise<Answer | undefined> {
     if (this.limit?.length !== timeout)
       this.limit = new TimeLimit(this.environment.clock, timeout, tooSlow);
     const { limit } = this;
     return new Promise((resolve) => {
-      const succeed = (answer: Answer): void => {
-        this.restingUntil = undefined;
-        resolve(answer);
+      const succeed = (answer: unknown): void => {
+        try {
+          resolve(check(answer, "The store's answer"));
+          this.restingUntil = undefined;
+        } catch (error) {
+          fail(error);
+        }
       };
       const fail = (error: unknown): void => {
         this.noteFailure(error);
         resolve(undefined);
       };
       try {
-        limit.watch(request(), succeed, fail);
+        limit.watch(Promise.resolve(request()), succeed, fail);
       } catch (error) {
         fail(error);
       }

@@ -1,4 +1,5 @@
 import type { Clock, Timer } from './clock.js';
+import { setExpiry } from './expiry.js';
 import { type Linked, LinkedList } from './linked-list.js';
 
 /** Something that expires unless it is removed first. */
@@ -41,12 +42,12 @@ export class TimerList {
   private arm(): void {
     const { first } = this.waiting;
     if (first === undefined || this.timer !== undefined) return;
-    this.timer = this.clock.setTimer(() => this.expireDue(), first.expiresAt - this.clock.now());
+    const delay = first.expiresAt - this.clock.now();
+    this.timer = setExpiry(this.clock, (now) => this.expireDue(now), delay);
   }
 
-  private expireDue(): void {
+  private expireDue(now: number): void {
     this.timer = undefined;
-    const now = this.clock.now();
     for (let due = this.waiting.first; due && due.expiresAt <= now; due = this.waiting.first) {
       this.waiting.remove(due);
       due.expire();

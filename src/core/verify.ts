@@ -3,10 +3,18 @@ import { CallHandle, untilAborted } from './call-handle.js';
 import type { CallScope, Reply } from './contract.js';
 import { formatDuration, parseDuration } from './duration.js';
 import { type Outcome } from './errors.js';
+import { setExpiry } from './expiry.js';
+import { rule } from './options.js';
 import { Scope } from './scope.js';
+import { fieldOf } from './thrown.js';
 import { timedOut } from './within.js';
 
 const UNSURE = { state: 'unsure' } as const;
+
+const verdictRule = rule<Verdict<unknown>>(
+  "an object whose state is 'done', 'absent' or 'unsure'",
+  (answer) => ['done', 'absent', 'unsure'].includes(fieldOf(answer, 'state') as string),
+);
 
 /** Asks the call's `verify` whether it happened. Whatever goes wrong with the asking keeps the doubt. */
 export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
@@ -15,16 +23,21 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
   const limit = parseDuration(run.options.verifyTimeout ?? '10s');
   const scope = new Scope(call, { expiresAt: clock.now() + limit, clock }, run);
   const follower = { aborted: () => scope.follow() };
-  const timer = clock.setTimer(() => {
-    const message = `verify gave no answer within ${formatDuration(limit)}.`;
-    scope.abort(timedOut(message), 'timeout');
-  }, limit);
+  const timer = setExpiry(
+    clock,
+    () => {
+      const message = `verify gave no answer within ${formatDuration(limit)}.`;
+      scope.abort(timedOut(message), 'timeout');
+    },
+    limit,
+  );
   call.watch(follower);
   try {
     const handle = new CallHandle(scope, run.attempts);
-    const verdict = await untilAborted(scope, handle, run.options.verify?.(handle));
-    if (verdict?.state === 'absent') run.doubt = false;
-    return verdict ?? UNSURE;
+    const answer = await untilAborted(scope, handle, run.options.verify?.(handle));
+    const verdict = verdictRule(answer, 'The answer of verify');
+    if (verdict.state === 'absent') run.doubt = false;
+    return verdict;
   } catch (err) {
     const warning = 'verify failed, so the outcome stays unknown.';
     if (!call.cause) run.logger.warn({ err }, warning);

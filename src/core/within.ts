@@ -1,5 +1,6 @@
 import type { Clock } from './clock.js';
 import { TimeoutError } from './errors.js';
+import { setExpiry } from './expiry.js';
 import { type Expiring, TimerList } from './timer-list.js';
 
 /** The error for work that was given up on, and so may yet have its effect. */
@@ -15,7 +16,7 @@ export function within<Value>(
   late: () => unknown,
 ): Promise<Value> {
   return new Promise((resolve, reject) => {
-    const timer = clock.setTimer(() => reject(late()), delay);
+    const timer = setExpiry(clock, () => reject(late()), delay);
     void work.then(resolve, reject).then(() => timer.cancel());
   });
 }

@@ -2,7 +2,7 @@ import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import { type CallScope, type Layer, Next, type Reply } from '../../core/contract.js';
 import { type Outcome, TimeoutError } from '../../core/errors.js';
 import { statusOf } from '../../core/foreign-errors.js';
-import { guard } from '../../core/guard.js';
+import { isInstance } from '../../core/thrown.js';
 import { type BulkheadStats, type QueueOptions, queueRules } from '../bulkhead/bulkhead.js';
 import { Limiter, type LimiterEvents } from '../bulkhead/limiter.js';
 import {
@@ -89,7 +89,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
 
   private measure(call: CallScope, reply: Reply): Reply {
     const { finder, limiter } = this;
-    const { clock, logger } = this.environment;
+    const { clock } = this.environment;
     const startedAt = clock.now();
     const record = (overloaded: boolean): void => {
       finder.record(clock.now() - startedAt, limiter.running, overloaded);
@@ -102,7 +102,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
       },
       fail(error, outcome) {
         // Other failures tend to be quick, and would pass for spare capacity.
-        if (guard(logger, 'error', () => showsOverload(call, error, outcome))) record(true);
+        if (showsOverload(call, error, outcome)) record(true);
         reply.fail(error, outcome);
       },
       linger: (work) => reply.linger(work),
@@ -121,7 +121,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
 function showsOverload({ cause }: CallScope, error: unknown, outcome: Outcome): boolean {
   // A caller's short deadline or abort says nothing of the service.
   if (cause !== undefined && cause !== 'timeout') return false;
-  if (error instanceof TimeoutError) return outcome === 'unknown';
+  if (isInstance(error, TimeoutError)) return outcome === 'unknown';
   return [429, 503, 504].includes(statusOf(error) ?? 0);
 }
 

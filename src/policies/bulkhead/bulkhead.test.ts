@@ -1,7 +1,7 @@
 import { bulkhead, pipeline, retry, timeout } from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { expect, test, vi } from 'vitest';
-import { held, never } from '../../../test/policies/scenario.js';
+import { held, never, recordingLogger } from '../../../test/policies/scenario.js';
 
 test('runs so many, queues so many in order, and rejects the rest', async () => {
   const policy = bulkhead({ running: 1, queued: 2 });
@@ -91,4 +91,23 @@ test('configure admits waiting calls at once, and a lower limit takes hold as ca
   run(2).resolve(0);
   await clock.advance(0);
   expect(runs).toHaveLength(4);
+});
+
+test('actions that never end lose their slots after a minute, and free none if they end later', async () => {
+  const clock = manualClock();
+  const logger = recordingLogger();
+  const slots = bulkhead({ running: 2, clock, logger });
+  const policy = pipeline(slots, timeout('1s', { clock }));
+  const { action, run } = held();
+  void policy.settle(action);
+  void policy.settle(action);
+  await clock.advance('60s');
+  expect(await policy.settle(() => 'ok')).toMatchObject({ error: { code: 'BULKHEAD_FULL' } });
+  expect(clock.pendingTimers()).toBe(0);
+  await clock.advance('1s');
+  expect(await policy.run(() => 'ok')).toBe('ok');
+  expect(logger.entries[0]?.message).toContain('Pass call.signal on');
+  run(0).resolve('late');
+  await clock.advance(0);
+  expect(slots.stats().running).toBe(0);
 });

@@ -1,7 +1,7 @@
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Duration } from '../../core/duration.js';
-import { duration, integer, optional, withDefault } from '../../core/options.js';
+import { duration, integer, optional, orFalse, withDefault } from '../../core/options.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { Limiter, type LimiterEvents } from './limiter.js';
 
@@ -10,6 +10,8 @@ export interface QueueOptions extends PolicyOptions {
   queued?: number;
   /** How long one may wait. Default: until its deadline. */
   maxWait?: Duration;
+  /** How long an action that runs on after its call has ended keeps its slot; `false` for ever. Default: `'1m'`. */
+  reclaimAfter?: Duration | false;
 }
 
 export interface BulkheadOptions extends QueueOptions {
@@ -24,7 +26,11 @@ export interface BulkheadStats extends PolicyStats {
   rejected: number;
 }
 
-export const queueRules = { queued: withDefault(integer(0), 0), maxWait: optional(duration) };
+export const queueRules = {
+  queued: withDefault(integer(0), 0),
+  maxWait: optional(duration),
+  reclaimAfter: withDefault(orFalse(duration), '1m'),
+};
 const rules = { running: integer(1), ...queueRules };
 type Parts = { options: BulkheadOptions; rules: typeof rules; events: LimiterEvents };
 
@@ -54,7 +60,7 @@ export class Bulkhead extends ConfiguredPolicy<Parts> {
   }
 }
 
-/** Caps the calls running at once. A slot is held until the action really ends, even after a timeout. */
+/** Caps the calls running at once. An action that outlives its timeout keeps its slot until it ends, or for `reclaimAfter`. */
 export function bulkhead(options: BulkheadOptions): Bulkhead {
   return new Bulkhead(options);
 }

@@ -1,7 +1,8 @@
-import type { Clock } from '../../core/clock.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Emitter } from '../../core/emitter.js';
+import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError, stackless } from '../../core/errors.js';
+import { type Logger, throttled } from '../../core/logger.js';
 import { WaitQueue } from '../../core/wait-queue.js';
 
 export interface LimiterEvents {
@@ -12,9 +13,13 @@ export interface LimiterEvents {
 /** What a limiter needs of the policy that owns it. */
 interface Owner {
   readonly name: string;
-  readonly environment: { readonly clock: Clock };
+  readonly environment: Environment;
   readonly events: Pick<Emitter<LimiterEvents>, 'emit'>;
-  readonly settings: { readonly queued: number; readonly maxWait: number | undefined };
+  readonly settings: {
+    readonly queued: number;
+    readonly maxWait: number | undefined;
+    readonly reclaimAfter: number | false;
+  };
 }
 
 /** Slots, and a queue for them: what `bulkhead` and `adaptiveLimit` have in common. */
@@ -22,6 +27,7 @@ export class Limiter {
   running = 0;
   rejected = 0;
   readonly queue: WaitQueue;
+  private log: Logger | undefined = undefined;
 
   constructor(
     private readonly owner: Owner,
@@ -41,6 +47,28 @@ export class Limiter {
   release(): void {
     this.running--;
     if (this.queue.size > 0) this.fill();
+  }
+
+  /** Calls `letGo` once: when work that runs on has ended, or has had its slot for too long. */
+  holdFor(work: Promise<void>, letGo: () => void): void {
+    const { name: policy, environment, settings } = this.owner;
+    const { reclaimAfter } = settings;
+    if (reclaimAfter === false) return void work.then(letGo);
+    let held = true;
+    const timer = environment.clock.setTimer(() => {
+      held = false;
+      this.log ??= throttled(environment.logger, environment.clock);
+      this.log.warn(
+        { policy, reclaimAfter },
+        'An action ran on after its call had ended, and has lost its slot. Pass call.signal on.',
+      );
+      letGo();
+    }, reclaimAfter);
+    timer.unref();
+    void work.then(() => {
+      timer.cancel();
+      if (held) letGo();
+    });
   }
 
   resize(limit: number): void {
@@ -102,7 +130,7 @@ class SlotFrame implements Reply {
   linger(work: Promise<void>): void {
     if (this.holds > 0) {
       this.holds++;
-      void work.then(() => this.letGo());
+      this.limiter.holdFor(work, () => this.letGo());
     }
     this.reply.linger(work);
   }

@@ -137,3 +137,39 @@ test('a write whose result cannot be stored is in doubt, and one that never bega
     outcome: 'not-run',
   });
 });
+
+test("a caller cannot change what the next one is given, and the action's own object is left alone", async () => {
+  const posts = cache<{ tags: string[]; at: Date }>({ ttl: '1m' });
+  const loaded = { tags: ['b', 'a'], at: new Date(0) };
+  const read = () => posts.run(() => loaded, { cacheKey: 'post' });
+  const first = await read();
+  expect(() => first.tags.push('c')).toThrow(TypeError);
+  loaded.tags.push('d');
+  expect(await read()).toEqual({ tags: ['b', 'a'], at: new Date(0) });
+});
+
+test('a value may be circular, or deeper than the stack', async () => {
+  let value: { next?: unknown } = {};
+  const last = value;
+  for (let depth = 0; depth < 50_000; depth++) value = { next: value };
+  last.next = value;
+  let copy: any = await cache({ ttl: '1m' }).run(() => value, { cacheKey: 'ring' });
+  const first = copy;
+  for (let depth = 0; depth <= 50_000; depth++) copy = copy.next;
+  expect([copy === first, first === value]).toEqual([true, false]);
+});
+
+test.for([
+  ['text', (size: number) => ({ pages: ['x'.repeat(size)] })],
+  ['a buffer', (size: number) => Buffer.alloc(size)],
+  ['a map', (size: number) => new Map([['page', { text: 'x'.repeat(size) }]])],
+] as const)('memory is bounded in bytes, for %s', async ([, make]) => {
+  const logger = recordingLogger();
+  const pages = cache({ ttl: '1m', maxBytes: 1_000_000, logger });
+  for (let page = 0; page < 20; page++)
+    await pages.run(() => make(300_000), { cacheKey: `${page}` });
+  expect(pages.stats().entries).toBe(3);
+  await pages.run(() => make(2_000_000), { cacheKey: 'huge' });
+  expect([pages.stats().entries, logger.entries.length]).toEqual([3, 1]);
+  expect(() => pages.configure({ maxBytes: 1 })).toThrow('cannot be changed');
+});

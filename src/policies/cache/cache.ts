@@ -19,6 +19,7 @@ type Parts = { options: CacheOptions; rules: typeof cacheRules; events: CacheEve
 
 /** Answers calls with earlier results. Made by `cache`. */
 export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
+  protected override readonly fixed = ['maxEntries', 'maxBytes'];
   private readonly counts = { hits: 0, staleHits: 0, misses: 0, loads: 0 };
   private readonly loads = new Map<string, Load>();
   private readonly loadLimit: Timeout;
@@ -38,7 +39,7 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     const gate = new StoreGate(name, environment, (error) =>
       this.events.emit('storeFailed', { policy: name, error }),
     );
-    this.entries = new Entries(name, environment.clock, gate, settings);
+    this.entries = new Entries(name, environment, gate, settings);
     this.writer = new Writer(this.entries, environment, (key) => this.beatLoad(key));
     this.loadLimit = timeout(settings.loadTimeout, { ...environment, name: `${name}.loadTimeout` });
   }

@@ -1,9 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../../core/clock.js';
+import type { Environment } from '../../core/environment.js';
 import { readJson, writeJson } from '../../core/json.js';
+import { flag, unchecked } from '../../core/options.js';
 import type { StoreGate } from '../../core/shared-store.js';
 import type { CacheSettings } from './options.js';
-import type { CacheStore } from './store.js';
+import { snapshot } from './snapshot.js';
+import { type CacheStore, storedEntryRule, versionRule } from './store.js';
 
 /** A value, and when it was stored by this process's clock. */
 export interface Entry {
@@ -21,18 +23,18 @@ const LARGEST_SHARED_VALUE = 16 * 1024 * 1024;
 
 /** Where a cache keeps its values: in the shared store while that works, and otherwise in memory. */
 export class Entries {
-  // Counting by size, and not by `max`, keeps an empty cache from reserving room for a full one.
   readonly local: LRUCache<string, Entry>;
   /** Keys that were invalidated while the store was down, and must be invalidated there still. */
   private readonly owed = new Set<string>();
+  private warnedOfSize = false;
 
   constructor(
     private readonly name: string,
-    private readonly clock: Clock,
+    private readonly environment: Environment,
     readonly gate: StoreGate,
     public settings: CacheSettings,
   ) {
-    this.local = new LRUCache({ maxSize: settings.maxEntries, sizeCalculation: () => 1 });
+    this.local = new LRUCache({ maxSize: settings.maxBytes });
   }
 
   /** Gives `undefined` if the store failed and `onStoreFailure` is `'reject'`. It never rejects. */
@@ -40,7 +42,7 @@ export class Entries {
     const { store, storeTimeout, onStoreFailure } = this.settings;
     if (store === undefined) return { entry: this.local.get(key) };
     return this.gate
-      .ask(storeTimeout, () => this.readShared(store, key))
+      .ask(storeTimeout, () => this.readShared(store, key), unchecked<Lookup>)
       .then(
         (lookup) =>
           lookup ?? (onStoreFailure === 'local' ? { entry: this.local.get(key) } : undefined),
@@ -55,16 +57,16 @@ export class Entries {
     const { store, storeTimeout } = this.settings;
     const json =
       store && writeJson(value, `The value for cache "${this.name}"`, LARGEST_SHARED_VALUE);
-    const shown = store ? readJson(json) : value;
+    const { value: shown, bytes } = snapshot(store ? readJson(json) : value);
     const save = ({ version }: Lookup): boolean | Promise<boolean> => {
       if (store === undefined || version === undefined) {
-        this.local.set(key, { value: shown, storedAt: this.clock.now() });
+        this.keepLocally(key, shown, bytes + key.length);
         return store === undefined;
       }
       // No JSON is empty, so empty text can stand for `undefined`.
       const write = (): Promise<boolean> =>
         store.writeEntry(this.name, key, json ?? '', this.keepFor, version);
-      return this.gate.insist(storeTimeout, write).then(Boolean);
+      return this.gate.insist(storeTimeout, write, flag).then(Boolean);
     };
     return { value: shown, save };
   }
@@ -75,10 +77,24 @@ export class Entries {
     this.local.delete(key);
     if (store === undefined) return true;
     const invalidate = (): Promise<string> => store.invalidateEntry(this.name, key, this.keepFor);
-    if ((await this.gate.insist(storeTimeout, invalidate)) !== undefined) return true;
+    if ((await this.gate.insist(storeTimeout, invalidate, versionRule)) !== undefined) return true;
     if (this.owed.size >= maxEntries) throw this.gate.rejection();
     this.owed.add(key);
     return false;
+  }
+
+  private keepLocally(key: string, value: unknown, size: number): void {
+    const { clock, logger } = this.environment;
+    const { maxEntries, maxBytes } = this.settings;
+    this.local.set(key, { value, storedAt: clock.now() }, { size });
+    // The library's own `max` would make an empty cache reserve room for a full one.
+    if (this.local.size > maxEntries) this.local.pop();
+    if (size <= maxBytes || this.warnedOfSize) return;
+    this.warnedOfSize = true;
+    logger.warn(
+      { policy: this.name, size, maxBytes },
+      'A value is too large to cache. Raise maxBytes.',
+    );
   }
 
   /** Long enough for any stale use, and for an invalidation to outlast the loads that it must beat. */
@@ -91,12 +107,13 @@ export class Entries {
 
   private async readShared(store: CacheStore, key: string): Promise<Lookup> {
     if (this.owed.size > 0) await this.payOwed(store);
-    const { found, version } = await store.readEntry(this.name, key);
+    const answer = await store.readEntry(this.name, key);
+    const { found, version } = storedEntryRule(answer, 'The answer of readEntry');
     // What was kept here during an outage would miss other instances' invalidations.
     if (this.local.size > 0) this.local.clear();
     const entry = found && {
-      value: readJson(found.json || undefined),
-      storedAt: this.clock.now() - found.age,
+      value: snapshot(readJson(found.json || undefined)).value,
+      storedAt: this.environment.clock.now() - found.age,
     };
     return { entry, version };
   }

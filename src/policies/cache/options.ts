@@ -24,6 +24,8 @@ export interface CacheOptions extends PolicyOptions, StoreFailureOptions {
   refreshAhead?: Duration;
   /** How many values are kept in memory; the least recently used go first. Fixed once made. Default: 10,000. */
   maxEntries?: number;
+  /** About how much memory they may take together. Fixed once made. Default: 128 MiB. */
+  maxBytes?: number;
   /** How long a load may take. It is shared, so no caller's deadline applies to it. Default: `'30s'`. */
   loadTimeout?: Duration;
   /** Keeps values, as JSON, where other instances see them. It needs a `name`. Default: this process's memory. */
@@ -56,6 +58,7 @@ export const cacheRules = {
   staleWhileRevalidate: withDefault(duration, 0),
   refreshAhead: withDefault(duration, 0),
   maxEntries: withDefault(integer(1), 10_000),
+  maxBytes: withDefault(integer(1), 128 * 1024 * 1024),
   loadTimeout: withDefault(positiveDuration, '30s'),
   store: optional(
     shaped<CacheStore>(

@@ -1,3 +1,5 @@
+import { rule } from '../../core/options.js';
+
 /** What a shared store holds for one key. */
 export interface StoredEntry {
   /** The value as JSON, and its age in milliseconds by the store's time. Absent if there is none. */
@@ -23,3 +25,14 @@ export interface CacheStore {
   /** Drops the value, and returns the key's new version, which lasts for at least `keepFor` milliseconds. */
   invalidateEntry(cache: string, key: string, keepFor: number): Promise<string>;
 }
+
+export const versionRule = rule<string>(
+  'a version, as text',
+  (answer) => typeof answer === 'string',
+);
+
+export const storedEntryRule = rule<StoredEntry>('{ found, version }', (answer) => {
+  const { found, version } = (answer ?? {}) as Partial<StoredEntry>;
+  const isWhole = !found || (typeof found.json === 'string' && Number.isFinite(found.age));
+  return typeof version === 'string' && isWhole;
+});

@@ -8,7 +8,13 @@ import {
 } from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, test } from 'vitest';
-import { failing, held, httpError, never } from '../../../test/policies/scenario.js';
+import {
+  failing,
+  held,
+  httpError,
+  never,
+  recordingLogger,
+} from '../../../test/policies/scenario.js';
 import { RequestDeadline, withRequestDeadline } from '../../core/request-deadline.js';
 
 function setUp(options: CircuitBreakerOptions = { consecutiveFailures: 3 }) {
@@ -175,4 +181,19 @@ describe("callers' deadlines", () => {
     ]);
     expect(breaker.state).toBe('open');
   });
+});
+
+test('an opening is logged with its cause, less often as it lasts, and so is the recovery', async () => {
+  const clock = manualClock();
+  const logger = recordingLogger();
+  const breaker = circuitBreaker({ name: 'bank', consecutiveFailures: 1, clock, logger });
+  const err = new Error('down');
+  for (let probe = 0; probe < 20; probe++) {
+    await breaker.settle(failing(err));
+    await clock.advance('10s');
+  }
+  await breaker.run(() => 'ok');
+  expect(logger.entries.map(({ openings }) => openings)).toEqual([1, 2, 4, 8, 16, undefined]);
+  expect(logger.entries[0]).toMatchObject({ policy: 'bank', err });
+  expect(logger.entries.at(-1)?.message).toContain('has closed');
 });

@@ -11,6 +11,7 @@ import {
   type CircuitState,
 } from './options.js';
 import { Patience } from './patience.js';
+import { CircuitReporter } from './reporter.js';
 
 type Parts = {
   options: CircuitBreakerOptions;
@@ -23,8 +24,10 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
   private calls = 0;
   private openings = 0;
   private rejected = 0;
-  private readonly circuit = new Circuit(this.settings, (from, to) => {
+  private readonly reporter = new CircuitReporter(this.name, this.environment.logger);
+  private readonly circuit: Circuit = new Circuit(this.settings, (from, to) => {
     if (to === 'open') this.openings++;
+    this.reporter.changed(this.circuit, from);
     this.events.emit('stateChanged', { policy: this.name, from, to });
   });
   private readonly shared = {

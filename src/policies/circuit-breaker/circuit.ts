@@ -8,6 +8,8 @@ export class Circuit {
   /** Goes up with each change of state, so that a result from before one can be ignored. */
   generation = 0;
   readonly recent: RollingWindow;
+  /** The failure that last opened it. A slow call that succeeded has none. */
+  lastError: unknown = undefined;
   private failuresInARow = 0;
   /** When open, the start of the rest. When half-open, the start of the newest probe. */
   private since = 0;
@@ -56,12 +58,14 @@ export class Circuit {
     if (++this.probesPassed >= this.settings.probes) this.become('closed', now);
   }
 
-  failed(now: number): void {
+  failed(now: number, error?: unknown): void {
     this.failuresInARow++;
     this.recent.advance(now);
     this.recent.calls++;
     this.recent.marked++;
-    if (this.state === 'half-open' || this.overLimit()) this.become('open', now);
+    if (this.state !== 'half-open' && !this.overLimit()) return;
+    this.lastError = error;
+    this.become('open', now);
   }
 
   /** The call said nothing about the service. If it was a probe, another may go. */

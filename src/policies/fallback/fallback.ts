@@ -4,13 +4,13 @@ import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-poli
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Outcome } from '../../core/errors.js';
 import { guard, isThenable } from '../../core/guard.js';
-import { callback, optional } from '../../core/options.js';
+import { flag, optional, syncCallback } from '../../core/options.js';
 import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
 
 export interface FallbackOptions extends PolicyOptions {
-  /** Which failures to cover. Default: all but refusals. The caller's abort is never covered. */
+  /** Which failures to cover. Default: all but refusals, and writes that may have run. The caller's abort is never covered. */
   whenError?: (error: unknown, outcome: Outcome) => boolean;
 }
 
@@ -26,7 +26,9 @@ export interface FallbackStats extends PolicyStats {
 /** Makes the stand-in for a failed call. */
 export type MakeFallback<Value> = (error: unknown, call: Call) => Value | PromiseLike<Value>;
 
-const rules = { whenError: optional(callback<(error: unknown, outcome: Outcome) => boolean>()) };
+const rules = {
+  whenError: optional(syncCallback<(error: unknown, outcome: Outcome) => boolean>()),
+};
 type Parts = { options: FallbackOptions; rules: typeof rules; events: FallbackEvents };
 
 /** Answers a failed call with a stand-in. Made by `fallback`. */
@@ -57,8 +59,8 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     const error = withOutcome(failure, outcome);
     const { whenError } = this.settings;
     const wanted = whenError
-      ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome))
-      : last !== 'refused';
+      ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome), flag)
+      : last !== 'refused' && !(outcome === 'unknown' && call.run.isWrite);
     if (!wanted) return reply.fail(failure, last);
     this.fallbacks++;
     call.run.degraded = true;

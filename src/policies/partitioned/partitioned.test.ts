@@ -36,6 +36,6 @@ test('a used allowance is not evicted: the newcomer is turned away until it laps
 
 test('a function that makes no policy fails the call clearly', async () => {
   await expect(partitioned(() => 5 as never).run(() => 1 as never)).rejects.toThrow(
-    'must return a policy, not 5',
+    'must be a policy, not 5',
   );
 });

@@ -1,10 +1,11 @@
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
 import { type CallScope, chain, type Next, type Reply } from '../../core/contract.js';
 import { RejectedError, stackless, UsageError } from '../../core/errors.js';
+import { ask } from '../../core/guard.js';
 import { type Linked, LinkedList } from '../../core/linked-list.js';
-import { callback, integer, withDefault } from '../../core/options.js';
+import { integer, rule, syncCallback, withDefault } from '../../core/options.js';
 import { type AnyPolicy, Policy, type PolicyStats } from '../../core/policy.js';
-import { show } from '../../core/show.js';
+import { isInstance } from '../../core/thrown.js';
 import type { AcceptsOf, AddsOf } from '../pipeline/pipeline.js';
 
 export interface PartitionedOptions extends PolicyOptions {
@@ -37,6 +38,8 @@ type Parts<Member> = {
   events: PartitionedEvents<Member>;
 };
 
+const policyRule = rule<AnyPolicy>('a policy', (value) => value instanceof Policy);
+
 /** How many of the longest idle partitions are considered for eviction, which bounds a call's cost. */
 const CANDIDATES = 32;
 
@@ -54,7 +57,7 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
 
   constructor(make: (partition: string) => Member, options?: PartitionedOptions) {
     super('partitioned', rules, options);
-    this.make = callback<typeof make>()(make, "partitioned's first argument");
+    this.make = syncCallback<typeof make>()(make, "partitioned's first argument");
   }
 
   /** The policy that a partition has now, if any. */
@@ -73,7 +76,7 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
     try {
       entry = this.entries.get(partition) ?? this.create(partition);
     } catch (error) {
-      return reply.fail(error, error instanceof RejectedError ? 'not-run' : 'refused');
+      return reply.fail(error, isInstance(error, UsageError) ? 'refused' : 'not-run');
     }
     if (entry.inUse++ === 0) this.idle.remove(entry);
     const leave = (): void => {
@@ -114,10 +117,7 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
         policy,
       });
     }
-    const member = this.make(partition);
-    if (!(member instanceof Policy)) {
-      throw new UsageError(`partitioned: the function must return a policy, not ${show(member)}.`);
-    }
+    const member = ask("partitioned's function", () => this.make(partition), policyRule) as Member;
     const entry: Entry<Member> = {
       partition,
       member,

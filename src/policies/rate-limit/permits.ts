@@ -10,7 +10,7 @@ import {
 } from '../../core/options.js';
 import { type StoreFailureOptions, StoreGate, storeFailureRules } from '../../core/shared-store.js';
 import { LocalUsage } from './local-usage.js';
-import type { Permit, RateLimitStore } from './store.js';
+import { type Permit, permitRule, type Rate, type RateLimitStore } from './store.js';
 
 /** What the `rateLimit` policy and the `rateLimit` middleware both take. */
 export interface PermitOptions extends StoreFailureOptions {
@@ -58,17 +58,21 @@ export class Permits {
   }
 
   /** Gives `undefined` if the store failed and `onStoreFailure` is `'reject'`. It never rejects. */
-  take(partition: string): Permit | Promise<Permit | undefined> {
+  take(partition: string, rate: Rate = this.settings): Permit | Promise<Permit | undefined> {
     const { settings } = this;
     const { store } = settings;
-    if (store === undefined) return this.takeLocal(partition);
+    if (store === undefined) return this.takeLocal(partition, rate);
     return this.gate
-      .ask(settings.storeTimeout, () => store.takePermit(this.nameInStore, partition, settings))
+      .ask(
+        settings.storeTimeout,
+        () => store.takePermit(this.nameInStore, partition, rate),
+        permitRule,
+      )
       .then((permit) => {
         if (settings.onStoreFailure === 'reject') return permit;
-        if (permit === undefined) return this.takeLocal(partition);
+        if (permit === undefined) return this.takeLocal(partition, rate);
         // Counted here too, so that losing the store does not hand out a fresh allowance.
-        if (permit.allowed) this.takeLocal(partition);
+        if (permit.allowed) this.takeLocal(partition, rate);
         return permit;
       });
   }
@@ -78,7 +82,7 @@ export class Permits {
     return this.environment.clock.now() - this.local.lastAllowedAt < this.settings.per;
   }
 
-  private takeLocal(partition: string): Permit {
-    return this.local.take(partition, this.settings, this.environment.clock.now());
+  private takeLocal(partition: string, rate: Rate): Permit {
+    return this.local.take(partition, rate, this.environment.clock.now());
   }
 }

@@ -32,6 +32,7 @@ type Parts = { options: RateLimitOptions; rules: typeof rules; events: RateLimit
 
 /** Limits how often calls start. Made by `rateLimit`. */
 export class RateLimit extends ConfiguredPolicy<Parts> {
+  protected override readonly fixed = ['maxPartitions'];
   private allowed = 0;
   private rejected = 0;
   private advice = this.describeLimit();

@@ -1,3 +1,5 @@
+import { rule } from '../../core/options.js';
+
 /** At most `limit` permits in any `per` milliseconds. */
 export interface Rate {
   readonly limit: number;
@@ -18,3 +20,12 @@ export interface RateLimitStore {
   /** Takes a permit atomically, by the store's own time. */
   takePermit(limiter: string, partition: string, rate: Rate): Promise<Permit>;
 }
+
+export const permitRule = rule<Permit>('{ allowed, remaining, resetAfter }', (answer) => {
+  const {
+    allowed,
+    remaining = Number.NaN,
+    resetAfter = Number.NaN,
+  } = (answer ?? {}) as Partial<Permit>;
+  return typeof allowed === 'boolean' && Number.isFinite(remaining + resetAfter);
+});

@@ -1,4 +1,5 @@
 import { type Changes, type PolicyOptions, policyRules } from '../../core/configured-policy.js';
+import type { Layer } from '../../core/contract.js';
 import type { Duration } from '../../core/duration.js';
 import {
   optional,
@@ -58,11 +59,20 @@ const rules = {
   ...policyRules,
 };
 
+/** Tells the rest of the pipeline that the action is not idempotent, where no `retry` is there to. */
+const markWrite: Layer = {
+  execute(call, next, reply) {
+    call.run.idempotent ??= false;
+    next.proceed(call, reply);
+  },
+};
+
 /** The pipeline that suits most calls. Made by `standard`. Its members are named `NAME.retry` and so on. */
 export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkhead)[]> {
   override readonly kind: string = 'standard';
   /** The breaker, unless it was left out. */
   readonly circuitBreaker: CircuitBreaker | undefined;
+  private readonly first: readonly Layer[];
 
   constructor(options: StandardOptions) {
     const {
@@ -91,6 +101,11 @@ export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkh
       { name, clock, logger },
     );
     this.circuitBreaker = breaker || undefined;
+    this.first = parts.retry === false && !idempotent ? [markWrite] : [];
+  }
+
+  override layers(): readonly Layer[] {
+    return [...this.first, ...super.layers()];
   }
 
   /** Changes limits live, all or none: `configure({ attemptTimeout: '2s', retry: { attempts: 5 } })`. */

@@ -25,7 +25,7 @@ function deep(): Error {
 }
 
 const FIELDS =
-  'name message stack code cause status statusCode headers response outcome retryAfter';
+  'stack name message code cause status statusCode headers response outcome retryAfter';
 
 /** What JavaScript lets code throw. None of them says anything of the outcome. */
 export const ODD_VALUES: Record<string, () => unknown> = {
