@@ -1,3 +1,4 @@
+import { systemClock } from '../core/clock.js';
 import type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from '../idempotency/store.js';
 import { type RedisClient, scriptRunner } from './script.js';
 
@@ -12,8 +13,20 @@ local function hold(fingerprint)
   return 1
 end
 
+local function refuseEviction()
+  -- A user who may not run INFO gets a table, and the benefit of the doubt.
+  local info = redis.pcall('INFO', 'memory')
+  if type(info) ~= 'string' or string.match(info, '\\nmaxmemory:(%d+)') == '0' then return end
+  local policy = string.match(info, '\\nmaxmemory_policy:(%S+)')
+  if not policy or policy == 'noeviction' then return end
+  error('with maxmemory-policy ' .. policy .. ', Redis may drop an idempotency key, and its request would run twice. Set the policy to noeviction, or give redisStore allowEviction: true.', 0)
+end
+local checks = action == 'check-and-claim'
+if checks then action = 'claim' end
+
 local value = redis.call('GET', key)
 if not value then
+  if checks then refuseEviction() end
   return action == 'claim' and hold(rest)
 end
 if string.sub(value, 1, 1) == 'v' then newerFormat() end
@@ -38,19 +51,36 @@ elseif action == 'claim' and ours then
 end
 return { lapsed and 1 or 0, value }`;
 
+/** How often a claim also makes sure that the server does not evict. That costs it no round trip. */
+const CHECK_EVERY = 1000;
+
 /** A client with `stringNumbers` gives each number as text. */
 type Found = [lapsed: number | string, value: string];
 
 /** Idempotency keys in Redis. Leases run on the server's clock, so instances need not agree on the time. */
-export function redisIdempotencyStore(client: RedisClient, prefix: string): IdempotencyStore {
+export function redisIdempotencyStore(
+  client: RedisClient,
+  prefix: string,
+  allowEviction: boolean,
+): IdempotencyStore {
   const script = scriptRunner(client, SCRIPT);
   // An id needs no escaping: it is short, printable, and begins with a digest of fixed length.
   const keyOf = (id: string): string => `${prefix}idempotency:${id}`;
   const run = (action: string, claim: Claim, rest = ''): Promise<unknown> =>
     script(keyOf(claim.id), [`${action} ${claim.token} ${claim.lease} ${claim.retention} ${rest}`]);
 
+  let checkAt = allowEviction ? Infinity : -Infinity;
+  const checked = (reply: unknown): 'claimed' | KeyRecord => {
+    const found = claimed(reply);
+    if (found === 'claimed') checkAt = systemClock.now() + CHECK_EVERY;
+    return found;
+  };
+
   return {
-    claim: (claim) => run('claim', claim, claim.fingerprint).then(claimed),
+    claim: (claim) =>
+      systemClock.now() < checkAt
+        ? run('claim', claim, claim.fingerprint).then(claimed)
+        : run('check-and-claim', claim, claim.fingerprint).then(checked),
     async read(id) {
       const found = await script(keyOf(id), ['read - 0 0 ']);
       return found ? recordOf(found as Found) : undefined;

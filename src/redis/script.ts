@@ -43,6 +43,9 @@ while at < #ARGV do
     if not ok then
       failed[#failed + 1] = place
       reply = type(reply) == 'table' and reply.err or tostring(reply)
+      -- Nothing was written, so the whole script may fail. The client must see this to find the primary.
+      local demoted = string.match(reply, 'READONLY [^.]*%.')
+      if demoted then return redis.error_reply(demoted) end
     end
     replies[place + 1] = reply or false
   end
@@ -115,9 +118,16 @@ function deliver({ callers }: Batch, replies: Replies): void {
   callers.forEach((caller, index) => caller.resolve(replies[index + 1]));
 }
 
-/** The client's own error is not kept as the cause: it lists the keys and values of the whole batch. */
-function storeFailure(reason: string): TrysailError {
-  return new TrysailError(`A Redis call failed: ${reason}`, {
+/**
+ * The client's own error is not kept as the cause: it lists the keys and values of the whole batch.
+ * So does the end of Redis's message for a command that has been disabled.
+ */
+function storeFailure(message: string): TrysailError {
+  const reason = message.replace(/, with args beginning with.*/s, '');
+  const advice = reason.startsWith('READONLY')
+    ? ' Connect to the primary, and give the client a reconnectOnError so that it follows a failover.'
+    : '';
+  return new TrysailError(`A Redis call failed: ${reason}${advice}`, {
     code: 'REDIS_FAILED',
     outcome: 'unknown',
   });

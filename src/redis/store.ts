@@ -1,5 +1,5 @@
 import { UsageError } from '../core/errors.js';
-import { readOptions, rule, withDefault } from '../core/options.js';
+import { flag, readOptions, rule, withDefault } from '../core/options.js';
 import type { IdempotencyStore } from '../idempotency/store.js';
 import type { CacheStore } from '../policies/cache/store.js';
 import type { RateLimitStore } from '../policies/rate-limit/store.js';
@@ -11,6 +11,8 @@ import type { RedisClient } from './script.js';
 export interface RedisStoreOptions {
   /** Begins every key, to keep services that share a Redis apart. Default: `'trysail:'`. */
   prefix?: string | undefined;
+  /** Lets `idempotency` use a Redis that evicts keys when it is full, so that a retry may run twice. Default: false. */
+  allowEviction?: boolean | undefined;
 }
 
 /** The `store` for `rateLimit`, `cache` and `idempotency`. One can serve them all. */
@@ -24,6 +26,7 @@ const rules = {
     rule<string>('text', (value) => typeof value === 'string'),
     'trysail:',
   ),
+  allowEviction: withDefault(flag, false),
 };
 
 /** Shares state among instances through Redis or Redis Cluster. The client stays yours to close. */
@@ -34,10 +37,10 @@ export function redisStore(client: RedisClient, options?: RedisStoreOptions): Re
       'redisStore: the client must be an ioredis client: new Redis(url) or new Cluster(nodes).',
     );
   }
-  const { prefix } = readOptions('redisStore', options, rules);
+  const { prefix, allowEviction } = readOptions('redisStore', options, rules);
   return {
     ...redisRateLimitStore(client, prefix),
     ...redisCacheStore(client, prefix),
-    idempotency: redisIdempotencyStore(client, prefix),
+    idempotency: redisIdempotencyStore(client, prefix, allowEviction),
   };
 }
