@@ -3,16 +3,19 @@ import type { Claim, Eventually, IdempotencyStore, KeyRecord, StoredResponse } f
 
 /** What becomes of a request with a key. */
 export type Admission =
-  /** The key is now this claim's: run the handler. */
-  | { readonly kind: 'run' }
+  /** The key is now this claim's: run the handler. With `repeats`, an earlier run may have done the work. */
+  | { readonly kind: 'run'; readonly repeats?: boolean }
   | { readonly kind: 'replay'; readonly response: StoredResponse }
   /** The key belongs to another request, or to a run that is alive, or there is no room for it. */
   | { readonly kind: 'reused' | 'in-flight' | 'full' }
   /** The run with this token died or failed, and may have done its work. */
   | { readonly kind: 'unknown'; readonly token: string };
 
+/** What became of a run, or else that it does no harm to run again. */
+export type Finding = Verdict<StoredResponse> | { readonly state: 'repeatable' };
+
 /** Finds out what became of a run that died or failed. */
-export type Recover = () => Promise<Verdict<StoredResponse>>;
+export type Recover = () => Promise<Finding>;
 
 const RUN: Admission = { kind: 'run' };
 const IN_FLIGHT: Admission = { kind: 'in-flight' };
@@ -58,11 +61,12 @@ export async function applyVerdict(
   store: IdempotencyStore,
   claim: Claim,
   token: string,
-  verdict: Verdict<StoredResponse>,
+  verdict: Finding,
 ): Promise<Admission> {
   if (verdict.state === 'unsure') return { kind: 'unknown', token };
   if (!(await store.takeOver(claim, token))) return IN_FLIGHT;
   if (verdict.state === 'absent') return RUN;
+  if (verdict.state === 'repeatable') return { kind: 'run', repeats: true };
   const kept = await store.complete(claim, verdict.value);
   return kept ? { kind: 'replay', response: verdict.value } : IN_FLIGHT;
 }

@@ -27,6 +27,7 @@ export class Runs {
   private readonly live = new LinkedList<Run>();
   private timer: Timer | undefined = undefined;
 
+  /** `store` is a `guarded` one, which never throws. */
   constructor(
     private readonly store: IdempotencyStore,
     private readonly settings: { clock: Clock; lease: number; abandonAfter: number },
@@ -50,17 +51,13 @@ export class Runs {
   /** Records the ending. It never fails: if the store does, the next renewal tries again instead. */
   finish(run: Run, ending: Ending): Eventually<void> {
     run.ending = ending;
-    try {
-      const written = this.write(run.claim, ending);
-      if (!(written instanceof Promise)) return this.recorded(run, written);
-      run.busy = true;
-      return written.then(
-        (held) => this.recorded(run, held),
-        (error) => this.failed(run, error),
-      );
-    } catch (error) {
-      this.failed(run, error);
-    }
+    const written = this.write(run.claim, ending);
+    if (!(written instanceof Promise)) return this.recorded(run, written);
+    run.busy = true;
+    return written.then(
+      (held) => this.recorded(run, held),
+      (error) => this.failed(run, error),
+    );
   }
 
   private write(claim: Claim, ending: Ending): Eventually<boolean | void> {

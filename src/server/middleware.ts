@@ -92,8 +92,13 @@ export interface Captured {
   readonly headers: Answer['headers'];
   /** Missing if it is longer than the limit or is a stream of events. */
   readonly body: Answer['body'] | undefined;
-  /** Where it came from: the handler, an error that it threw, or another service's error. */
-  readonly origin: 'handler' | 'error' | 'downstream-error';
+  /**
+   * Where it came from: the handler, the framework's validation before it, an error that was made
+   * here to be answered with, or any other error.
+   */
+  readonly origin: 'handler' | 'validation' | 'local-error' | 'error';
+  /** What was thrown, if anything was. */
+  readonly error: unknown;
 }
 
 export type Decide = (captured: Captured) => Answer | undefined | Promise<Answer | undefined>;

@@ -1,4 +1,4 @@
-// What every adapter exports beside its own five functions.
+// What every adapter exports beside its own functions.
 export type { Problem } from '../wire/problem.js';
 export type * from './deadline/index.js';
 export type * from './idempotency/index.js';

@@ -130,14 +130,62 @@ describe.each(cases)(
     });
 
     it('frees the key after an answer that means "did not run", and keeps any other refusal', async () => {
-      const statuses = [401, 429, 400, 402];
+      const statuses = [401, 429, 429, 401, 402];
       const app = await start((_, run) => {
         if (run % 2 === 0) throw framework.error(statuses[run - 1] as number);
         return { status: statuses[run - 1], json: {} };
       });
       for (const status of [...statuses, 402])
         expect((await app.send({ key: 'k' })).status).toBe(status);
-      expect(app.runs()).toBe(4);
+      expect(app.runs()).toBe(5);
+    });
+
+    it('replays a 400 or 403 that the handler gave, as it may have written first', async () => {
+      const app = await start(({ body }) => {
+        if (body.thrown) throw framework.error(body.status);
+        return { status: body.status, json: {} };
+      });
+      const statuses = [400, 403, 405, 413, 415];
+      for (const json of statuses.flatMap((status) => [{ status }, { status, thrown: true }])) {
+        const sent = { key: Object.values(json).join('-'), json };
+        await app.send(sent);
+        expect(await app.send(sent)).toMatchObject({
+          status: json.status,
+          headers: { 'idempotent-replayed': 'true' },
+        });
+      }
+      expect(app.runs()).toBe(10);
+    });
+
+    it('waits for an async skip', async () => {
+      const app = await start(undefined, {
+        skip: async (request) => framework.header(request, 'x-caller') === 'bob',
+      });
+      for (const caller of ['alice', 'alice', 'bob', 'bob']) await app.send({ key: 'k', caller });
+      expect(app.runs()).toBe(3);
+    });
+
+    it('takes the key from key(request), and not from the header', async () => {
+      const app = await start(({ request }) => ({ json: { key: idempotencyKeyOf(request) } }), {
+        key: async (request) => framework.header(request, 'webhook-id'),
+        required: true,
+      });
+      const deliver = (id: string, key?: string, json = {}) =>
+        app.send({ key, json, headers: { 'webhook-id': id } });
+      expect((await deliver('evt, 1', 'a')).json).toEqual({ key: 'evt, 1' });
+      expect((await deliver('evt, 1', 'b')).headers['idempotent-replayed']).toBe('true');
+      expect((await deliver('evt 2', 'a')).json).toEqual({ key: 'evt 2' });
+      expect((await deliver('evt 2', 'a', { other: 1 })).json.code).toBe('IDEMPOTENCY_KEY_REUSED');
+      expect((await deliver('x'.repeat(256))).json.code).toBe('IDEMPOTENCY_KEY_INVALID');
+      expect((await app.send({ key: 'a' })).json.code).toBe('IDEMPOTENCY_KEY_MISSING');
+      expect(app.runs()).toBe(2);
+    });
+
+    it('replays a redelivery whose body has changed, with compareBody off', async () => {
+      const app = await start(undefined, { compareBody: false });
+      await app.send({ key: 'k', json: { delivery: 1 } });
+      expect((await app.send({ key: 'k', json: { delivery: 2 } })).json).toEqual({ run: 1 });
+      expect((await app.send({ key: 'k', json: {}, method: 'PATCH' })).status).toBe(422);
     });
 
     it('does not run again after a handler throws, until recover settles it', async () => {
@@ -152,7 +200,7 @@ describe.each(cases)(
       expect((await app.send({ key: 'k' })).status).toBe(500);
       expect(await app.send({ key: 'k' })).toMatchObject({
         status: 500,
-        headers: { 'x-should-retry': 'false', 'x-request-outcome': 'unknown' },
+        headers: { 'x-request-outcome': 'unknown' },
         json: { code: 'IDEMPOTENCY_OUTCOME_UNKNOWN' },
       });
       expect(await app.send({ key: 'k' })).toMatchObject({ status: 201, json: { id: 7 } });

@@ -43,6 +43,27 @@ describe.each(frameworks)('on $name', (framework) => {
       expect(refusals).toHaveLength(1);
     });
 
+    it("takes each caller's limit from limit(request), and keeps the count when it changes", async () => {
+      const plans: Record<string, number> = { alice: 1, bob: 2, carol: Infinity, dave: 0 };
+      const key = (request: unknown) => framework.header(request, 'x-caller') as string;
+      const limit = rateLimit({ limit: async (request) => plans[key(request)]!, per: '1h', key });
+      const app = await serve(framework, { use: [limit], handle: ok });
+      const allowed = async (caller: string) => {
+        const answers = await Promise.all([1, 2, 3, 4].map(() => app.send({ caller })));
+        return answers.filter(({ status }) => status === 200).length;
+      };
+      expect(await Promise.all(Object.keys(plans).map(allowed))).toEqual([1, 2, 4, 0]);
+
+      plans.alice = 3;
+      expect(await allowed('alice')).toBe(2);
+      expect(await app.send()).toMatchObject({
+        headers: { 'ratelimit-policy': expect.stringContaining('q=3;') },
+        json: { detail: expect.stringContaining('3 requests in 1h') },
+      });
+      expect((await app.send({ caller: 'dave' })).headers['ratelimit-policy']).toContain('q=0;');
+      expect((await app.send({ caller: 'no plan' })).status).toBe(500);
+    });
+
     it.each([false, true])(
       'counts X-Forwarded-For only from a trusted proxy (trusted: %s)',
       async (trustProxy) => {

@@ -2,8 +2,8 @@ import type { Clock, Timer } from '../../core/clock.js';
 import { markingIdleTimeout } from '../../database/begin.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { type Admission, admit, type Recover } from '../admission.js';
+import { storeTimedOut } from '../guarded-store.js';
 import type { Claim, StoredResponse } from '../store.js';
-import { storeTimedOut } from '../time-limit.js';
 import { keysIn } from './queries.js';
 import type { DatabaseStore } from './store.js';
 
@@ -28,7 +28,7 @@ export interface AtomicSettings {
 export interface AtomicRequest {
   readonly claim: Claim | undefined;
   readonly recover: Recover | undefined;
-  readonly handle: (tx: Transaction) => Promise<Effects>;
+  readonly handle: (tx: Transaction, repeats: boolean) => Promise<Effects>;
 }
 
 const UNDO = new Error('The request left nothing to commit.');
@@ -73,7 +73,7 @@ export function runAtomically(
 
       const response = await runHandler(tx, (view) => {
         beat(view);
-        return handle(view).finally(awaitStore);
+        return handle(view, admission.repeats === true).finally(awaitStore);
       });
       if (!response || late) throw UNDO;
       // Not awaited, so that it shares a round trip with the commit, which fails if it does.
@@ -92,7 +92,7 @@ export function runAtomically(
 /** A savepoint lets a refusal be kept for the key while the writes that led up to it are undone. */
 async function runHandler(
   tx: Transaction,
-  handle: AtomicRequest['handle'],
+  handle: (tx: Transaction) => Promise<Effects>,
 ): Promise<StoredResponse | undefined> {
   let effects: Effects | undefined;
   try {

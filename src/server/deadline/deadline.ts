@@ -66,6 +66,8 @@ export function deadline(options?: DeadlineOptions): Middleware<unknown, Deadlin
     });
     response.beforeSend((head) => {
       if (!limits.retriesSpent || head.status < 500 || head.hasHeader(HEADER.shouldRetry)) return;
+      // Beside this mark, the header would say that the key is in doubt for good.
+      if (head.hasHeader(HEADER.outcome)) return;
       counts.retriesSpent++;
       head.setHeader(HEADER.shouldRetry, 'false');
     });

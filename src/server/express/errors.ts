@@ -4,11 +4,15 @@ import { outgoingOf } from '../node/outgoing.js';
 type Next = (error?: unknown) => void;
 type HandleError = (error: unknown, request: unknown, response: ServerResponse, next: Next) => void;
 
+interface Router {
+  readonly stack: { handle: unknown }[];
+}
+
 /** An Express application: version 4 keeps its router in `_router`, and 5 in `router`. */
 export interface Application {
   readonly parent?: Application;
-  readonly _router?: { stack: object[] };
-  readonly router: { stack: object[] };
+  readonly _router?: Router;
+  readonly router: Router;
   use(handler: HandleError): unknown;
 }
 
@@ -17,7 +21,7 @@ const watched = new WeakSet<object>();
 /**
  * Lets a response know what its handler threw. Express shows an error only to the error handlers
  * that come after it, and the application's own may answer first. So this looks in where the router
- * hands an error to a layer, and adds a last layer for applications that have no error handler.
+ * hands an error to a layer, and adds a last layer, which an error reaches only if none has answered.
  * Responses that no Trysail middleware has seen are left alone.
  */
 export function watchErrors(application: Application): void {
@@ -25,8 +29,15 @@ export function watchErrors(application: Application): void {
   watched.add(application);
   if (application.parent) return watchErrors(application.parent);
 
-  application.use((error, _request, _response, next) => next(error));
   const { stack } = application._router ?? application.router;
+  const last: HandleError = (error, _request, response, next) => {
+    const failure = outgoingOf(response)?.failure;
+    if (failure) failure.unhandled = error;
+    // The application has added layers since, so this one must come again after them.
+    if (stack.at(-1)?.handle !== last) application.use(last);
+    next(error);
+  };
+  application.use(last);
   const layer = Object.getPrototypeOf(stack[0]) as Record<string, HandleError>;
   if (watched.has(layer)) return;
   watched.add(layer);
@@ -35,7 +46,7 @@ export function watchErrors(application: Application): void {
   const handleError = layer[method] as HandleError;
   layer[method] = function noteError(error, request, response, next) {
     const outgoing = outgoingOf(response);
-    if (outgoing) outgoing.error ??= error;
+    if (outgoing) (outgoing.failure ??= { error }).unhandled = undefined;
     handleError.call(this, error, request, response, next);
   };
 }

@@ -10,6 +10,7 @@ import {
   idempotency as idempotencyCore,
 } from '../idempotency/index.js';
 import type { NodeRequest } from '../node/exchange.js';
+import { problems as problemsCore } from '../problems.js';
 import {
   type RateLimitControls,
   type RateLimitOptions,
@@ -46,4 +47,9 @@ export function shed<Request extends NodeRequest = ExpressRequest>(
 /** Makes the caller's remaining time the limit for the calls that a handler makes. */
 export function deadline(options?: DeadlineOptions): ExpressMiddleware & DeadlineControls {
   return adapt(deadlineCore(options));
+}
+
+/** Answers an escaped `Refusal` with 422, `RejectedError` with 503 and `TimeoutError` with 504, as the others do too. */
+export function problems(): ExpressMiddleware {
+  return adapt(problemsCore);
 }

@@ -3,6 +3,7 @@ import { dispatch } from '../dispatch.js';
 import type { Middleware } from '../middleware.js';
 import { NodeExchange } from '../node/exchange.js';
 import { outgoingOf } from '../node/outgoing.js';
+import { symbolOn } from '../symbol-on.js';
 
 type Done = (error?: Error) => void;
 type Hook = (request: FastifyRequest, reply: FastifyReply, done: Done) => void;
@@ -44,11 +45,25 @@ function awaitAnswer(request: FastifyRequest): void {
   Object.defineProperty(request, 'socket', { value: connected, configurable: true });
 }
 
-/** Fastify passes whatever a handler throws to `send`. An `onError` hook could not serve one route. */
+/**
+ * Fastify passes whatever a handler throws to `send`, and its own error handler passes it there again,
+ * where the application's would send an answer. An `onError` hook could not serve one route.
+ */
 function sendNotingErrors(this: FastifyReply, payload?: unknown): FastifyReply {
-  if (payload instanceof Error) {
-    const outgoing = outgoingOf(this.raw);
-    if (outgoing) outgoing.error ??= payload;
-  }
+  const outgoing = outgoingOf(this.raw);
+  const failure = outgoing?.failure;
+  const thrown = isFailing(this) || payload instanceof Error;
+  if (failure) failure.unhandled = thrown || payload === failure.error ? payload : undefined;
+  else if (outgoing && thrown) outgoing.failure = { error: payload };
   return (Object.getPrototypeOf(this) as FastifyReply).send.call(this, payload);
+}
+
+let failingFlag: symbol | undefined;
+
+/** Whether what is being sent was thrown. Only Fastify's own flag tells, if that is not an `Error`. */
+function isFailing(reply: FastifyReply): boolean {
+  // A second copy of Fastify has symbols of its own.
+  if (!failingFlag || !(failingFlag in reply))
+    failingFlag = symbolOn(reply, 'fastify.reply.isError');
+  return failingFlag !== undefined && Reflect.get(reply, failingFlag) === true;
 }

@@ -9,6 +9,7 @@ import {
   type IdempotencyOptions,
   idempotency as idempotencyCore,
 } from '../idempotency/index.js';
+import { problems as problemsCore } from '../problems.js';
 import {
   type RateLimitControls,
   type RateLimitOptions,
@@ -43,4 +44,9 @@ export function shed(options?: ShedOptions<FastifyRequest>): FastifyMiddleware &
 /** Makes the caller's remaining time the limit for the calls that a handler makes. */
 export function deadline(options?: DeadlineOptions): FastifyMiddleware & DeadlineControls {
   return adapt(deadlineCore(options));
+}
+
+/** Answers an escaped `Refusal` with 422, `RejectedError` with 503 and `TimeoutError` with 504, as the others do too. */
+export function problems(): FastifyMiddleware {
+  return adapt(problemsCore);
 }

@@ -3,6 +3,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { dispatch } from '../dispatch.js';
 import type { Exchange, Middleware, RequestBody } from '../middleware.js';
 import { readBody as readIncoming } from '../node/body.js';
+import { watchErrors } from './errors.js';
 import { HonoOutgoing, type NodeBindings } from './outgoing.js';
 import { readUpTo } from './streams.js';
 
@@ -12,6 +13,7 @@ export function adapt<Given extends Context, Controls extends object>(
 ): MiddlewareHandler & Controls {
   const trysail: MiddlewareHandler = (context, next) =>
     new Promise<void>((resolve, reject) => {
+      watchErrors(context);
       const response = new HonoOutgoing(context);
       const { url } = context.req;
       const exchange: Exchange<Given> = {

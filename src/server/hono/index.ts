@@ -9,6 +9,7 @@ import {
   type IdempotencyOptions,
   idempotency as idempotencyCore,
 } from '../idempotency/index.js';
+import { problems as problemsCore } from '../problems.js';
 import {
   type RateLimitControls,
   type RateLimitOptions,
@@ -18,7 +19,7 @@ import { type ShedControls, type ShedOptions, shed as shedCore } from '../shed/i
 import { adapt } from './adapt.js';
 
 export * from '../public.js';
-export { gracefulShutdown } from './shutdown.js';
+export { gracefulShutdown } from '../shutdown/index.js';
 
 /** Runs a request with an `Idempotency-Key` once, and gives its retries the same response. */
 export function idempotency<Given extends Context = Context>(
@@ -44,4 +45,9 @@ export function shed<Given extends Context = Context>(
 /** Makes the caller's remaining time the limit for the calls that a handler makes. */
 export function deadline(options?: DeadlineOptions): MiddlewareHandler & DeadlineControls {
   return adapt(deadlineCore(options));
+}
+
+/** Answers an escaped `Refusal` with 422, `RejectedError` with 503 and `TimeoutError` with 504, as the others do too. */
+export function problems(): MiddlewareHandler {
+  return adapt(problemsCore);
 }

@@ -7,9 +7,11 @@ import {
   headersSince,
   isEventStream,
 } from '../captured-headers.js';
-import { type Draft, originOf, screen } from '../downstream.js';
+import { type Failure, originOf } from '../failure.js';
 import type { Decide, Outgoing, ResponseHead } from '../middleware.js';
 import { onClose } from '../node/close.js';
+import { type Draft, screen } from '../screen.js';
+import { stoppedAtValidator } from './errors.js';
 import { readUpTo, rejoin, textAtHand } from './streams.js';
 
 /** What `@hono/node-server` gives as a context's `env`. */
@@ -37,6 +39,11 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
 
   get status(): number {
     return this.context.res.status;
+  }
+
+  private get failure(): Failure | undefined {
+    const { error } = this.context;
+    return error && { error };
   }
 
   getHeader(name: string): unknown {
@@ -101,7 +108,7 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
       await next();
       await this.finish();
     } catch (error) {
-      await this.capturing?.decide({ status: 500, headers: {}, body: '', origin: 'error' });
+      await this.capturing?.decide({ status: 500, headers: {}, body: '', origin: 'error', error });
       for (const listener of this.listeners) listener(500);
       throw error;
     }
@@ -111,7 +118,7 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
     const { context, capturing } = this;
     if (!context.finalized) throw new Error('The handler returned no response.');
     if (!trusted.has(context)) {
-      const substitute = screen(this, context.error);
+      const substitute = screen(this, this.failure);
       if (substitute) this.replace(substitute, valuesOf(context.res.headers));
     }
     if (capturing) await this.hold(capturing);
@@ -132,7 +139,9 @@ export class HonoOutgoing implements Outgoing, ResponseHead, Draft {
       status,
       headers: headersSince(before, valuesOf(headers)),
       body: whole !== undefined && Buffer.byteLength(whole) <= limit ? whole : undefined,
-      origin: originOf(this.context.error),
+      origin:
+        status >= 400 && stoppedAtValidator(this.context) ? 'validation' : originOf(this.failure),
+      error: this.context.error,
     });
     if (replacement) {
       (start ? start.rest : response.body)?.cancel().catch(() => {});

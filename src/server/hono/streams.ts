@@ -1,3 +1,5 @@
+import { symbolOn } from '../symbol-on.js';
+
 /** The start of a stream. `rest` is there if the stream went on past the limit. */
 export interface Start {
   readonly bytes: Uint8Array;
@@ -39,9 +41,7 @@ export function rejoin({ bytes, rest }: Start): Uint8Array | ReadableStream<Uint
  * asks for a stream. Making and reading that stream would cost as much as the rest of the request.
  */
 export function textAtHand(response: Response): string | undefined {
-  const cache = Object.getOwnPropertySymbols(response).find(
-    ({ description }) => description === 'cache',
-  );
+  const cache = symbolOn(response, 'cache');
   const [status, body] = (cache && Reflect.get(response, cache)) ?? [];
   return status === response.status && typeof body === 'string' ? body : undefined;
 }

@@ -10,6 +10,7 @@ export type RejectionReason =
   'invalid' | 'reused' | 'in-flight' | 'unknown' | 'duplicate' | 'full' | 'store-failed';
 
 const NOT_RUN = { headers: { [HEADER.outcome]: 'not-run', 'retry-after': '1' } };
+/** Together, these two tell a client that no retry will ever learn more. */
 const IN_DOUBT = { [HEADER.outcome]: 'unknown', [HEADER.shouldRetry]: 'false' };
 
 /** The answers that say the same to everyone. */
@@ -45,6 +46,20 @@ export const REJECTIONS = {
     NOT_RUN,
   ),
 } satisfies Partial<Record<RejectionReason, Answer>>;
+
+/** Retries are not told to stop, as `recover` is asked again on each. */
+export const STILL_UNSURE: Answer = problem(
+  500,
+  'IDEMPOTENCY_OUTCOME_UNKNOWN',
+  'The outcome is not known yet: the first request with this idempotency key failed and may have taken effect, so it was not run again. Ask again later with the same key.',
+  { headers: { [HEADER.outcome]: 'unknown' } },
+);
+
+export const KEY_NOT_FOUND = problem(
+  400,
+  'IDEMPOTENCY_KEY_MISSING',
+  'This request lacks the id by which its repeats are told from new requests.',
+);
 
 export const KEY_MISSING = problem(
   400,

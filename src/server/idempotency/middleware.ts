@@ -1,24 +1,24 @@
 import type { Verdict } from '../../core/call.js';
-import { UsageError } from '../../core/errors.js';
-import { isThenable } from '../../core/guard.js';
-import { show } from '../../core/show.js';
-import type { Recover } from '../../idempotency/admission.js';
 import { type CallerScope, keyId, newToken, submissionId } from '../../idempotency/identity.js';
 import { settleKey } from '../../idempotency/settle.js';
 import type { Claim, Eventually } from '../../idempotency/store.js';
-import { HEADER, readIdempotencyKey } from '../../wire/headers.js';
+import { HEADER, type KeyReading, readIdempotencyKey } from '../../wire/headers.js';
 import type { Answer } from '../../wire/problem.js';
+import { skipRule, whenAnswered } from '../hooks.js';
 import type { Exchange, Middleware, Observed, RequestBody } from '../middleware.js';
-import { BODY_TOO_DEEP, bodyTooLarge, KEY_MISSING, keyInvalid, SCOPE_MISSING } from './answers.js';
+import {
+  BODY_TOO_DEEP,
+  bodyTooLarge,
+  KEY_MISSING,
+  KEY_NOT_FOUND,
+  keyInvalid,
+  SCOPE_MISSING,
+} from './answers.js';
 import { fingerprintOf } from './fingerprint.js';
 import { attachState, type HandlerState } from './handler-state.js';
-import {
-  type Doubt,
-  type IdempotencyOptions,
-  type RecoveredResponse,
-  readSettings,
-} from './options.js';
-import { readVerdict } from './recovery.js';
+import { readKey, readScope } from './identify.js';
+import { type IdempotencyOptions, type RecoveredResponse, readSettings } from './options.js';
+import { readVerdict, recovery } from './recovery.js';
 import { type IdempotencyEvents, type IdempotencyStats, Reporter } from './reporter.js';
 import { Runner } from './runner.js';
 
@@ -35,40 +35,57 @@ export interface IdempotencyControls extends Observed<IdempotencyEvents, Idempot
 }
 
 const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS']);
+const NOT_COMPARED: RequestBody = { kind: 'parsed', value: undefined };
 
 /** Runs a request with an `Idempotency-Key` once, and gives its retries the same response. */
 export function idempotency<Request>(
   options: IdempotencyOptions<Request>,
 ): Middleware<Request, IdempotencyControls> {
   const settings = readSettings(options);
-  const { lease, retention, duplicateWindow, maxBodySize, recover, logger } = settings;
-  const reporter = new Reporter(settings.clock, logger);
+  const { lease, retention, duplicateWindow, maxBodySize, skip, key: keyOf } = settings;
+  const reporter = new Reporter(settings.clock, settings.logger);
+  const recover = recovery(settings, reporter);
   const runner = new Runner(settings, reporter);
   const inProcess = 'inProcess' in settings.store && settings.store.inProcess === true;
 
-  function handle(exchange: Exchange<Request>): Eventually<void> {
-    const keyed = settings.methods.has(exchange.method);
-    const transactional = settings.transaction !== undefined && !SAFE_METHODS.has(exchange.method);
-    if ((!keyed && !transactional) || settings.skip?.(exchange.request)) return exchange.next();
+  const isKeyed = ({ method }: Exchange): boolean => settings.methods.has(method);
+  const isTransactional = ({ method }: Exchange): boolean =>
+    settings.transaction !== undefined && !SAFE_METHODS.has(method);
 
-    const reading = keyed ? readIdempotencyKey(exchange.header(HEADER.idempotencyKey)) : undefined;
+  function handle(exchange: Exchange<Request>): Eventually<void> {
+    if (!isKeyed(exchange) && !isTransactional(exchange)) return exchange.next();
+    if (!skip) return findKey(exchange);
+    return whenAnswered(skip(exchange.request), (skipped) =>
+      skipRule(skipped, 'The answer of skip') ? exchange.next() : findKey(exchange),
+    );
+  }
+
+  function findKey(exchange: Exchange): Eventually<void> {
+    if (!isKeyed(exchange)) return runUnclaimed(exchange, attachState(exchange.request, undefined));
+    if (keyOf)
+      return whenAnswered(keyOf(exchange.request), (key) => findCaller(exchange, readKey(key)));
+    return findCaller(exchange, readIdempotencyKey(exchange.header(HEADER.idempotencyKey)));
+  }
+
+  function findCaller(exchange: Exchange, reading: KeyReading | undefined): Eventually<void> {
     if (reading?.problem) return refuse(exchange, keyInvalid(reading.problem));
-    if (keyed && !reading && settings.required) return refuse(exchange, KEY_MISSING);
-    const claims = reading !== undefined || (keyed && duplicateWindow !== undefined);
-    if (!claims && !transactional) return exchange.next();
+    if (!reading && settings.required) return refuse(exchange, keyOf ? KEY_NOT_FOUND : KEY_MISSING);
+    const claims = reading !== undefined || duplicateWindow !== undefined;
+    if (!claims && !isTransactional(exchange)) return exchange.next();
 
     const state = attachState(exchange.request, reading?.key);
     if (!claims) return runUnclaimed(exchange, state);
-    const scope = settings.scope(exchange.request);
-    return isThenable(scope)
-      ? Promise.resolve(scope).then((named) => readRequest(exchange, state, named))
-      : readRequest(exchange, state, scope);
+    return whenAnswered(settings.scope(exchange.request), (named) =>
+      readRequest(exchange, state, named),
+    );
   }
 
   function readRequest(exchange: Exchange, state: HandlerState, named: unknown): Eventually<void> {
     const scope = readScope(named);
     if (scope === undefined) return cannotClaim(exchange, state, SCOPE_MISSING);
-    const body = exchange.body(maxBodySize);
+    // A request with no key is known by its body alone.
+    const compared = settings.compareBody || state.key === undefined;
+    const body = compared ? exchange.body(maxBodySize) : NOT_COMPARED;
     return body instanceof Promise
       ? body.then((read) => claimKey(exchange, state, scope, read))
       : claimKey(exchange, state, scope, body);
@@ -94,7 +111,7 @@ export function idempotency<Request>(
     };
     const asked =
       recover && key !== undefined
-        ? asking(claim, { key, scope, request: exchange.request })
+        ? () => recover(claim, { key, scope, request: exchange.request })
         : undefined;
     return runner.run({ exchange, state, claim, recover: asked });
   }
@@ -113,25 +130,6 @@ export function idempotency<Request>(
     exchange.respond(answer);
   }
 
-  function asking(claim: Claim, doubt: Doubt<unknown>): Recover {
-    return async () => {
-      try {
-        const verdict = readVerdict(
-          'recover',
-          (await recover?.(doubt)) as Verdict<RecoveredResponse>,
-        );
-        reporter.recovered(claim, verdict.state);
-        return verdict;
-      } catch (err) {
-        logger.error(
-          { err, key: doubt.key },
-          'recover failed, so the idempotency key stays in doubt.',
-        );
-        return { state: 'unsure' };
-      }
-    };
-  }
-
   return {
     needsBody: true,
     handle,
@@ -144,16 +142,4 @@ export function idempotency<Request>(
       },
     },
   };
-}
-
-/** An object would turn into the same text for every caller, and so share their responses. */
-function readScope(scope: unknown): CallerScope | undefined {
-  if (scope == null || scope === '' || Number.isNaN(scope)) return undefined;
-  if (typeof scope === 'string' || typeof scope === 'number' || typeof scope === 'bigint')
-    return scope;
-  if (Array.isArray(scope) && scope.every((part) => typeof part === 'string'))
-    return JSON.stringify(scope);
-  throw new UsageError(
-    `idempotency: scope must return text or a number that names the caller, not ${show(scope)}.`,
-  );
 }

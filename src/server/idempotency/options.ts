@@ -20,7 +20,8 @@ import {
 import { isolationRule } from '../../database/begin.js';
 import type { Database, TransactionOptions } from '../../database/types.js';
 import type { CallerScope } from '../../idempotency/identity.js';
-import type { Eventually, IdempotencyStore } from '../../idempotency/store.js';
+import type { IdempotencyStore } from '../../idempotency/store.js';
+import type { Awaitable } from '../hooks.js';
 
 /** The response that a recovered key answers with from then on. */
 export interface RecoveredResponse {
@@ -42,16 +43,25 @@ export interface Doubt<Request> {
 /** The options of `idempotency`. `Request` is the framework's request, or Hono's context. */
 export interface IdempotencyOptions<Request> extends EnvironmentOptions {
   /** Names the caller, so that no caller can see another's response. A request without one gets a 400. */
-  scope(request: Request): Eventually<CallerScope | readonly string[] | null | undefined>;
+  scope(request: Request): Awaitable<CallerScope | readonly string[] | null | undefined>;
   /** `memoryStore()`, `redisStore(client)`, a database, or a store of your own. */
   store: IdempotencyStore | { readonly idempotency: IdempotencyStore } | Database;
+  /** Finds the key, such as a webhook's event id. Default: the `Idempotency-Key` header. */
+  key?(request: Request): Awaitable<string | number | bigint | null | undefined>;
+  /** Whether a key that comes back with another body gets a 422. Turn it off if redeliveries differ. Default: true. */
+  compareBody?: boolean | undefined;
+  /**
+   * Says that the handler passes its key to all that it calls, so a key in doubt is run again. If there
+   * is a `recover`, that is asked first. Default: false.
+   */
+  idempotent?: boolean | undefined;
   /**
    * Runs the handler in a transaction, from `transactionOf(request)`, that also holds the key and the
    * response. It needs a database as `store`, and every effect must go through it. Default: false.
    */
   transaction?: boolean | Pick<TransactionOptions, 'isolation'> | undefined;
   /** Finds out what became of a run that died or answered 5xx. Default: such keys stay in doubt. */
-  recover?(doubt: Doubt<Request>): Eventually<Verdict<RecoveredResponse>>;
+  recover?(doubt: Doubt<Request>): Awaitable<Verdict<RecoveredResponse>>;
   /** Answers 409 to a request with no key that repeats one of this recent past. Default: off. */
   duplicateWindow?: Duration | undefined;
   /** Answers 400 to a request with no key. Default: false. */
@@ -59,8 +69,8 @@ export interface IdempotencyOptions<Request> extends EnvironmentOptions {
   /** The methods that keys apply to. Default: POST and PATCH. */
   methods?: readonly string[] | undefined;
   /** Leaves a request alone, as when its route has an `idempotency` of its own. Default: none. */
-  skip?(request: Request): boolean;
-  /** Statuses that mean "did not run", and so free the key. Default: 400, 401, 403, 405, 413, 415 and 429. */
+  skip?(request: Request): Awaitable<boolean | undefined>;
+  /** Statuses that mean "did not run", and so free the key. The framework's own validation frees it too. Default: 401 and 429. */
   notRunStatuses?: readonly number[] | undefined;
   /** How long a key is kept after its run. Default: `'24h'`. */
   retention?: Duration | undefined;
@@ -103,16 +113,16 @@ const wholeDuration: Rule<number> = (value, label) => Math.ceil(positiveDuration
 const RULES = {
   scope: callback<IdempotencyOptions<unknown>['scope']>(),
   store,
+  key: optional(callback<(request: unknown) => unknown>()),
+  compareBody: withDefault(flag, true),
+  idempotent: withDefault(flag, false),
   transaction,
   recover: optional(callback<NonNullable<IdempotencyOptions<unknown>['recover']>>()),
   duplicateWindow: optional(wholeDuration),
   required: withDefault(flag, false),
   methods: withDefault(methods, ['POST', 'PATCH']),
-  skip: optional(callback<(request: unknown) => boolean>()),
-  notRunStatuses: withDefault(
-    listOf('statuses', integer(400, 499)),
-    [400, 401, 403, 405, 413, 415, 429],
-  ),
+  skip: optional(callback<(request: unknown) => unknown>()),
+  notRunStatuses: withDefault(listOf('statuses', integer(400, 499)), [401, 429]),
   retention: withDefault(wholeDuration, '24h'),
   lease: withDefault(wholeDuration, '10s'),
   abandonAfter: withDefault(positiveDuration, '5m'),

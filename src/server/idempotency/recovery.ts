@@ -9,8 +9,10 @@ import {
   unchecked,
   withDefault,
 } from '../../core/options.js';
-import type { StoredResponse } from '../../idempotency/store.js';
-import type { RecoveredResponse } from './options.js';
+import type { Finding } from '../../idempotency/admission.js';
+import type { Claim, StoredResponse } from '../../idempotency/store.js';
+import type { Doubt, IdempotencySettings, RecoveredResponse } from './options.js';
+import type { Reporter } from './reporter.js';
 
 const RESPONSE = {
   status: withDefault(integer(200, 599), 200),
@@ -19,6 +21,25 @@ const RESPONSE = {
   ),
   body: unchecked,
 };
+
+/** What a retry does about its key in doubt, if the options give it any way out. */
+export function recovery(
+  { recover, idempotent }: IdempotencySettings,
+  reporter: Reporter,
+): ((claim: Claim, doubt: Doubt<unknown>) => Promise<Finding>) | undefined {
+  const unsure: Finding = { state: idempotent ? 'repeatable' : 'unsure' };
+  if (!recover) return idempotent ? async () => unsure : undefined;
+  return async (claim, doubt) => {
+    try {
+      const verdict = readVerdict('recover', await recover(doubt));
+      reporter.recovered(claim, verdict.state);
+      return verdict.state === 'unsure' ? unsure : verdict;
+    } catch (error) {
+      reporter.recoverFailed(claim, error);
+      return unsure;
+    }
+  };
+}
 
 /** Checks a user's verdict. A bad response would otherwise be kept, and fail on every replay. */
 export function readVerdict(

@@ -1,9 +1,10 @@
 import type { Clock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
-import type { Logger } from '../../core/logger.js';
+import { type Logger, throttled } from '../../core/logger.js';
 import { keyIn } from '../../idempotency/identity.js';
 import type { RunsObserver } from '../../idempotency/runs.js';
 import type { Claim } from '../../idempotency/store.js';
+import type { Captured } from '../middleware.js';
 import type { RejectionReason } from './answers.js';
 
 /** Names a key in an event. Neither field is there for a request that had no usable key. */
@@ -68,12 +69,14 @@ export class Reporter implements RunsObserver {
     fenced: 0,
     storeFailures: 0,
   };
+  private readonly logger: Logger;
   private quietUntil = -Infinity;
 
   constructor(
     private readonly clock: Clock,
-    private readonly logger: Logger,
+    logger: Logger,
   ) {
+    this.logger = throttled(logger, clock);
     this.emitter = new Emitter(logger);
   }
 
@@ -89,9 +92,47 @@ export class Reporter implements RunsObserver {
       this.logOutage({}, 'The idempotency store is full. Raise its limits, or shorten retention.');
   }
 
-  doubted(claim: Claim): void {
+  /** `captured` is the run's answer, if it gave one. */
+  doubted(claim: Claim, captured: Captured | undefined): void {
     this.counts.doubted++;
     this.emitter.emit('doubted', named(claim));
+    this.logger.error(
+      { ...named(claim), status: captured?.status, err: captured?.error },
+      captured
+        ? 'A handler failed, and left its idempotency key in doubt.'
+        : 'A handler did not answer within abandonAfter, and left its idempotency key in doubt.',
+    );
+  }
+
+  /** A process that died logged nothing, so this may be the first that anyone hears of its key. */
+  stillInDoubt(claim: Claim | undefined, asked: boolean): void {
+    this.logger.warn(
+      named(claim),
+      asked
+        ? 'A retry was turned away, as recover cannot tell yet what became of its first run.'
+        : 'A retry was turned away, as its first run died or failed and may have taken effect. Settle the key, or give idempotency recover, idempotent or transaction.',
+    );
+  }
+
+  recoverFailed(claim: Claim, err: unknown): void {
+    this.logger.error(
+      { ...named(claim), err },
+      'recover failed, so the idempotency key stays in doubt.',
+    );
+  }
+
+  undecodable(claim: Claim | undefined, err: unknown): void {
+    this.logger.error(
+      { ...named(claim), err },
+      'A stored response could not be decompressed, so it was replayed as it is.',
+    );
+  }
+
+  commitFailed(claim: Claim | undefined, err: unknown): void {
+    this.logger.error(
+      { ...named(claim), err },
+      "A request's transaction did not commit, or its commit was not confirmed.",
+    );
   }
 
   recovered(claim: Claim, state: 'done' | 'absent' | 'unsure'): void {

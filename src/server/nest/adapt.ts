@@ -8,6 +8,7 @@ import { adapt as adaptExpress, type ExpressMiddleware } from '../express/adapt.
 import type { Middleware } from '../middleware.js';
 import { NodeExchange, type NodeRequest } from '../node/exchange.js';
 import { type HeaderSource, NodeOutgoing, outgoingOf } from '../node/outgoing.js';
+import { noteError, watchErrors } from './errors.js';
 
 /** An interceptor for `@UseInterceptors` and `useGlobalInterceptors`, and middleware for `app.use`. */
 export type NestMiddleware = NestInterceptor & ExpressMiddleware;
@@ -38,9 +39,10 @@ function partsOf<Request>(context: ExecutionContext) {
 export const errorWatcher: NestInterceptor = {
   intercept(context, next) {
     if (context.getType() !== 'http') return next.handle();
+    watchErrors();
     const { incoming, outgoing, reply } = partsOf(context);
     const response = outgoingOf(outgoing) ?? new NodeOutgoing(incoming, outgoing, reply);
-    return next.handle().pipe(rxjs().tap({ error: (error) => (response.error ??= error) }));
+    return next.handle().pipe(rxjs().tap({ error: (error) => noteError(response, error) }));
   },
 };
 
@@ -60,6 +62,7 @@ export function adapt<Request extends NodeRequest, Controls extends object>(
 ): NestMiddleware & Controls {
   const intercept = (context: ExecutionContext, next: CallHandler): Observable<unknown> => {
     if (context.getType() !== 'http') return next.handle();
+    watchErrors();
     const { request, reply, incoming, outgoing } = partsOf<Request>(context);
     return new (rxjs().Observable)((subscriber) => {
       const proceed = (): void =>
@@ -79,7 +82,9 @@ export function adapt<Request extends NodeRequest, Controls extends object>(
   const express = adaptExpress(middleware);
   function trysail(...given: Parameters<ExpressMiddleware>): void {
     // Nest constructs any function in `@UseInterceptors`, though it then uses `intercept` as given.
-    if (!new.target) express(...given);
+    if (new.target) return;
+    watchErrors();
+    express(...given);
   }
   return Object.assign(trysail, { intercept }, middleware.controls);
 }

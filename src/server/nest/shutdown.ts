@@ -1,10 +1,10 @@
-import type { Server } from 'node:http';
 import type { INestApplication } from '@nestjs/common';
 import { drainOthers } from '../fastify/shutdown.js';
 import {
   type GracefulShutdown,
   type GracefulShutdownOptions,
   gracefulShutdown as shutDownServer,
+  type WebServer,
 } from '../shutdown/index.js';
 import { withApplication } from '../with-application.js';
 
@@ -13,11 +13,11 @@ import { withApplication } from '../with-application.js';
  * rest. Use it in place of `enableShutdownHooks`, which destroys modules while requests still need them.
  */
 export function gracefulShutdown(
-  target: INestApplication | Server,
+  target: INestApplication | WebServer,
   options?: GracefulShutdownOptions,
 ): GracefulShutdown {
-  if (!('getHttpServer' in Object(target))) return shutDownServer(target as Server, options);
-  const app = target as INestApplication<Server>;
+  if (!('getHttpServer' in Object(target))) return shutDownServer(target as WebServer, options);
+  const app = target as INestApplication<WebServer>;
   const close = (): Promise<void> =>
     drainOthers(app.getHttpAdapter().getInstance()).then(() => app.close());
   return shutDownServer(app.getHttpServer(), withApplication(options, app, close));

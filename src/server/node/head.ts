@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { HeaderValues } from '../captured-headers.js';
-import type { Draft } from '../downstream.js';
 import type { ResponseHead } from '../middleware.js';
+import type { Draft } from '../screen.js';
 import { type GivenHeaders, setHeaders } from './headers.js';
 
 /** A response's status and headers while they can still change. */

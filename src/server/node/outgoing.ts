@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Answer } from '../../wire/problem.js';
 import { type HeaderValues, headersSince, isEventStream } from '../captured-headers.js';
-import { originOf, screen } from '../downstream.js';
+import { type Failure, originOf } from '../failure.js';
 import type { Captured, Decide, Outgoing, ResponseHead } from '../middleware.js';
+import { screen } from '../screen.js';
 import { onClose } from './close.js';
 import { NodeHead } from './head.js';
 import { setHead, setHeaders } from './headers.js';
@@ -24,8 +25,8 @@ export function outgoingOf(response: ServerResponse): NodeOutgoing | undefined {
  * send, after every serializer and hook, so a replay needs none of those to run again.
  */
 export class NodeOutgoing implements Outgoing, Tap {
-  /** What the handler threw, if it threw. */
-  error: unknown = undefined;
+  /** Set by the adapter, if the handler threw. */
+  failure: Failure | undefined = undefined;
   ended = false;
   /** Nothing written; holding what is written; waiting for a decision; letting it out; dropping it. */
   private phase: 'open' | 'holding' | 'deciding' | 'passing' | 'dropping' = 'open';
@@ -133,16 +134,14 @@ export class NodeOutgoing implements Outgoing, Tap {
   /** Settles what becomes of the response, on the first sign of it. */
   private begin(): NodeOutgoing['phase'] {
     if (this.phase !== 'open') return this.phase;
-    const substitute = this.own ? undefined : screen(this.head, this.error);
+    const substitute = this.own ? undefined : screen(this.head, this.failure);
     if (this.capturing) {
       this.phase = 'holding';
       this.held = new HeldBody();
       this.heldStatus = this.head.status;
       if (substitute) {
-        this.follow(
-          this.capturing.decide({ ...substitute, origin: 'downstream-error' }),
-          substitute,
-        );
+        const captured: Captured = { ...substitute, origin: 'error', error: this.failure?.error };
+        this.follow(this.capturing.decide(captured), substitute);
       }
     } else if (substitute) {
       this.replace(substitute);
@@ -154,7 +153,7 @@ export class NodeOutgoing implements Outgoing, Tap {
 
   /** Express meets an error in the middle of a body by closing the connection, and never calls `end`. */
   private cutShort(): void {
-    if (this.phase !== 'holding' || this.error === undefined) return;
+    if (this.phase !== 'holding' || !this.failure) return;
     this.heldStatus = 500;
     this.decide(false);
   }
@@ -173,7 +172,8 @@ export class NodeOutgoing implements Outgoing, Tap {
       status: this.heldStatus,
       headers: headersSince(this.capturing.before, this.head.all()),
       body: whole ? this.held?.whole() : undefined,
-      origin: originOf(this.error),
+      origin: originOf(this.failure),
+      error: this.failure?.error,
     };
     this.follow(this.capturing.decide(captured), undefined);
   }

@@ -29,7 +29,7 @@ export class RateLimitFields {
   constructor(name: string, { limit, per }: Rate) {
     this.id = serializeString(name.toLowerCase());
     // The field's window is in whole seconds, so the quota is scaled to keep the rate.
-    const quota = Math.max(1, Math.floor(limit * ((seconds(per) * 1000) / per)));
+    const quota = Math.floor(limit * ((seconds(per) * 1000) / per));
     this.policy = `${this.id};q=${Math.min(quota, LARGEST)};w=${seconds(per)}`;
   }
 

@@ -2,24 +2,28 @@ import { createHash } from 'node:crypto';
 import { formatDuration } from '../../core/duration.js';
 import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
-import { guard, isThenable } from '../../core/guard.js';
-import { readOptions } from '../../core/options.js';
+import { throttled } from '../../core/logger.js';
+import { integer, readOptions } from '../../core/options.js';
 import { Permits } from '../../policies/rate-limit/permits.js';
 import type { Permit } from '../../policies/rate-limit/store.js';
 import { HEADER } from '../../wire/headers.js';
 import { problem } from '../../wire/problem.js';
+import { forgiving, skipRule, whenAnswered } from '../hooks.js';
 import type { Exchange, Middleware } from '../middleware.js';
 import { clientOf } from './address.js';
-import { RateLimitFields, seconds } from './fields.js';
+import { seconds } from './fields.js';
 import {
   type RateLimitControls,
   type RateLimitEvents,
   type RateLimitOptions,
   rateLimitRules,
 } from './options.js';
+import { type Quota, quotas } from './quotas.js';
 
 /** Longer keys are held as digests, so that memory is bounded by the number of callers alone. */
 const LONGEST_KEY = 128;
+
+const limitRule = integer(0);
 
 const STORE_UNAVAILABLE = problem(
   503,
@@ -33,31 +37,47 @@ export function rateLimit<Request>(
   options: RateLimitOptions<Request>,
 ): Middleware<Request, RateLimitControls> {
   const settings = readOptions('rateLimit', options, rateLimitRules);
-  const { limit, per, key, skip, logger } = settings;
-  const name = settings.name ?? `${limit}-per-${formatDuration(per)}`;
+  const { limit, per, key, clock, logger } = settings;
+  const name =
+    settings.name ?? `${typeof limit === 'number' ? limit : 'varying'}-per-${formatDuration(per)}`;
+  const skip =
+    settings.skip && forgiving(throttled(logger, clock), 'skip', settings.skip, skipRule);
   const events = new Emitter<RateLimitEvents>(logger);
   const counts = { allowed: 0, rejected: 0, unavailable: 0 };
-  const permits = new Permits(name, settings, settings, (error) =>
+  const quotaOf = quotas(name, per);
+  // Each `take` is given its rate, so this limit is never used.
+  const permits = new Permits(name, settings, { ...settings, limit: 1 }, (error) =>
     events.emit('storeFailed', { name, error }),
   );
-  const fields = settings.headers ? new RateLimitFields(name, settings) : undefined;
-  const tooMany = problem(
-    429,
-    'RATE_LIMITED',
-    `The limit is ${limit} requests in ${formatDuration(per)}, so this one was not run. Try again after the time in Retry-After.`,
-    { headers: { [HEADER.outcome]: 'not-run' } },
-  );
 
-  function admit(exchange: Exchange<Request>, given: unknown): void | Promise<void> {
+  function findQuota(exchange: Exchange<Request>): void | Promise<void> {
+    if (typeof limit === 'number') return findCaller(exchange, quotaOf(limit));
+    return whenAnswered(limit(exchange.request), (answer) =>
+      answer === Infinity
+        ? exchange.next()
+        : findCaller(exchange, quotaOf(limitRule(answer, 'The answer of limit'))),
+    );
+  }
+
+  function findCaller(exchange: Exchange<Request>, quota: Quota): void | Promise<void> {
+    if (!key) return admit(exchange, quota, undefined);
+    return whenAnswered(key(exchange.request), (given) => admit(exchange, quota, given));
+  }
+
+  function admit(exchange: Exchange<Request>, quota: Quota, given: unknown): void | Promise<void> {
     const partition = partitionOf(given) ?? clientOf(exchange.clientAddress(), settings.ipv6Prefix);
-    const permit = permits.take(partition);
+    const permit =
+      quota.limit === 0
+        ? { allowed: false, remaining: 0, resetAfter: per }
+        : permits.take(partition, quota);
     if (permit instanceof Promise)
-      return permit.then((taken) => decide(exchange, partition, taken));
-    decide(exchange, partition, permit);
+      return permit.then((taken) => decide(exchange, quota, partition, taken));
+    decide(exchange, quota, partition, permit);
   }
 
   function decide(
     exchange: Exchange<Request>,
+    { fields, tooMany }: Quota,
     partition: string,
     permit: Permit | undefined,
   ): void {
@@ -65,7 +85,7 @@ export function rateLimit<Request>(
       counts.unavailable++;
       return exchange.respond(STORE_UNAVAILABLE);
     }
-    fields?.write(exchange, permit);
+    if (settings.headers) fields.write(exchange, permit);
     if (permit.allowed) {
       counts.allowed++;
       return exchange.next();
@@ -78,10 +98,10 @@ export function rateLimit<Request>(
 
   return {
     handle(exchange) {
-      if (skip && guard(logger, 'skip', () => skip(exchange.request))) return exchange.next();
-      const given = key?.(exchange.request);
-      if (isThenable(given)) return Promise.resolve(given).then((found) => admit(exchange, found));
-      return admit(exchange, given);
+      if (!skip) return findQuota(exchange);
+      return whenAnswered(skip(exchange.request), (skipped) =>
+        skipped ? exchange.next() : findQuota(exchange),
+      );
     },
     controls: {
       on: (event, listener) => events.on(event, listener),

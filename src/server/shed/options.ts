@@ -3,6 +3,7 @@ import type { Duration } from '../../core/duration.js';
 import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
 import { callback, duration, integer, optional, text, withDefault } from '../../core/options.js';
 import { type LimitOptions, limitRules } from '../../policies/adaptive-limit/limit-finder.js';
+import type { Awaitable } from '../hooks.js';
 import type { Observed } from '../middleware.js';
 
 export interface ShedOptions<Request> extends LimitOptions, EnvironmentOptions {
@@ -13,9 +14,9 @@ export interface ShedOptions<Request> extends LimitOptions, EnvironmentOptions {
   /** How many requests may wait. Default: 1,000. */
   queued?: number | undefined;
   /** Under overload `'high'` is served first, and `'low'` shed first. Default: `'normal'` for all. */
-  priority?: ((request: Request) => Priority | undefined) | undefined;
+  priority?: ((request: Request) => Awaitable<Priority | undefined>) | undefined;
   /** Requests for which this is true, such as health checks and long polls, are left alone. Default: none. */
-  skip?: ((request: Request) => boolean) | undefined;
+  skip?: ((request: Request) => Awaitable<boolean | undefined>) | undefined;
   /** Sent as `Retry-After`, in whole seconds; 0 sends none. Default: `'1s'`. */
   retryAfter?: Duration | undefined;
   /** How long a handler that has not answered keeps its slot after its client has left. Default: `'10s'`. */

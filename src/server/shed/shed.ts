@@ -1,12 +1,14 @@
 import type { Priority } from '../../core/call.js';
 import type { Timer } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
-import { guard } from '../../core/guard.js';
+import { isThenable } from '../../core/guard.js';
+import { throttled } from '../../core/logger.js';
 import { oneOf, readOptions, withDefault } from '../../core/options.js';
 import { currentRequestDeadline } from '../../core/request-deadline.js';
 import { checkLimits, LimitFinder } from '../../policies/adaptive-limit/limit-finder.js';
 import { HEADER } from '../../wire/headers.js';
 import { problem } from '../../wire/problem.js';
+import { forgiving, skipRule, whenAnswered } from '../hooks.js';
 import type { Exchange, Middleware, Outgoing } from '../middleware.js';
 import { Admission } from './admission.js';
 import {
@@ -24,7 +26,10 @@ const priorityRule = withDefault(oneOf('low', 'normal', 'high'), 'normal');
 export function shed<Request>(options?: ShedOptions<Request>): Middleware<Request, ShedControls> {
   const settings = readOptions('shed', options, shedRules);
   checkLimits('shed', settings);
-  const { name, clock, logger, skip, retryAfter } = settings;
+  const { name, clock, logger, retryAfter } = settings;
+  const log = throttled(logger, clock);
+  const skip = settings.skip && forgiving(log, 'skip', settings.skip, skipRule);
+  const rank = settings.priority && forgiving(log, 'priority', settings.priority, priorityRule);
   const events = new Emitter<ShedEvents>(logger);
   const counts = { admitted: 0, rejected: 0 };
   const finder: LimitFinder = new LimitFinder(settings, () => admission.saturated);
@@ -91,9 +96,10 @@ export function shed<Request>(options?: ShedOptions<Request>): Middleware<Reques
   }
 
   async function queue(exchange: Exchange<Request>): Promise<void> {
-    const ask = (): Priority =>
-      priorityRule(settings.priority?.(exchange.request), 'shed: priority');
-    const priority = guard(logger, 'priority', ask) ?? 'normal';
+    const ranked = rank?.(exchange.request);
+    const priority = (isThenable(ranked) ? await ranked : ranked) ?? 'normal';
+    // A slot that came free during that wait was offered to nobody.
+    if (isThenable(ranked) && admission.tryEnter()) return run(exchange);
     const reason = canWait ? await waitForTurn(exchange.response, priority) : 'full';
     if (reason === undefined) return run(exchange);
     counts.rejected++;
@@ -101,10 +107,16 @@ export function shed<Request>(options?: ShedOptions<Request>): Middleware<Reques
     exchange.respond(overloaded);
   }
 
+  function enter(exchange: Exchange<Request>): void | Promise<void> {
+    return admission.tryEnter() ? run(exchange) : queue(exchange);
+  }
+
   return {
     handle(exchange) {
-      if (skip && guard(logger, 'skip', () => skip(exchange.request))) return exchange.next();
-      return admission.tryEnter() ? run(exchange) : queue(exchange);
+      if (!skip) return enter(exchange);
+      return whenAnswered(skip(exchange.request), (skipped) =>
+        skipped ? exchange.next() : enter(exchange),
+      );
     },
     controls: {
       on: (event, listener) => events.on(event, listener),

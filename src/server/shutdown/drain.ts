@@ -1,9 +1,8 @@
-import type { Server } from 'node:http';
 import { Server as NetServer } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../core/clock.js';
 import { sleep } from '../../core/scope.js';
-import type { Traffic } from './traffic.js';
+import type { AnyServer, Traffic } from './traffic.js';
 
 /** A connection that is silent for this long has no request on its way. */
 const IDLE_GRACE = 500;
@@ -16,7 +15,7 @@ const BACKLOG = 511;
  * Resolves with how many were cut off.
  */
 export async function drain(
-  server: Server,
+  server: AnyServer,
   traffic: Traffic,
   { clock, timeout, hurried }: { clock: Clock; timeout: number; hurried: () => boolean },
 ): Promise<number> {
@@ -41,7 +40,7 @@ export async function drain(
   for (let sweptAt = -Infinity; (!closed || traffic.orphaned > 0) && inTime(); ) {
     if (clock.now() - sweptAt >= IDLE_GRACE) {
       // Connections from before we began to watch are known only to Node.
-      if (sweptAt > -Infinity && traffic.connections === 0) server.closeIdleConnections();
+      if (sweptAt > -Infinity && traffic.connections === 0) server.closeIdleConnections?.();
       traffic.closeIdle();
       sweptAt = clock.now();
     }
@@ -52,6 +51,6 @@ export async function drain(
 
   const dropped = traffic.awaited;
   traffic.closeAll();
-  server.closeAllConnections();
+  server.closeAllConnections?.();
   return dropped;
 }

@@ -8,3 +8,4 @@ export type {
   ShutdownStats,
 } from './options.js';
 export { gracefulShutdown } from './shutdown.js';
+export type { WebServer } from './traffic.js';

@@ -1,4 +1,3 @@
-import type { Server } from 'node:http';
 import { Emitter } from '../../core/emitter.js';
 import { readOptions, shaped } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
@@ -14,12 +13,13 @@ import {
   type ShutdownState,
   shutdownRules,
 } from './options.js';
-import { Traffic } from './traffic.js';
+import { Traffic, type WebServer } from './traffic.js';
 
-const serverRule = shaped<Server>(
-  'a node:http or node:https server, such as app.listen() returns',
+const serverRule = shaped<WebServer>(
+  'a node:http, node:https or node:http2 server, such as app.listen() returns',
   'prependListener',
-  'closeAllConnections',
+  'setTimeout',
+  'getConnections',
 );
 
 /** Shutdowns that signals have started. The process ends when the last does. */
@@ -27,7 +27,7 @@ const exiting = new Set<Promise<ShutdownReport>>();
 
 /** On a signal: fails readiness, waits, drains the server, and then closes what it used, in order. */
 export function gracefulShutdown(
-  server: Server,
+  server: WebServer,
   options?: GracefulShutdownOptions,
 ): GracefulShutdown {
   serverRule(server, 'gracefulShutdown: the server');
@@ -35,7 +35,7 @@ export function gracefulShutdown(
   const { clock, logger, signals, drainTimeout } = settings;
   const events = new Emitter<ShutdownEvents>(logger);
   const traffic = new Traffic(server, clock, drainTimeout);
-  const patience = new Scope();
+  const hurry = new Scope();
   let state: ShutdownState = 'serving';
   let stopping: Promise<ShutdownReport> | undefined;
   let signalledAt: number | undefined;
@@ -48,10 +48,10 @@ export function gracefulShutdown(
   async function shutDown(delay: number): Promise<ShutdownReport> {
     traffic.stopKeepingAlive();
     enter('waiting');
-    if (delay > 0) await sleep(clock, delay, patience).catch(() => {});
+    if (delay > 0) await sleep(clock, delay, hurry).catch(() => {});
 
     enter('draining');
-    const hurried = (): boolean => patience.cause !== undefined;
+    const hurried = (): boolean => hurry.cause !== undefined;
     const dropped = await drain(server, traffic, { clock, timeout: drainTimeout, hurried });
     if (dropped > 0) logger.warn({ dropped }, 'Shutdown cut requests off.');
 
@@ -83,7 +83,7 @@ export function gracefulShutdown(
   function onSignal(signal: NodeJS.Signals): void {
     if (signalledAt !== undefined) {
       // A terminal and `npm` each pass on the same Ctrl-C, so an echo is not a second request.
-      if (signal === 'SIGINT' && clock.now() - signalledAt > 500) patience.abort(signal, 'caller');
+      if (signal === 'SIGINT' && clock.now() - signalledAt > 500) hurry.abort(signal, 'caller');
       return;
     }
     signalledAt = clock.now();

@@ -1,7 +1,17 @@
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
-import { Server as TlsServer } from 'node:tls';
+import type { Server as HttpServer, IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2SecureServer, Http2Server, Http2ServerResponse } from 'node:http2';
+import type { Server as NetServer, Socket } from 'node:net';
+import { type TLSSocket, Server as TlsServer } from 'node:tls';
 import type { Clock } from '../../core/clock.js';
+import { Orphans } from './orphans.js';
+import { Sessions } from './sessions.js';
+
+/** A server from `node:http`, `node:https` or `node:http2`. */
+export type WebServer = HttpServer | Http2Server | Http2SecureServer;
+
+/** An HTTP/2 server has these only if it takes HTTP/1 too, and then not on every version of Node. */
+export type AnyServer = NetServer &
+  Partial<Pick<HttpServer, 'closeAllConnections' | 'closeIdleConnections'>>;
 
 interface Connection {
   /** Responses not yet sent in full, oldest first. There are several only if the client pipelines. */
@@ -15,36 +25,46 @@ export class Traffic {
   /** How many connections there have been. */
   accepted = 0;
   private readonly open = new Map<Socket, Connection>();
-  /** Responses whose client left before they began, and when. Their handlers may be at work still. */
-  private readonly orphans = new Map<ServerResponse, number>();
+  private readonly orphans: Orphans;
+  private readonly sessions: Sessions;
   private closing = false;
 
-  constructor(
-    server: Server,
-    private readonly clock: Clock,
-    /** After this long, a handler without a client is taken to have given up. */
-    private readonly patience: number,
-  ) {
+  /** A handler without a client is waited for until `orphanTimeout` has passed. */
+  constructor(server: AnyServer, clock: Clock, orphanTimeout: number) {
+    this.orphans = new Orphans(clock, orphanTimeout);
+    this.sessions = new Sessions(this.orphans);
     server.on('connection', () => this.accepted++);
-    const opened = server instanceof TlsServer ? 'secureConnection' : 'connection';
-    server.on(opened, (socket: Socket) => this.connectionOf(socket));
-    server.prependListener('request', (request, response) => this.track(request, response));
+    server.on('session', (session) => this.sessions.add(session));
+    if (server instanceof TlsServer) {
+      server.on('secureConnection', (socket: TLSSocket) => {
+        if (socket.alpnProtocol !== 'h2') this.connectionOf(socket);
+      });
+    } else if (!('updateSettings' in server)) {
+      server.on('connection', (socket) => this.connectionOf(socket));
+    }
+    server.prependListener(
+      'request',
+      (request: IncomingMessage, response: ServerResponse | Http2ServerResponse) =>
+        request.httpVersionMajor === 2
+          ? this.sessions.track(response as Http2ServerResponse)
+          : this.track(request, response as ServerResponse),
+    );
   }
 
   get connections(): number {
-    return this.open.size;
+    return this.open.size + this.sessions.size;
   }
 
   /** Requests whose client still waits. */
   get awaited(): number {
-    return [...this.open.values()].reduce((sum, { responses }) => sum + responses.length, 0);
+    return [...this.open.values()].reduce(
+      (sum, { responses }) => sum + responses.length,
+      this.sessions.awaited,
+    );
   }
 
   /** Requests whose client has left, and whose handler has yet to answer. */
   get orphaned(): number {
-    for (const [response, since] of this.orphans) {
-      if (this.isOver(response, since)) this.orphans.delete(response);
-    }
     return this.orphans.size;
   }
 
@@ -59,6 +79,7 @@ export class Traffic {
    * would also cut one whose request is on its way, or whose response a slow client is still reading.
    */
   closeIdle(): void {
+    this.sessions.close();
     for (const [socket, connection] of this.open) {
       const bytes = socket.bytesRead + socket.bytesWritten;
       const idle = connection.responses.length === 0;
@@ -68,6 +89,7 @@ export class Traffic {
   }
 
   closeAll(): void {
+    this.sessions.destroy();
     for (const socket of this.open.keys()) socket.destroy();
   }
 
@@ -78,7 +100,7 @@ export class Traffic {
     this.open.set(socket, connection);
     socket.prependOnceListener('close', () => {
       this.open.delete(socket);
-      for (const response of connection.responses) this.adopt(response);
+      for (const response of connection.responses) this.orphans.add(response);
     });
     return connection;
   }
@@ -91,21 +113,6 @@ export class Traffic {
     }
     responses.push(response);
     response.on('finish', () => responses.shift());
-  }
-
-  private adopt(response: ServerResponse): void {
-    // Dropping those at the front that are over keeps the map as small as the recent disconnects.
-    for (const [oldest, since] of this.orphans) {
-      if (!this.isOver(oldest, since)) break;
-      this.orphans.delete(oldest);
-    }
-    if (!response.headersSent) this.orphans.set(response, this.clock.now());
-  }
-
-  private isOver(response: ServerResponse, since: number): boolean {
-    return (
-      response.headersSent || response.writableEnded || this.clock.now() - since >= this.patience
-    );
   }
 }
 

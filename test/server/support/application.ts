@@ -39,8 +39,9 @@ export interface Running {
   close(): Promise<void>;
 }
 
-/** The five middleware. They are typed as Express's, with requests left open. */
-export interface Five {
+/** What each adapter exports. They are typed as Express's, with requests left open. */
+export interface Adapter {
+  problems: () => unknown;
   idempotency: (options: Express.IdempotencyOptions<any>) => Express.IdempotencyControls;
   rateLimit: (options: Express.RateLimitOptions<any>) => Express.RateLimitControls;
   shed: (options?: Express.ShedOptions<any>) => Express.ShedControls;
@@ -53,7 +54,7 @@ export interface Five {
 
 export interface Framework {
   name: string;
-  trysail: Five;
+  trysail: Adapter;
   /** Reads a header from what callbacks are given. */
   header(request: any, name: string): string | undefined;
   /** An error of the kind that the framework turns into this status. */

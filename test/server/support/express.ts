@@ -3,6 +3,7 @@ import { createServer, type Server } from 'node:http';
 import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
 import express5 from 'express';
+import createError from 'http-errors';
 import * as forExpress from 'trysail/express';
 import type { Framework, Received, Running } from './application.js';
 
@@ -10,7 +11,7 @@ export const express4 = createRequire(import.meta.url)('express4') as typeof exp
 
 export const onNode = {
   header: (request: any, name: string) => request.headers[name],
-  error: (status: number) => Object.assign(new Error('No.'), { status }),
+  error: (status: number) => createError(status, 'No.'),
   canTrustProxy: true,
 };
 

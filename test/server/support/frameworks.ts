@@ -22,6 +22,7 @@ import { HTTPException } from 'hono/http-exception';
 import * as forFastify from 'trysail/fastify';
 import * as forHono from 'trysail/hono';
 import * as forNest from 'trysail/nest';
+import { vi } from 'vitest';
 import type { Application, Framework } from './application.js';
 import { onExpress, onExpress4, onNode, received, running } from './express.js';
 
@@ -59,10 +60,13 @@ const onHono: Framework = {
   canTrustProxy: false,
   start({ use = [], guard, handle, echoErrors }) {
     const app = new Hono();
-    app.onError((error: any, context) => {
-      if (error instanceof HTTPException) return error.getResponse();
-      return context.json({ message: error.message }, (echoErrors && error.status) || 500);
-    });
+    // Hono's own error handler prints each error.
+    const printing = vi.spyOn(console, 'error').mockImplementation(() => {});
+    if (echoErrors) {
+      app.onError((error: any, context) =>
+        context.json({ message: error.message }, error.status ?? 500),
+      );
+    }
     for (const middleware of use) app.use(middleware as never);
     const route = async (context: Context): Promise<Response> => {
       const isJson = context.req.header('content-type') === 'application/json';
@@ -85,7 +89,8 @@ const onHono: Framework = {
     };
     app.all('/work', route);
     if (guard) app.all('/guarded', guard as never, route);
-    return running(createServer(getRequestListener(app.fetch)));
+    const server = createServer(getRequestListener(app.fetch));
+    return running(server.once('close', () => printing.mockRestore()));
   },
 };
 

@@ -73,9 +73,13 @@ export function gate(): { opened: Promise<void>; open: () => void } {
   return { opened, open };
 }
 
-/** A logger that keeps its messages. */
+/** A logger that keeps its messages, and as `lines` their fields too. */
 export function quietLogger() {
   const messages: string[] = [];
-  const keep = (_fields: object, message: string): void => void messages.push(message);
-  return { messages, info: keep, warn: keep, error: keep };
+  const lines: Record<string, any>[] = [];
+  const keep = (fields: object, message: string): void => {
+    messages.push(message);
+    lines.push({ ...fields, message });
+  };
+  return { messages, lines, info: keep, warn: keep, error: keep };
 }

@@ -1,0 +1,107 @@
+import { createServer } from 'node:http';
+import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { WebClient } from '@slack/web-api';
+import axios from 'axios';
+import got from 'got';
+import ky from 'ky';
+import OpenAI from 'openai';
+import Stripe from 'stripe';
+import { memoryStore, outcomeOf } from 'trysail';
+import { httpClient } from 'trysail/http';
+import twilio from 'twilio';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import type { Running } from './support/application.js';
+import { running } from './support/express.js';
+import { frameworks } from './support/frameworks.js';
+import { quietLogger, serve } from './support/requests.js';
+
+/** Each makes one request to `url`, with dummy credentials. */
+const SDKS: Record<string, (url: string) => Promise<unknown>> = {
+  Twilio(url) {
+    const client = twilio(`AC${'0'.repeat(32)}`, 'dummy');
+    client.api.baseUrl = url;
+    return client.messages.create({ to: '+15005550006', from: '+15005550006', body: 'Sent.' });
+  },
+  Stripe(url) {
+    const { hostname: host, port } = new URL(url);
+    const options = { host, port, protocol: 'http', maxNetworkRetries: 0 } as const;
+    return new Stripe('sk_test_dummy', options).customers.create();
+  },
+  OpenAI: (baseURL) => new OpenAI({ baseURL, apiKey: 'dummy', maxRetries: 0 }).models.list(),
+  AWS(endpoint) {
+    const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy' };
+    const options = { endpoint, credentials, region: 'us-east-1', maxAttempts: 1 };
+    const client = new SQSClient({ ...options, defaultsMode: 'standard' });
+    return client.send(new SendMessageCommand({ QueueUrl: endpoint, MessageBody: 'Sent.' }));
+  },
+  Slack: (slackApiUrl) =>
+    new WebClient('dummy', {
+      slackApiUrl,
+      retryConfig: { retries: 0 },
+      rejectRateLimitedCalls: true,
+      logLevel: 'error' as never,
+    }).chat.postMessage({ channel: 'sales', text: 'Sent.' }),
+  axios: (url) => axios.post(url, {}, { proxy: false }),
+  got: (url) => got.post(url),
+  ky: (url) => ky.post(url),
+};
+
+const services = new Map<number, Running>();
+
+beforeAll(async () => {
+  for (const status of [429, 401, 400]) {
+    const server = createServer((_request, response) => {
+      const wait = status === 429 && { 'retry-after': '1' };
+      response.writeHead(status, { 'content-type': 'application/json', ...wait });
+      response.end(JSON.stringify({ message: 'No.', error: { message: 'No.' } }));
+    });
+    services.set(status, await running(server));
+  }
+});
+afterAll(() => Promise.all([...services.values()].map((service) => service.close())));
+
+describe.each(frameworks)('a keyed handler on $name that moves money', (framework) => {
+  /** Sends a request twice, and returns what the first meant to its client. */
+  async function start(echoErrors: boolean) {
+    let moves = 0;
+    let fail: () => Promise<unknown>;
+    const logger = quietLogger();
+    const app = await serve(framework, {
+      echoErrors,
+      use: [framework.trysail.idempotency({ scope: () => 'all', store: memoryStore(), logger })],
+      handle: () => (moves++, fail().then(() => expect.unreachable())),
+    });
+    return async (key: string, failure: typeof fail) => {
+      [moves, fail] = [0, failure];
+      const client = httpClient({ baseUrl: app.url, retry: false, circuitBreaker: false });
+      const headers = { 'idempotency-key': key };
+      const outcome = await client.post('/work', { headers }).catch(outcomeOf);
+      await client.close();
+      await app.send({ key });
+      return { key, moves, outcome };
+    };
+  }
+
+  it.each([false, true])(
+    "moves it once when an SDK's error escapes (its status is copied by hand: %s)",
+    async (echoErrors) => {
+      const twice = await start(echoErrors);
+      for (const [name, call] of Object.entries(SDKS)) {
+        for (const [status, { url }] of services) {
+          const key = `${name}-${status}`;
+          // An error handler that passes a refusal on has chosen to.
+          const outcome = echoErrors && status !== 429 ? expect.any(String) : 'unknown';
+          expect(await twice(key, () => call(url))).toEqual({ key, moves: 1, outcome });
+        }
+      }
+    },
+  );
+
+  it('moves it once when the error is of no known make', async () => {
+    const twice = await start(true);
+    const errorWith = (status: number) => () =>
+      Promise.reject(Object.assign(new Error('No.'), { status }));
+    expect(await twice('a', errorWith(429))).toMatchObject({ moves: 1, outcome: 'unknown' });
+    expect(await twice('b', errorWith(401))).toMatchObject({ moves: 1 });
+  });
+});
