@@ -23,6 +23,8 @@ export async function startCast(folder: string, withReplica: boolean) {
     const service = await startService(new URL('search.ts', import.meta.url), {
       env: { ...env, VIEWS: views },
       ready: /^Search is at/,
+      // Each opening breaker is logged, which would break up the table.
+      quiet: true,
       onLine(line) {
         if (line.startsWith('Events go to ')) env.EVENTS_URL = line.slice('Events go to '.length);
       },
@@ -45,7 +47,8 @@ export async function startCast(folder: string, withReplica: boolean) {
   env.ANALYTICS_URL = analytics.url;
   const callers = await Promise.all([
     startSearch('plain fetch', 'fetch', 'node'),
-    startSearch('Trysail', 'trysail', 'trysail'),
+    startSearch('no options', 'no-options', 'trysail'),
+    startSearch('Trysail', 'trysail', 'search'),
   ]);
 
   async function post<Result>(path: string): Promise<Result> {

@@ -70,7 +70,7 @@ console.log('A degraded search is one answered without its view counts.\n');
 const printPhase = startReport();
 await cast.turn('healthy');
 const loads = cast.callers.map((caller) => ({ caller, ...startLoad(caller.url, queries) }));
-const results: Result[] = [];
+const results: (Result & { phase: string })[] = [];
 let printed = Promise.resolve();
 
 for (const [index, phase] of PHASES.entries()) {
@@ -79,6 +79,7 @@ for (const [index, phase] of PHASES.entries()) {
   const pressure = await cast.turn(PHASES[index + 1]?.health ?? 'healthy');
   const seconds = (performance.now() - started) / 1000;
   const ending = loads.map(async ({ caller, take }) => ({
+    phase: phase.name,
     caller: caller.name,
     seconds,
     ...(pressure[caller.agent] ?? { requests: 0, sockets: 0 }),
@@ -101,8 +102,15 @@ for (const { name, views } of cast.callers) {
   console.log(
     `${name} answered ${total('answered')} of ${total('searches')} searches (examples/search/views/${views}.ts).`,
   );
-  if (views !== 'fetch' && total('answered') < total('searches')) process.exitCode = 1;
+  const isTuned = views !== 'fetch' && views !== 'no-options';
+  if (isTuned && total('answered') < total('searches')) process.exitCode = 1;
 }
+const down = results.find(({ caller, phase }) => caller === 'no options' && phase === 'killed');
+if (down && down.answered === down.searches) {
+  console.log(
+    `With no options set, the client failed fast while analytics was down: p99 ${Math.ceil(down.p99)} ms.`,
+  );
+} else process.exitCode = 1;
 if (cast.replica) {
   await checkReplica(cast.replica.url);
   console.log('A view counted after the restart reached the replica, and their totals agree.');

@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 
 /** An example's service, running as a process of its own. */
@@ -19,6 +20,8 @@ export interface ServiceOptions {
   ready?: RegExp;
   /** Gets each line that it prints. */
   onLine?: (line: string) => void;
+  /** Holds back what it logs, unless it fails. Default: false. */
+  quiet?: boolean;
 }
 
 const ADDRESS = /http:\/\/\S+/;
@@ -30,12 +33,14 @@ process.once('SIGTERM', () => process.exit(143));
 
 /** Runs a TypeScript file until it says that it is ready. It is killed when this process exits. */
 export function startService(file: URL, options: ServiceOptions = {}): Promise<Service> {
-  const { env, ready = ADDRESS, onLine } = options;
+  const { env, ready = ADDRESS, onLine, quiet = false } = options;
   const child = spawn(process.execPath, ['--import', 'tsx', fileURLToPath(file)], {
     env: { ...process.env, ...env },
-    stdio: ['ignore', 'pipe', 'inherit'],
+    stdio: ['ignore', 'pipe', 'pipe'],
   });
   running.add(child);
+  if (!quiet) child.stderr.on('data', (logged) => process.stderr.write(logged));
+  else void text(child.stderr).then((logged) => child.killed || process.stderr.write(logged));
   const exited = once(child, 'exit').finally(() => running.delete(child));
   const stop = async (signal: NodeJS.Signals = 'SIGKILL'): Promise<void> => {
     child.kill(signal);

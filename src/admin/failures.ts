@@ -1,4 +1,5 @@
 import { TrysailError, UsageError } from '../core/errors.js';
+import { isInstance } from '../core/thrown.js';
 import { isTransient } from '../database/errors.js';
 
 /** What a failure means to an operator: an exit code to the command line, a status to the console. */
@@ -8,7 +9,7 @@ const MISSING = new Set(['UNKNOWN_GROUP', 'UNKNOWN_STREAM', 'KEY_NOT_FOUND', 'SA
 
 export function failureKindOf(error: unknown): FailureKind {
   if (isTransient(error)) return 'unavailable';
-  if (!(error instanceof TrysailError)) return 'fault';
+  if (!isInstance(error, TrysailError)) return 'fault';
   if (MISSING.has(error.code)) return 'missing';
   if (error instanceof UsageError) return 'usage';
   return error.outcome === 'refused' ? 'refused' : 'fault';

@@ -1,4 +1,5 @@
 import { oneOf } from '../core/options.js';
+import { circuitsSchema } from '../database/circuits.js';
 import {
   installedVersion,
   isCurrent,
@@ -25,6 +26,7 @@ const SCHEMAS = [
   barrierSchema,
   idempotencySchema,
   twoPhaseSchema,
+  circuitsSchema,
   adminSchema,
 ];
 

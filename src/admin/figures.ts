@@ -1,7 +1,9 @@
+import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
 import type { SagaCounts } from '../sagas/operator/list-sagas.js';
 import type { FeatureVersion } from './features.js';
+import type { OldestTransaction, Prepared } from './server.js';
 
 /** What one database holds. A part is `undefined` if the database lacks its feature. */
 export interface Figures {
@@ -13,6 +15,8 @@ export interface Figures {
   sagas: SagaCounts | undefined;
   /** Idempotency keys whose outcome is unknown, counted up to 1,000. */
   unknownKeys: number | undefined;
-  /** Two-phase transactions that are prepared here, and so hold locks. */
-  prepared: { count: number; oldestAge: number };
+  /** The breakers that are open in the processes that use it. */
+  circuits: OpenCircuit[] | undefined;
+  prepared: Prepared;
+  oldestTransaction: OldestTransaction | undefined;
 }

@@ -8,6 +8,8 @@ const healthy: Figures = {
   groups: undefined,
   sagas: undefined,
   unknownKeys: 0,
+  circuits: undefined,
+  oldestTransaction: undefined,
   prepared: { count: 0, oldestAge: 0 },
 };
 const group = {

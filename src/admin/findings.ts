@@ -1,8 +1,10 @@
+import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
 import type { SagaCounts } from '../sagas/operator/list-sagas.js';
 import type { FeatureVersion } from './features.js';
 import type { Figures } from './figures.js';
+import type { OldestTransaction } from './server.js';
 import { counted, roughly } from './wording.js';
 
 /** Something that an operator should know. */
@@ -22,6 +24,9 @@ export interface Finding {
 
 /** Anything that should take moments, and has taken this long, is late. */
 const LATE = 60_000;
+
+/** Rows that this many transactions left behind are enough to slow the tables that Trysail polls. */
+const FAR_BEHIND = 10_000;
 
 type Maybe = Finding | false;
 
@@ -44,13 +49,17 @@ export function findingsOf({
   groups,
   sagas,
   unknownKeys,
+  circuits,
   prepared,
+  oldestTransaction,
 }: Figures): Finding[] {
   const findings = [
     ...features.flatMap(ofFeature),
     ...(outbox ?? []).flatMap(ofOutbox),
     ...(groups ?? []).flatMap(ofGroup),
     ...(sagas ? ofSagas(sagas) : []),
+    ...(circuits ?? []).map(ofCircuit),
+    !!oldestTransaction && ofTransaction(oldestTransaction),
     prepared.oldestAge > LATE &&
       problem(
         'TRANSACTIONS_IN_DOUBT',
@@ -166,4 +175,26 @@ function ofSagas({ byStatus: { stuck }, overdue }: SagaCounts): Maybe[] {
         { command: 'trysail sagas list --status running' },
       ),
   ];
+}
+
+function ofCircuit({ name, processes, age, error }: OpenCircuit): Finding {
+  const where = processes > 1 ? ` in ${processes} processes` : '';
+  return problem(
+    'CIRCUIT_OPEN',
+    `The breaker ${name} has been open${where} for ${roughly(age)}`,
+    `Its calls fail at once until the service recovers.${error ? ` The last failure: ${error}` : ''}`,
+  );
+}
+
+function ofTransaction({ pid, user, application, age, behind }: OldestTransaction): Maybe {
+  const owner = [user, application].filter(Boolean).join(', ');
+  const time = age === undefined ? '' : ` for ${roughly(age)}`;
+  return (
+    ((age ?? 0) > LATE || behind >= FAR_BEHIND) &&
+    notice(
+      'LONG_TRANSACTION',
+      `The transaction of process ${pid} (${owner}) has been open${time}, across ${counted(behind, 'other')}`,
+      `Vacuum cannot clear finished work until it ends, so tables grow. To end it: select pg_terminate_backend(${pid})`,
+    )
+  );
 }

@@ -1,8 +1,8 @@
+import { parseDuration } from '../core/duration.js';
 import { readOptions } from '../core/options.js';
-import { messageOf } from '../core/thrown.js';
 import type { Page, PageOptions } from '../database/paging.js';
 import { limitRule, pageOf, rowIdRule } from '../database/paging.js';
-import { storable, withoutNulls } from '../database/sql.js';
+import { count, storable, withoutNulls } from '../database/sql.js';
 import type { Database } from '../database/types.js';
 import { hasFeature } from './features.js';
 import { adminSchema } from './schema.js';
@@ -39,6 +39,20 @@ const PAGE = `
   order by admin_actions.id desc
   limit $2`;
 
+/** Seven years, as records of payments are commonly kept. */
+const STANDARD_RETENTION = '2557d';
+
+// The retention is the database's, not a tool's: one tool's default must not delete what another keeps.
+const RETENTION = `
+  select id::text, target from trysail.admin_actions
+  where action = 'history.retain' and ended_at is not null and error is null
+  order by admin_actions.id desc limit 1`;
+
+const OLDER =
+  'from trysail.admin_actions where extract(epoch from now() - started_at) * 1000 > $1::float8';
+const COUNT_OLDER = `select count(*)::float8 ${OLDER}`;
+const PRUNE = `delete ${OLDER} and id is distinct from $2::bigint`;
+
 const pageRules = {
   after: rowIdRule,
   limit: limitRule,
@@ -63,10 +77,20 @@ export async function endRecord(
   db: Database,
   id: string,
   changed: number,
-  error?: unknown,
+  error?: string,
 ): Promise<void> {
-  const message = error === undefined ? null : storable(messageOf(error));
-  await db.query(END, [id, changed, message]);
+  await db.query(END, [id, changed, error === undefined ? null : storable(error)]);
+}
+
+/** Deletes the records that are past the retention which this database was last given. */
+export async function pruneRecords(db: Database): Promise<void> {
+  const [setting] = (await db.query<{ id: string; target: string }>(RETENTION)).rows;
+  const retention = setting ? JSON.parse(setting.target).retention : STANDARD_RETENTION;
+  if (retention !== false) await db.query(PRUNE, [parseDuration(retention), setting?.id]);
+}
+
+export async function countOlderRecords(db: Database, age: number): Promise<number> {
+  return (await hasFeature(db, adminSchema)) ? count(db, COUNT_OLDER, [age]) : 0;
 }
 
 export async function readHistory(

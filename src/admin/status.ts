@@ -1,3 +1,4 @@
+import { circuitsSchema, listOpenCircuits } from '../database/circuits.js';
 import type { Database, Schema } from '../database/types.js';
 import { consumerSchema } from '../events/consume/schema.js';
 import { listGroups } from '../events/operate/groups.js';
@@ -10,6 +11,7 @@ import { sagasSchema } from '../sagas/store/schema.js';
 import { readVersions } from './features.js';
 import type { Figures } from './figures.js';
 import { type Finding, findingsOf } from './findings.js';
+import { readOldestTransaction, readPrepared } from './server.js';
 
 /** The figures, and what they mean. */
 export interface Status extends Figures {
@@ -19,13 +21,6 @@ export interface Status extends Figures {
   findings: Finding[];
 }
 
-// A participant has no tables of ours, so this asks the server.
-const PREPARED = `
-  select count(*)::float8 as count,
-    coalesce(extract(epoch from clock_timestamp() - min(prepared)) * 1000, 0)::float8 as "oldestAge"
-  from pg_prepared_xacts
-  where database = current_database() and gid like 'trysail:%'`;
-
 /** Reads every installed feature, and creates nothing. */
 export async function readStatus(db: Database): Promise<Status> {
   const features = (await readVersions(db)).filter(({ installed }) => installed > 0);
@@ -33,20 +28,26 @@ export async function readStatus(db: Database): Promise<Status> {
     features.some(
       ({ feature, installed, latest }) => feature === schema.feature && installed === latest,
     );
-  const [outbox, groups, sagas, unknown, prepared] = await Promise.all([
-    has(outboxSchema) ? outboxStatus(db) : undefined,
-    has(consumerSchema) ? listGroups(db) : undefined,
-    has(sagasSchema) ? countSagas(db) : undefined,
-    has(idempotencySchema) ? unknownIdempotencyKeys(db, { limit: 1000 }) : undefined,
-    db.query<Figures['prepared']>(PREPARED),
-  ]);
+  const [outbox, groups, sagas, unknown, circuits, prepared, oldestTransaction] = await Promise.all(
+    [
+      has(outboxSchema) ? outboxStatus(db) : undefined,
+      has(consumerSchema) ? listGroups(db) : undefined,
+      has(sagasSchema) ? countSagas(db) : undefined,
+      has(idempotencySchema) ? unknownIdempotencyKeys(db, { limit: 1000 }) : undefined,
+      has(circuitsSchema) ? listOpenCircuits(db) : undefined,
+      readPrepared(db),
+      readOldestTransaction(db),
+    ],
+  );
   const figures: Figures = {
     features,
     outbox,
     groups,
     sagas,
     unknownKeys: unknown?.length,
-    prepared: prepared.rows[0] as Figures['prepared'],
+    circuits,
+    prepared,
+    oldestTransaction,
   };
   const findings = findingsOf(figures);
   return { healthy: findings.every(({ level }) => level !== 'problem'), findings, ...figures };

@@ -1,3 +1,5 @@
+import { textOf } from '../core/thrown.js';
+
 /** What the semantic conventions call a value outside the known set. */
 export const OTHER = '_OTHER';
 
@@ -20,13 +22,7 @@ export class Labels {
 
   /** An error's code, or else its class. Never its message, which may hold anything. */
   errorType(error: unknown): string {
-    try {
-      const { code, name } = Object(error) as { code?: unknown; name?: unknown };
-      const type = [code, name].find((text) => typeof text === 'string' && ERROR_NAME.test(text));
-      return this.bound('error.type', (type as string | undefined) ?? OTHER);
-    } catch {
-      // A getter that throws must not cost the call its reply.
-      return OTHER;
-    }
+    const names = [textOf(error, 'code'), textOf(error, 'name')];
+    return this.bound('error.type', names.find((name) => name && ERROR_NAME.test(name)) ?? OTHER);
   }
 }

@@ -9,6 +9,7 @@ const Views = z.record(z.string(), z.number());
 export function connect(analyticsUrl: string): CountViews {
   const analytics = httpClient({
     baseUrl: analyticsUrl,
+    headers: { 'user-agent': 'search' },
     timeout: '300ms',
     attemptTimeout: '200ms',
     circuitBreaker: { consecutiveFailures: 5, openFor: '1s' },

@@ -11,11 +11,13 @@ import {
   rule,
   withDefault,
 } from '../../core/options.js';
+import { messageOf } from '../../core/thrown.js';
 import type { Database } from '../../database/types.js';
-import { beginRecord, endRecord } from '../history.js';
+import { beginRecord, endRecord, pruneRecords } from '../history.js';
 import { counted } from '../wording.js';
 import { ACTIONS, type ActionName } from './catalogue.js';
 import { eventActions } from './events.js';
+import { historyActions } from './history.js';
 import { sagaActions } from './sagas.js';
 import type { ActionContext, Effect } from './types.js';
 
@@ -48,7 +50,7 @@ export interface Workplace {
   logger: Logger;
 }
 
-const performers = { ...eventActions, ...sagaActions };
+const performers = { ...eventActions, ...sagaActions, ...historyActions };
 const nameRule = oneOf(...(Object.keys(ACTIONS) as ActionName[]));
 
 const remark = rule<string>(
@@ -128,7 +130,7 @@ export async function recorded<Result extends { changed: number }>(
 ): Promise<Result & { record: string }> {
   const record = await beginRecord(db, entry);
   // The work's own result matters more than this, and the record then reads "unfinished".
-  const end = (changed: number, error?: unknown): Promise<void> =>
+  const end = (changed: number, error?: string): Promise<void> =>
     endRecord(db, record, changed, error).catch((err) =>
       logger.error({ err, record }, "Could not record an action's end."),
     );
@@ -138,9 +140,13 @@ export async function recorded<Result extends { changed: number }>(
       known = changed;
     });
     await end(result.changed);
+    // Only an action adds a record, so pruning here bounds the table with no timer.
+    await pruneRecords(db).catch((err) =>
+      logger.warn({ err }, 'Could not prune old records of actions.'),
+    );
     return { ...result, record };
   } catch (error) {
-    await end(known, error);
+    await end(known, messageOf(error));
     throw error;
   }
 }

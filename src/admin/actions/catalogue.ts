@@ -92,6 +92,12 @@ export const ACTIONS = {
     final: true,
     effect: 'A stuck saga ends as it stands. No step or undo runs.',
   },
+  'history.retain': {
+    verb: 'Set',
+    noun: 'retention',
+    final: true,
+    effect: 'Records of actions are deleted once they are older than this, starting now.',
+  },
 } as const satisfies Record<string, ActionDescription>;
 
 /** The name of an action, such as `'events.skip'`. */

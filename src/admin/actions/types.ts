@@ -1,3 +1,4 @@
+import type { Duration } from '../../core/duration.js';
 import type { Database } from '../../database/types.js';
 import type { DeadLetterSelection, GroupName, KeySelection } from '../../events/operate/types.js';
 import type { ReplayOptions } from '../../events/relay/operator.js';
@@ -27,6 +28,8 @@ export interface ActionTargets {
   'sagas.cancel': SagaSelection;
   'sagas.settle': { id: string; step: string; result?: unknown };
   'sagas.close': { id: string; status: 'completed' | 'compensated' };
+  /** `false` keeps them for ever. Until it is set, they are kept for seven years. */
+  'history.retain': { retention: Duration | false };
 }
 
 /** What an action found, and what it did. A dry run changes 0. */

@@ -1,7 +1,7 @@
 import { ConfiguredPolicy } from '../../core/configured-policy.js';
 import { type CallScope, type Layer, Next, type Reply } from '../../core/contract.js';
 import { type Outcome, TimeoutError } from '../../core/errors.js';
-import { statusOf } from '../../core/foreign-errors.js';
+import { answerIn, statusOf } from '../../core/foreign-errors.js';
 import { isInstance } from '../../core/thrown.js';
 import { type BulkheadStats, type QueueOptions, queueRules } from '../bulkhead/bulkhead.js';
 import { Limiter, type LimiterEvents } from '../bulkhead/limiter.js';
@@ -122,7 +122,7 @@ function showsOverload({ cause }: CallScope, error: unknown, outcome: Outcome): 
   // A caller's short deadline or abort says nothing of the service.
   if (cause !== undefined && cause !== 'timeout') return false;
   if (isInstance(error, TimeoutError)) return outcome === 'unknown';
-  return [429, 503, 504].includes(statusOf(error) ?? 0);
+  return answerIn(error)?.throttled === true || [503, 504].includes(statusOf(error) ?? 0);
 }
 
 /** Caps the calls running at once at a limit learned from latency, and sheds low `priority` first. */

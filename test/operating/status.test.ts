@@ -1,0 +1,96 @@
+import pg from 'pg';
+import { circuitBreaker } from 'trysail';
+import { createAdmin, pendingSql } from 'trysail/admin';
+import { expect, it, onTestFinished } from 'vitest';
+import { failing, recordingLogger } from '../policies/scenario.js';
+import { describeWith } from '../support/describe-with.js';
+import { usePostgres } from '../support/use-postgres.js';
+import { tablesOf } from './scene.js';
+
+describeWith('postgres', 'status and the record', () => {
+  const postgres = usePostgres();
+
+  async function setUp() {
+    const url = await postgres.createDatabase();
+    const db = await postgres.open({ url });
+    await db.query(await pendingSql(['outbox', 'admin']));
+    const admin = createAdmin({ db });
+    return { url, db, admin, findings: async () => (await admin.status()).findings };
+  }
+
+  it('names an open breaker with its failure, until it closes', async () => {
+    const { findings } = await setUp();
+    const unused = await postgres.open();
+    const logger = recordingLogger();
+    const breaker = circuitBreaker({ name: 'bank', consecutiveFailures: 1, logger });
+    await breaker.settle(failing(new Error('GET https://bank.test/?key=SECRET answered 503')));
+    await expect.poll(findings).toMatchObject([
+      {
+        code: 'CIRCUIT_OPEN',
+        level: 'problem',
+        message: expect.stringContaining('bank has been open'),
+        advice: expect.stringContaining('GET https://bank.test/?… answered 503'),
+      },
+    ]);
+    breaker.reset();
+    await expect.poll(findings).toEqual([]);
+    expect(await tablesOf(unused)).toEqual([]);
+  });
+
+  it('names a long transaction, and not its SQL', async () => {
+    const { url, db, findings } = await setUp();
+    const report = new pg.Client({ connectionString: url, application_name: 'nightly-report' });
+    await report.connect();
+    onTestFinished(() => report.end());
+    await report.query('begin isolation level repeatable read');
+    const { rows } = await report.query("select pg_backend_pid() as pid, 'SECRET'");
+    expect(await findings()).toEqual([]);
+
+    await db.query(`do $$ begin
+      for step in 1..10000 loop perform pg_current_xact_id(); commit; end loop;
+    end $$`);
+    const found = await findings();
+    expect(found).toMatchObject([{ code: 'LONG_TRANSACTION' }]);
+    expect(found[0]?.message).toContain(`process ${rows[0].pid} (postgres, nightly-report)`);
+    expect(JSON.stringify(found)).not.toContain('SECRET');
+    await report.query('commit');
+    expect(await findings()).toEqual([]);
+  });
+
+  it("prunes records by the database's retention, whichever tool acts", async () => {
+    const { db, admin } = await setUp();
+    const recordAged = (days: number) =>
+      db.query(
+        `insert into trysail.admin_actions (action, target, actor, started_at)
+         values ('old', '{}', $1::int, now() - $1::int * interval '1 day')`,
+        [days],
+      );
+    const ages = async () =>
+      (await admin.history()).items.flatMap(({ action, actor }) => (action === 'old' ? actor : []));
+    const actElsewhere = (feature: string) => createAdmin({ db }).migrate({ features: [feature] });
+    const retain = (retention: any, options = {}) =>
+      admin.act('history.retain', { retention }, { reason: 'The policy', ...options });
+
+    for (const days of [3000, 2000, 100, 10]) await recordAged(days);
+    await actElsewhere('sagas');
+    expect(await ages()).toEqual(['10', '100', '2000']);
+
+    expect((await retain('30d', { dryRun: true })).warning).toContain('2 records');
+    await expect(retain('soon')).rejects.toMatchObject({ code: 'INVALID_OPTION' });
+    expect(await ages()).toHaveLength(3);
+    await retain('30d');
+    expect(await ages()).toEqual(['10']);
+
+    // The setting outlives its own retention.
+    await db.query("update trysail.admin_actions set started_at = started_at - interval '40 days'");
+    await actElsewhere('barrier');
+    await recordAged(31);
+    await actElsewhere('consumer');
+    expect(await ages()).toEqual([]);
+
+    await retain(false);
+    await recordAged(3000);
+    await actElsewhere('idempotency');
+    expect(await ages()).toEqual(['3000']);
+  });
+});
