@@ -15,6 +15,9 @@ export interface Request extends QueryConfig {
   harmless?: boolean | undefined;
 }
 
+/** Ends a request whose reply is to update `Connection.readOnly`. */
+export const ASK_READ_ONLY = '; /* trysail */ show transaction_read_only';
+
 interface Pending extends Linked<Pending> {
   request: Request;
   resolve(reply: Reply): void;
@@ -37,7 +40,7 @@ const DEEPEST_PIPELINE = 2000;
 /** The server is shutting down, or has ended the session for idling. */
 const SESSION_ENDED = /^(57P0\d|25P0[34])$/;
 
-const READ_ONLY_TRANSACTION = '25006';
+export const READ_ONLY_TRANSACTION = '25006';
 
 /** The error for work that certainly did not commit, as the database was out of reach. */
 export function unavailable(what: string, cause?: unknown): DatabaseError {
@@ -57,10 +60,16 @@ export class Connection {
   broken: unknown = undefined;
   /** The server process behind it. Unknown behind a pooler, where it changes between transactions. */
   backend: number | undefined = undefined;
+  /** Whether a pooler is in the way. */
+  pooled = false;
   /** Whether statements keep their names, and so are prepared. */
   prepares = false;
-  /** Whether the session began unable to write, as on a standby. */
+  /** Whether the session is unable to write, as on a standby. */
   readOnly = false;
+  /** Whether its default isolation is the one that Trysail's own statements are written for. */
+  readsCommitted = true;
+  /** Whether its commits wait for the disk by default. */
+  syncsCommits = true;
   /** Set if it is to be closed once its holder has finished with it. */
   unwanted = false;
   /** Told once if the connection breaks while this is set. */
@@ -79,6 +88,12 @@ export class Connection {
   ) {
     this.ownParsers = ownParsers(client);
     client.on('error', (error) => this.lose(error));
+    // The server announces a reload that changes this. A pooler does not, and has to be asked.
+    client.connection.on('parameterStatus', ({ parameterName, parameterValue }) => {
+      if (parameterName === 'default_transaction_read_only' && parameterValue === 'on') {
+        this.readOnly = true;
+      }
+    });
   }
 
   get socket(): Socket {
@@ -134,6 +149,13 @@ export class Connection {
     this.onLost(error);
   }
 
+  /** In a failover the name can lead to a standby for a while, where a busy connection would stay for good. */
+  explain(error: unknown): unknown {
+    if (!this.readOnly || sqlStateOf(error) !== READ_ONLY_TRANSACTION) return error;
+    this.unwanted = true;
+    return unavailable('The database is a standby, or has been made read-only', error);
+  }
+
   private admits(request: Request): boolean {
     if (this.sent.size === 0) return true;
     if (this.sent.size >= DEEPEST_PIPELINE) return false;
@@ -171,6 +193,14 @@ export class Connection {
     });
   }
 
+  private read({ text }: Request, replies: Reply | Reply[]): Reply {
+    const reply = Array.isArray(replies) ? (replies.at(-1) as Reply) : replies;
+    if (reply.command === 'SHOW' && text.endsWith(ASK_READ_ONLY)) {
+      this.readOnly = reply.rows[0].transaction_read_only === 'on';
+    }
+    return reply;
+  }
+
   private settle(pending: Pending, error: Error | null, reply: Reply | Reply[]): void {
     if (this.broken !== undefined) return;
     if (error && endsSession(error)) return this.lose(error);
@@ -181,18 +211,11 @@ export class Connection {
     this.sent.remove(pending);
     if (pending.request.barrier) this.behindBarrier = false;
     if (error) pending.reject(this.explain(error));
-    else pending.resolve(Array.isArray(reply) ? (reply.at(-1) as Reply) : reply);
+    else pending.resolve(this.read(pending.request, reply));
     for (let next = this.held.first; next && this.admits(next.request); next = this.held.first) {
       this.held.remove(next);
       this.dispatch(next);
     }
-  }
-
-  /** In a failover the name can lead to a standby for a while, where a busy connection would stay for good. */
-  private explain(error: Error): Error {
-    if (!this.readOnly || sqlStateOf(error) !== READ_ONLY_TRANSACTION) return error;
-    this.unwanted = true;
-    return unavailable('The database is a standby, or has been made read-only', error);
   }
 }
 

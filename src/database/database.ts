@@ -4,18 +4,21 @@ import { Emitter } from '../core/emitter.js';
 import { UsageError } from '../core/errors.js';
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
+import { fieldOf } from '../core/thrown.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
-import type { Connection, Reply } from './connection.js';
+import { ASK_READ_ONLY, type Connection, READ_ONLY_TRANSACTION, type Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
 import { startVacuum } from './embedded/vacuum.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
 import { Handover } from './handover.js';
 import { Migrator } from './migrator.js';
+import { isOwnQuery } from './parsers.js';
 import { expirePlans } from './plans.js';
 import { Connections, type PoolSettings } from './pool.js';
 import { type Encode, toRequest, toResult } from './request.js';
 import { type Committed, type Plan, runTransaction } from './run-transaction.js';
 import { COMMIT, type Ending } from './session.js';
+import { READ_COMMITTED } from './sql.js';
 import type { Host, Work } from './transaction.js';
 import type {
   AnyRow,
@@ -97,6 +100,11 @@ export class PooledDatabase implements Database {
     this.#reentry?.check();
     const connection = await this.#connections.acquire();
     expirePlans(connection, this.#settings.clock);
+    if (!(connection.readsCommitted && connection.syncsCommits) && isOwnQuery(request.text)) {
+      // Settings for a transaction leave the session as it was, and hold behind a pooler too.
+      const plan = this.#plan(connection, READ_COMMITTED, COMMIT);
+      return (await runTransaction(plan, (tx) => tx.query<Row>(sql, values))).result;
+    }
     let reply: Reply;
     try {
       reply = await connection.send(request);
@@ -124,23 +132,10 @@ export class PooledDatabase implements Database {
     const settings = readTransactionOptions(options);
     settings.signal?.throwIfAborted();
     this.#reentry?.check();
-    const connections = this.#connections;
     const inherited = this.#handover.take();
-    const connection = inherited?.connection ?? (await connections.acquire(settings.signal));
+    const connection = inherited?.connection ?? (await this.#connections.acquire(settings.signal));
     expirePlans(connection, this.#settings.clock);
-    const plan: Plan = {
-      connection,
-      settings,
-      ending,
-      host: this.#host,
-      clock: this.#settings.clock,
-      behind: inherited?.committing,
-      counts: this.#counts,
-      release: () => connections.release(connection),
-      handOver: (follower, committing) =>
-        this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
-      discard: (reason) => connections.discard(connection, reason),
-    };
+    const plan = this.#plan(connection, settings, ending, inherited?.committing);
     return await runTransaction(plan, this.#reentry?.around(work) ?? work);
   }
 
@@ -197,6 +192,27 @@ export class PooledDatabase implements Database {
     else this.#connections.handBack();
   }
 
+  #plan(
+    connection: Connection,
+    settings: TransactionSettings,
+    ending: Ending,
+    behind?: Promise<unknown>,
+  ): Plan {
+    return {
+      connection,
+      settings,
+      ending,
+      host: this.#host,
+      clock: this.#settings.clock,
+      behind,
+      counts: this.#counts,
+      release: () => this.#connections.release(connection),
+      handOver: (follower, committing) =>
+        this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
+      discard: (reason) => this.#connections.discard(connection, reason),
+    };
+  }
+
   /** A pooler may give the server's connection to someone else as soon as a COMMIT is answered. */
   #mayKeep({ backend, broken }: Connection): boolean {
     const wanted = this.#connections.waiting > 0 || this.#driver.pool.waitingCount > 0;
@@ -221,20 +237,27 @@ export class PooledDatabase implements Database {
 
   /** Gives back the connection of a failed `query` with no transaction open, and returns the error to throw. */
   async #recover(connection: Connection, error: unknown): Promise<unknown> {
-    const lost = connection.broken !== undefined && !sqlStateOf(error);
-    // An error arrives ahead of the transaction's state, which an empty query waits for.
-    await connection.send({ text: '' }).catch(() => {});
+    const lost = connection.broken !== undefined && !sqlStateOf(error) && !endedWhileIdle(error);
+    // An error arrives ahead of the session's state, which one more query waits for.
+    const text = sqlStateOf(error) === READ_ONLY_TRANSACTION ? ASK_READ_ONLY : '';
+    await connection.send({ text }).catch(() => {});
+    const explained = lost ? connectionLost(error) : connection.explain(error);
     if (connection.idle) this.#connections.release(connection);
     else this.#connections.discard(connection, error);
-    return lost ? connectionLost(error) : error;
+    return explained;
   }
 
   #lost(error: DatabaseError): void {
     this.#counts.disconnections++;
     this.#events.emit('disconnected', { error });
     const { logger } = this.#settings;
-    logger.warn({ reason: error.message }, 'A database connection broke, and will be replaced.');
+    logger.warn({ err: error }, 'A database connection broke, and will be replaced.');
   }
+}
+
+/** The server's `idle_session_timeout` ends a session only before it has read the next query. */
+function endedWhileIdle(error: unknown): boolean {
+  return sqlStateOf(fieldOf(error, 'cause')) === '57P05';
 }
 
 function leftOpen(): UsageError {

@@ -1,6 +1,6 @@
 import { Refusal, TrysailError } from '../core/errors.js';
 import { causesOf, isInstance, textOf } from '../core/thrown.js';
-import { prismaStateOf } from './adapters/prisma-errors.js';
+import { prismaStateOf } from './adapters/prisma.js';
 
 /**
  * A failure that Trysail itself reports. Errors in SQL come back as the driver's own objects, with

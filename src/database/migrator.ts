@@ -1,3 +1,5 @@
+import { messageOf } from '../core/thrown.js';
+import { sqlStateOf } from './errors.js';
 import { applyMigrations, installedVersion, isCurrent, migrationNeeded } from './migrations.js';
 import type { Work } from './transaction.js';
 import type { DatabaseEvents, Queryable, Schema, Transaction } from './types.js';
@@ -8,6 +10,8 @@ export interface MigratorOptions {
   aside<Result>(work: Work<Result>): Promise<Result>;
   onMigrated(event: DatabaseEvents['migrated']): void;
 }
+
+const INSUFFICIENT_PRIVILEGE = '42501';
 
 /** Remembers which features' tables are ready, and makes the others so. */
 export class Migrator {
@@ -59,7 +63,14 @@ export class Migrator {
   }
 
   private async apply(tx: Transaction, schema: Schema): Promise<void> {
-    const from = await applyMigrations(tx, schema);
+    const from = await applyMigrations(tx, schema).catch((error) => {
+      if (sqlStateOf(error) !== INSUFFICIENT_PRIVILEGE) throw error;
+      throw migrationNeeded(
+        schema,
+        `this role may not do that (${messageOf(error)}). Apply the SQL of migrationSql(schema, from) as one that may, or run trysail migrate.`,
+        error,
+      );
+    });
     const event = { feature: schema.feature, from, to: schema.migrations.length };
     if (from < event.to) tx.afterCommit(() => this.options.onMigrated(event));
   }

@@ -15,8 +15,8 @@ import {
 import { show } from '../core/show.js';
 import { type Driver, PooledDatabase } from './database.js';
 import { embeddedDriver } from './embedded/driver.js';
-import { own } from './parsers.js';
 import { loadPg } from './pg.js';
+import { checkServer } from './server-settings.js';
 import type { Database } from './types.js';
 
 /** A `Pool` of the `pg` package. */
@@ -52,7 +52,6 @@ const serverRules = { maxConnections: optional(integer(1)), ...rules };
 const embeddedRules = { directory: optional(text), memory: optional(flag), ...rules };
 
 const SOURCES = 'a postgres:// URL, a pg Pool, { directory } or { memory: true }';
-const OLDEST_SERVER = 14;
 
 /**
  * Connects to PostgreSQL by URL or through your own `pg` Pool, or starts the embedded engine. An
@@ -73,7 +72,7 @@ export async function openDatabase(
     throw new UsageError(`openDatabase takes exactly one of these: ${SOURCES}.`);
   }
   const driver = await embeddedDriver(settings.directory);
-  return new PooledDatabase(driver, { ...settings, engine: 'embedded' });
+  return new PooledDatabase(driver, { ...settings, engine: 'embedded', borrowed: false });
 }
 
 async function openServer(source: string | URL | PgPool, options: unknown): Promise<Database> {
@@ -88,7 +87,11 @@ async function openServer(source: string | URL | PgPool, options: unknown): Prom
         settings.maxConnections ?? 10,
         settings.connectTimeout,
       );
-  const db = new PooledDatabase(driver, { ...settings, engine: 'postgres' });
+  const db = new PooledDatabase(driver, {
+    ...settings,
+    engine: 'postgres',
+    borrowed: isPool(source),
+  });
   try {
     await checkServer(db);
   } catch (error) {
@@ -116,18 +119,6 @@ async function urlDriver(url: string, max: number, connectTimeout: number): Prom
     allowExitOnIdle: true,
   });
   return { pool, encode, close: () => pool.end() };
-}
-
-async function checkServer(db: Database): Promise<void> {
-  const { rows } = await db.query(own('show server_version_num'));
-  const major = Math.floor(Number(rows[0]?.server_version_num) / 10_000);
-  if (major >= OLDEST_SERVER) return;
-  throw new UsageError(
-    `Trysail needs PostgreSQL ${OLDEST_SERVER} or later, and this is ${major}.`,
-    {
-      code: 'UNSUPPORTED_SERVER',
-    },
-  );
 }
 
 function isPool(source: unknown): source is PgPool {

@@ -8,6 +8,10 @@ const OWN = /\strysail\.|^\/\* trysail \*\//;
 /** Whether Trysail wrote this SQL: it names one of Trysail's tables, or was passed through `own`. */
 export const isOwn = (sql: string): boolean => OWN.test(sql);
 
+/** Whether it is Trysail's own, and reads or writes rows. Other statements may not run in a transaction. */
+export const isOwnQuery = (sql: string): boolean =>
+  OWN.test(sql) && /^\s*(select|insert|update|delete|with)\b/.test(sql);
+
 /** Marks SQL of Trysail's that names none of its tables, such as a query of the catalogs. */
 export const own = (sql: string): string => `${MARK} ${sql}`;
 

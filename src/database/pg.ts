@@ -8,9 +8,15 @@ export interface Pg {
   encode: Encode;
 }
 
+let LoadedPool: typeof pg.Pool;
+
 export async function loadPg(): Promise<Pg> {
   const { default: loaded } = await loadPeer('pg', () => import('pg'));
   // @ts-expect-error: `pg` exports this file, but its types do not describe it.
   const { default: utilities } = await import('pg/lib/utils.js');
+  LoadedPool = loaded.Pool;
   return { Pool: loaded.Pool, encode: utilities.prepareValue };
 }
+
+/** An unused pool, for a caller who has a database and so knows that `pg` is loaded. */
+export const newPgPool = (): pg.Pool => new LoadedPool();

@@ -4,15 +4,17 @@ import type { Clock } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
 import type { Logger } from '../core/logger.js';
 import { within } from '../core/within.js';
+import { AcquireQueue } from './acquire-queue.js';
 import { cancelStatement } from './cancel.js';
 import { Connection, type RawClient, unavailable } from './connection.js';
 import { DatabaseError } from './errors.js';
-import { own } from './parsers.js';
-import { Turnstile } from './turnstile.js';
+import { adjustSession, READ_SETTINGS, type ServerSettings } from './server-settings.js';
 import { startWatchdog } from './watchdog.js';
 
 export interface PoolSettings {
   engine: 'postgres' | 'embedded';
+  /** Whether the pool is the user's, whose sessions must be left as they are. */
+  borrowed: boolean;
   prepare: boolean | undefined;
   connectTimeout: number;
   acquireTimeout: number;
@@ -20,17 +22,13 @@ export interface PoolSettings {
   logger: Logger;
 }
 
-const INTRODUCE = own(
-  `select pg_backend_pid() as pid, current_setting('transaction_read_only') as read_only`,
-);
-
 const ignore = (): void => {};
 
 /** Lends out the clients of a `pg` pool as connections, with every wait bounded. */
 export class Connections {
   private readonly known = new WeakMap<object, Connection>();
   private readonly inUse = new Set<Connection>();
-  private readonly turnstile: Turnstile;
+  private readonly queue: AcquireQueue;
   private readonly watchdog: Loop | undefined;
   private closed = false;
 
@@ -40,7 +38,7 @@ export class Connections {
     private readonly onLost: (error: DatabaseError) => void,
   ) {
     const { clock, logger } = settings;
-    this.turnstile = new Turnstile(pool.options.max, settings.acquireTimeout, clock);
+    this.queue = new AcquireQueue(pool.options.max, settings.acquireTimeout, clock);
     // The pool repeats each idle client's error, and an 'error' that nobody hears ends the process.
     pool.on('error', ignore);
     if (settings.engine === 'embedded') return;
@@ -54,12 +52,12 @@ export class Connections {
   }
 
   get waiting(): number {
-    return this.turnstile.waiting;
+    return this.queue.waiting;
   }
 
   async acquire(signal?: AbortSignal): Promise<Connection> {
     if (this.closed) throw closedError();
-    const turn = this.turnstile.enter(signal);
+    const turn = this.queue.enter(signal);
     if (turn) await turn;
     let connection: Connection | undefined;
     try {
@@ -72,9 +70,9 @@ export class Connections {
     } catch (cause) {
       const failure = (): unknown => unavailable('Could not connect to the database', cause);
       // With no connection left to wait for, those in line would each wait out the same failure.
-      if (this.inUse.size === 0) this.turnstile.rejectWaiting(failure);
+      if (this.inUse.size === 0) this.queue.rejectWaiting(failure);
       if (connection) this.discard(connection, cause);
-      else this.turnstile.leave();
+      else this.queue.leave();
       throw failure();
     }
   }
@@ -85,21 +83,22 @@ export class Connections {
     const broken = connection.broken !== undefined;
     if (broken) connection.socket.destroy();
     (connection.client as unknown as PoolClient).release(broken || connection.unwanted);
-    this.turnstile.leave();
+    this.queue.leave();
   }
 
   /** Ends a connection whatever it is doing. The server rolls back its transaction. */
   discard(connection: Connection, reason: unknown): void {
     const running = connection.busy && this.settings.engine === 'postgres';
     connection.fail(reason);
-    if (running) void cancelStatement(connection.client).then(() => this.release(connection));
-    else this.release(connection);
+    if (!running) return this.release(connection);
+    const cancelled = cancelStatement(connection.client, () => this.newClient());
+    void cancelled.then(() => this.release(connection));
   }
 
   /** A connection beside the pool, for work that must not wait for it or would hold it for good. */
   async openAside(): Promise<Connection> {
-    const { Client, options } = this.pool as unknown as PoolInternals;
-    const client = new Client(options);
+    const { options } = this.pool as unknown as PoolInternals;
+    const client = this.newClient();
     const connection = new Connection(client, ignore);
     try {
       await this.inTime(client.connect());
@@ -137,26 +136,36 @@ export class Connections {
     return copy.on('connect', (client) => this.pool.emit('connect', client));
   }
 
-  /** Learns whether a pooler is in the way: it makes up the process id that it gives at login. */
-  async meet(connection: Connection): Promise<void> {
-    const { rows } = await connection.send({ text: INTRODUCE });
-    connection.readOnly = rows[0].read_only === 'on';
-    const direct = rows[0].pid === connection.client.processID;
-    if (direct) connection.backend = rows[0].pid;
-    connection.prepares = this.settings.prepare ?? (direct || this.settings.engine === 'embedded');
+  /** Learns how a new connection is set up. `shared` says whether the user's own work will use it too. */
+  async meet(connection: Connection, shared = this.settings.borrowed): Promise<void> {
+    const found: ServerSettings = (await connection.send({ text: READ_SETTINGS })).rows[0];
+    connection.readOnly = found.transaction_read_only === 'on';
+    connection.readsCommitted = found.transaction_isolation === 'read committed';
+    connection.syncsCommits = found.synchronous_commit !== 'off';
+    // A pooler makes up the process id that it gives at login.
+    const direct = Number(found.pid) === connection.client.processID;
+    if (direct) connection.backend = connection.client.processID;
+    if (!shared) await adjustSession(connection, found);
+    connection.pooled = !direct && this.settings.engine === 'postgres';
+    connection.prepares = this.settings.prepare ?? !connection.pooled;
     this.known.set(connection.client, connection);
   }
 
   /** Refuses new work, and waits for the connections in use. */
   async close(): Promise<void> {
     this.closed = true;
-    await this.turnstile.emptied();
+    await this.queue.emptied();
     await this.watchdog?.stop();
   }
 
   /** Stops listening to a pool that its owner goes on using. */
   handBack(): void {
     this.pool.off('error', ignore);
+  }
+
+  private newClient(): RawClient {
+    const { Client, options } = this.pool as unknown as PoolInternals;
+    return new Client(options);
   }
 
   private checkOut(): Promise<RawClient> {

@@ -4,7 +4,7 @@ import { formatDuration } from '../core/duration.js';
 import { TimeoutError } from '../core/errors.js';
 import { timedOut } from '../core/within.js';
 import { beginSql, type TransactionSettings } from './begin.js';
-import type { Connection } from './connection.js';
+import { ASK_READ_ONLY, type Connection } from './connection.js';
 import { type Ending, Session, savepointLeftOpen } from './session.js';
 import { type Host, TransactionView, type Work } from './transaction.js';
 import type { DatabaseStats } from './types.js';
@@ -110,7 +110,8 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
     if (plan.behind) plan.behind.then(startTimer, startTimer);
     else startTimer();
     connection.onBreak = abort;
-    session.queue({ text: beginSql(settings), barrier: true });
+    const ask = connection.pooled && !settings.readOnly ? ASK_READ_ONLY : '';
+    session.queue({ text: beginSql(settings) + ask, barrier: true });
     void run();
   });
 }

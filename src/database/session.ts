@@ -2,6 +2,8 @@ import { UsageError } from '../core/errors.js';
 import { messageOf } from '../core/thrown.js';
 import type { Connection, Reply, Request } from './connection.js';
 import { DatabaseError, sqlStateOf, type TransientFailure, transientFailureOf } from './errors.js';
+import { isOwnQuery } from './parsers.js';
+import { SYNC_COMMIT } from './server-settings.js';
 
 const IN_FAILED_TRANSACTION = '25P02';
 
@@ -49,8 +51,7 @@ export class Session {
 
   /** Sends a statement for a caller who waits for its reply. */
   query(request: Request): Promise<Reply> {
-    this.unanswered++;
-    const reply = this.connection.send(request).then(
+    const reply = this.send(request).then(
       (answer) => this.succeeded(answer),
       (error) => {
         throw this.failed(error, true);
@@ -63,8 +64,7 @@ export class Session {
 
   /** Sends a statement whose failure is kept for whoever next waits. */
   queue(request: Request): void {
-    this.unanswered++;
-    this.last = this.connection.send(request).then(
+    this.last = this.send(request).then(
       (answer) => this.succeeded(answer),
       (error) => this.failed(error, false),
     );
@@ -89,6 +89,15 @@ export class Session {
     }
     // A failed transaction answers COMMIT without an error, but with the tag ROLLBACK.
     if (reply.command !== ending.tag) throw this.explainFailure();
+  }
+
+  private send(request: Request): Promise<Reply> {
+    // Others act on what Trysail has stored, as a broker does on an ack, so a crash must not take it back.
+    if (!this.connection.syncsCommits && isOwnQuery(request.text)) {
+      this.queue({ text: SYNC_COMMIT, harmless: true });
+    }
+    this.unanswered++;
+    return this.connection.send(request);
   }
 
   private succeeded(reply: Reply): Reply {

@@ -30,7 +30,7 @@ export class WakeUps {
   private readonly unsent = new Set<string>();
   private sending: Promise<void> | undefined;
   private listening: Loop | undefined;
-  private line: Connection | undefined;
+  private connection: Connection | undefined;
   private closed = false;
 
   constructor(
@@ -92,7 +92,7 @@ export class WakeUps {
 
   private async stayConnected(connections: Connections): Promise<number | undefined> {
     try {
-      if (this.line) await this.line.send({ text: 'select 1' });
+      if (this.connection) await this.connection.send({ text: 'select 1' });
       else await this.connect(connections);
       return undefined;
     } catch {
@@ -102,29 +102,29 @@ export class WakeUps {
   }
 
   private async connect(connections: Connections): Promise<void> {
-    const line = await connections.openAside();
-    this.line = line;
-    await connections.meet(line);
+    const connection = await connections.openAside();
+    this.connection = connection;
+    await connections.meet(connection, false);
     // Through a pooler, LISTEN would stay behind on a connection that others share.
-    if (line.backend === undefined) {
+    if (connection.backend === undefined) {
       void this.listening?.stop();
       return this.hangUp();
     }
-    line.onBreak = () => this.listening?.wake();
-    line.client.on('notification', ({ payload = '' }) => {
+    connection.onBreak = () => this.listening?.wake();
+    connection.client.on('notification', ({ payload = '' }) => {
       if (!payload.startsWith(this.self)) this.wake(payload.slice(this.self.length));
     });
-    await line.send({ text: 'listen trysail' });
-    line.client.unref();
-    // Whatever was sent while there was no line is lost.
+    await connection.send({ text: 'listen trysail' });
+    connection.client.unref();
+    // Whatever was sent while there was no connection is lost.
     for (const key of this.listeners.keys()) this.wake(key);
   }
 
   private hangUp(): void {
-    if (!this.line) return;
-    this.line.onBreak = undefined;
-    this.remote?.connections.closeAside(this.line);
-    this.line = undefined;
+    if (!this.connection) return;
+    this.connection.onBreak = undefined;
+    this.remote?.connections.closeAside(this.connection);
+    this.connection = undefined;
   }
 }
 

@@ -10,13 +10,16 @@ import type { Decision } from './types.js';
 
 const NO_SUCH_TRANSACTION = '42704';
 
+// A standby's view is empty whatever is prepared, and must not pass for "all finished". The first
+// statement fails there as a write does, which also has the connection replaced.
 // The view covers the whole server, but a transaction can be finished only from its own database.
-const PREPARED = own(`
+const listPrepared = (pattern: string): string =>
+  own(`
+  select pg_current_xact_id() where pg_is_in_recovery();
   select split_part(gid, ':', 3) as id,
          ${milliseconds('clock_timestamp() - prepared')} as age
   from pg_prepared_xacts
-  where database = current_database()
-    and gid ~ ('^trysail:' || $1 || ':[0-9a-f-]{36}:' || $2 || '$')`);
+  where database = current_database() and gid ~ '^${pattern}$'`);
 
 /** One database's side of the protocol. */
 export class Participant {
@@ -55,8 +58,8 @@ export class Participant {
   }
 
   async listPrepared(): Promise<{ id: string; age: number }[]> {
-    const values = [this.logId, this.name];
-    return (await this.control.query<{ id: string; age: number }>(PREPARED, values)).rows;
+    const sql = listPrepared(this.globalId('[0-9a-f-]{36}'));
+    return (await this.control.query<{ id: string; age: number }>(sql)).rows;
   }
 
   /** These statements take no parameters. Each part is a UUID or a checked name, so none needs quoting. */

@@ -1,4 +1,5 @@
-import { vi } from 'vitest';
+import pg from 'pg';
+import { onTestFinished, vi } from 'vitest';
 import type { Queryable } from '../../src/database/index.js';
 
 export const quietLogger = () => ({ info: vi.fn(), warn: vi.fn(), error: vi.fn() });
@@ -15,6 +16,16 @@ export const failureOf = (work: Promise<unknown>): Promise<any> =>
     () => Promise.reject(new Error('It was expected to fail.')),
     (error) => error,
   );
+
+/** Replaces `pg`'s parser for every built-in type but `text`, in the whole process, until the test ends. */
+export function replaceParsers(parse: (text: string) => unknown): void {
+  for (let type = 0; type < 4100; type++) {
+    if (type === pg.types.builtins.TEXT) continue;
+    const original = pg.types.getTypeParser(type);
+    pg.types.setTypeParser(type, parse);
+    onTestFinished(() => pg.types.setTypeParser(type, original));
+  }
+}
 
 export const CREATE_NOTES = 'drop table if exists note; create table note (id int primary key)';
 export const ADD_NOTE = 'insert into note values ($1)';

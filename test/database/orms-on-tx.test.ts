@@ -1,7 +1,7 @@
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { integer, pgTable, timestamp } from 'drizzle-orm/pg-core';
 import { Kysely, PostgresDialect } from 'kysely';
-import type { Pool } from 'pg';
+import pg, { type Pool } from 'pg';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import {
   asPgPool,
@@ -11,6 +11,7 @@ import {
   type Transaction,
 } from '../../src/database/index.js';
 import { describeWith } from '../support/describe-with.js';
+import { connectPrisma } from '../support/prisma.js';
 import { usePostgres } from '../support/use-postgres.js';
 import { ADD_NOTE, failureOf, notes } from './helpers.js';
 
@@ -51,6 +52,35 @@ function suite(open: () => Promise<Database>): void {
   });
   beforeEach(() => db.query('delete from note').then(() => {}));
   afterAll(() => db.close());
+
+  it('lets Prisma join, with its own transaction as a savepoint', async () => {
+    const write = async (tx: Transaction, id: number) => {
+      const prisma = await connectPrisma(asPgPool<Pool>(tx));
+      await prisma.note.create({ data: { id } });
+      const undone = prisma.$transaction(async (inner) => {
+        await joinTransaction(inner).query(ADD_NOTE, [id + 1]);
+        throw new Error('no');
+      });
+      await expect(undone).rejects.toThrow('no');
+      await prisma.$transaction((inner) => inner.note.create({ data: { id: id + 2 } }));
+      return prisma;
+    };
+    const failing = db.transaction((tx) => write(tx, 10).then(() => tx.abort(new Error('no'))));
+    await expect(failing).rejects.toThrow('no');
+    const kept = await db.transaction((tx) => write(tx, 20).then((prisma) => ({ prisma })));
+    await expect(kept.prisma.note.create({ data: { id: 30 } })).rejects.toThrow('tx has ended');
+    expect(await notes(db)).toEqual([20, 22]);
+  });
+
+  it('cannot be taken for the options of another pool', async () => {
+    const misused = db.transaction((tx) => void new pg.Pool(asPgPool(tx)));
+    await expect(misused).rejects.toThrow('read as connection options');
+  });
+
+  it('stands for its tx where a transaction is taken', async () => {
+    await db.transaction((tx) => joinTransaction(asPgPool(tx)).query(ADD_NOTE, [1]));
+    expect(await notes(db)).toEqual([1]);
+  });
 
   describe.each(Object.entries(orms))('%s', (_, on) => {
     it('reads and writes in the transaction', async () => {

@@ -1,8 +1,8 @@
-import { drizzle } from 'drizzle-orm/node-postgres';
-import knex from 'knex';
-import { CamelCasePlugin, Kysely, PostgresDialect } from 'kysely';
+import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import pg from 'pg';
-import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { DataSource } from 'typeorm';
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { sqlStateOf } from '../../src/database/errors.js';
 import {
   type Database,
   defineSchema,
@@ -10,73 +10,32 @@ import {
   openDatabase,
   statement,
   type TransactionHandle,
+  transientFailureOf,
 } from '../../src/database/index.js';
+import { defineStream, outboxSchema, payload } from '../../src/events/index.js';
+import { barrier, barrierSchema } from '../../src/sagas/index.js';
 import { describeWith } from '../support/describe-with.js';
-import { connectPrisma } from '../support/prisma.js';
 import { usePostgres } from '../support/use-postgres.js';
-import { ADD_NOTE, CREATE_NOTES, failureOf, notes } from './helpers.js';
+import { ADD_NOTE, CREATE_NOTES, failureOf, notes, replaceParsers, sessions } from './helpers.js';
+import { type Orm, orms } from './orms.js';
 
-interface Orm {
-  /** Its handle that is not a transaction. */
-  outside: TransactionHandle;
-  transaction(work: (tx: TransactionHandle) => Promise<unknown>): Promise<unknown>;
-  close(): Promise<unknown>;
-}
-
-const orms: Record<string, (url: string) => Promise<Orm>> = {
-  async pg(connectionString) {
-    const pool = new pg.Pool({ connectionString });
-    async function transaction(work: (tx: TransactionHandle) => Promise<unknown>) {
-      const client = await pool.connect();
-      await client.query('begin');
-      await work(client)
-        .then(() => client.query('commit'))
-        .finally(() => client.query('rollback').then(() => client.release()));
-    }
-    return { outside: pool, transaction, close: () => pool.end() };
-  },
-  async Drizzle(url) {
-    const orm = drizzle(url);
-    return {
-      outside: orm,
-      transaction: (work) => orm.transaction(work),
-      close: () => orm.$client.end(),
-    };
-  },
-  async Kysely(connectionString) {
-    const dialect = new PostgresDialect({ pool: new pg.Pool({ connectionString }) });
-    const orm = new Kysely({ dialect, plugins: [new CamelCasePlugin()] });
-    return {
-      outside: orm,
-      transaction: (work) => orm.transaction().execute(work),
-      close: () => orm.destroy(),
-    };
-  },
-  async Knex(connection) {
-    const orm = knex({ client: 'pg', connection, postProcessResponse: () => 'reshaped' });
-    return {
-      outside: orm,
-      transaction: (work) => orm.transaction(work),
-      close: () => orm.destroy(),
-    };
-  },
-  async Prisma(url) {
-    const orm = await connectPrisma(url);
-    const transaction: Orm['transaction'] = (work) =>
-      orm.$transaction(work, { maxWait: 60_000, timeout: 60_000 });
-    return { outside: orm, transaction, close: () => orm.$disconnect() };
-  },
-};
+const NOT_A_TRANSACTION = { code: 'NOT_A_TRANSACTION' };
+const add = async (tx: TransactionHandle, id: number) => joinTransaction(tx).query(ADD_NOTE, [id]);
+const raising = (state: string) => `begin raise exception using errcode = '${state}'; end`;
 
 describeWith('postgres', "joining an ORM's transaction", () => {
   const postgres = usePostgres();
 
-  describe.each(Object.entries(orms))('%s', (_, connect) => {
+  describe.each(Object.entries(orms))('%s', (name, connect) => {
+    let url: string;
     let db: Database;
     let orm: Orm;
     beforeAll(async () => {
-      const url = await postgres.createDatabase();
-      [db, orm] = await Promise.all([openDatabase(url), connect(url)]);
+      url = await postgres.createDatabase();
+      [db, orm] = await Promise.all([
+        openDatabase(url),
+        connect({ connectionString: url, max: 1 }),
+      ]);
     });
     beforeEach(() => db.query(CREATE_NOTES).then(() => {}));
     afterAll(() => Promise.all([db.close(), orm.close()]));
@@ -119,6 +78,69 @@ describeWith('postgres', "joining an ORM's transaction", () => {
       expect(await notes(db)).toEqual([]);
     });
 
+    it("writes nothing in the next request's transaction, on the same connection", async () => {
+      let late!: () => Promise<unknown>;
+      const first = orm.transaction(async (tx) => {
+        const joined = joinTransaction(tx);
+        // A pg client is itself the next transaction's handle.
+        late = () => (name === 'pg' ? joined.query(ADD_NOTE, [1]) : add(tx, 1));
+        throw new Error('no');
+      });
+      await failureOf(first);
+      await orm.transaction(async (tx) => {
+        await failureOf(late());
+        await add(tx, 2);
+      });
+      expect(await notes(db)).toEqual([2]);
+    });
+
+    it.for([
+      ['40001', 'conflict'],
+      ['40P01', 'conflict'],
+      ['55P03', 'lock-timeout'],
+      ['23505', undefined],
+    ] as const)(
+      'has its SQLSTATE %s read, from a query and from a commit',
+      async ([state, kind]) => {
+        await db.query(`
+        create or replace function fail() returns trigger language plpgsql as $$ ${raising(state)} $$;
+        create constraint trigger fail after insert on note initially deferred
+          for each row execute function fail()`);
+        const errors = [
+          await failureOf(orm.query(`do $$ ${raising(state)} $$`)),
+          await failureOf(orm.transaction((tx) => add(tx, 1))),
+        ];
+        expect(errors.map(sqlStateOf)).toEqual([state, state]);
+        expect(errors.map(transientFailureOf)).toEqual([kind, kind]);
+      },
+    );
+
+    it("has the end of its pool's session read as transient", async () => {
+      const killed = failureOf(orm.query('select pg_sleep(600)::text'));
+      await expect.poll(() => sessions(db, `wait_event = 'PgSleep'`)).toBe(1);
+      await db.query(
+        `select pg_terminate_backend(pid, 30000) from pg_stat_activity where wait_event = 'PgSleep'`,
+      );
+      expect(transientFailureOf(await killed)).toBe('commit-unknown');
+      await expect.poll(() => orm.query('select 1').then(() => true)).toBe(true);
+    });
+
+    it("publishes and passes a barrier whatever the user's parsers make of rows", async () => {
+      await Promise.all([db.ensure(outboxSchema), db.ensure(barrierSchema)]);
+      replaceParsers(() => 'spoilt');
+      const binary = await connect({ connectionString: url, binary: true } as pg.PoolConfig);
+      onTestFinished(() => binary.close().then(() => {}));
+      const stream = defineStream('notes', { added: payload<null>() });
+      const seen: unknown[] = [];
+      for (const each of [orm, binary]) {
+        await each.transaction(async (tx) => {
+          const { sequence } = await stream.publish(tx, { key: 'a', type: 'added', data: null });
+          seen.push(sequence, await barrier(tx, { run: 'a' }, () => ({ sequence })));
+        });
+      }
+      expect(seen).toEqual([1, { sequence: 1 }, 2, { sequence: 1 }]);
+    });
+
     it('says what to do about missing tables', async () => {
       const schema = defineSchema('things', ['create table trysail.thing (id int)']);
       const write = () =>
@@ -131,6 +153,78 @@ describeWith('postgres', "joining an ORM's transaction", () => {
       await db.ensure(schema);
       await write();
     });
+  });
+
+  async function setUp() {
+    const url = await postgres.createDatabase();
+    const db = await postgres.open({ url });
+    await db.query(CREATE_NOTES);
+    return { url, db };
+  }
+
+  it('refuses a Drizzle tx that it first sees after its end, beside the live one', async () => {
+    const { url, db } = await setUp();
+    const orm = await orms.Drizzle({ connectionString: url, max: 1 });
+    onTestFinished(() => orm.close().then(() => {}));
+    let ended!: TransactionHandle;
+    await orm.transaction(async (tx) => void (ended = tx));
+    await orm.transaction(async (tx) => {
+      await add(tx, 2);
+      await expect(add(ended, 1)).rejects.toMatchObject(NOT_A_TRANSACTION);
+    });
+    expect(await notes(db)).toEqual([2]);
+  });
+
+  it('joins Drizzle on another driver, until its transaction ends', async () => {
+    const { url, db } = await setUp();
+    const orm = drizzleOnPostgresJs(url);
+    onTestFinished(() => orm.$client.end());
+    const ended = await orm.transaction((tx) => add(tx, 1).then(() => tx));
+    await expect(add(ended, 2)).rejects.toMatchObject(NOT_A_TRANSACTION);
+    expect(await notes(db)).toEqual([1]);
+  });
+
+  it.for([false, true])(
+    'sends nothing behind an unanswered ROLLBACK (pipeline: %s)',
+    async (pipeline) => {
+      const { url, db } = await setUp();
+      const client = new pg.Client({ connectionString: url, pipeline });
+      await client.connect();
+      onTestFinished(() => client.end());
+      await client.query('begin');
+      const joined = joinTransaction(client);
+      void client.query('rollback');
+      await expect(joined.query(ADD_NOTE, [1])).rejects.toMatchObject(NOT_A_TRANSACTION);
+      expect(await notes(db)).toEqual([]);
+    },
+  );
+
+  it('joins a TypeORM QueryRunner only in its transaction, and never a DataSource or its manager', async () => {
+    const { url, db } = await setUp();
+    const source = await new DataSource({ type: 'postgres', url }).initialize();
+    onTestFinished(() => source.destroy());
+    await db.ensure(outboxSchema);
+    const stream = defineStream('notes', { added: payload<null>() });
+    const publish = (handle: TransactionHandle) =>
+      stream.publish(handle, { key: 'a', type: 'added', data: null });
+    const runner = source.createQueryRunner();
+    await runner.connect();
+    for (const handle of [source, source.manager, runner, runner.manager]) {
+      await expect(publish(handle)).rejects.toMatchObject(NOT_A_TRANSACTION);
+    }
+    await runner.startTransaction();
+    expect(await publish(runner)).toMatchObject({ sequence: 1 });
+    await runner.rollbackTransaction();
+    await runner.release();
+    expect((await db.query('select from trysail.outbox')).rowCount).toBe(0);
+  });
+
+  it('sends nothing through an object that only has the same method names', () => {
+    const sent = vi.fn();
+    const names = ['query', 'connect', 'execute', 'select', 'transaction', 'rollback'];
+    const stranger = Object.fromEntries(names.map((method) => [method, sent]));
+    expect(() => joinTransaction(stranger as never)).toThrow('needs an open transaction');
+    expect(sent).not.toHaveBeenCalled();
   });
 
   it('refuses a database, a pg client before BEGIN, and what is no handle at all', async () => {

@@ -1,11 +1,11 @@
 import { execFile } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import pg from 'pg';
 import { programPath } from './programs.js';
-import { freePort, HOST, launch, makeHome, type TestServer } from './server.js';
+import { freePort, HOST, type Home, launch, makeHome, type TestServer } from './server.js';
 
 export interface PostgresOptions {
   /** Server settings, over the defaults here. */
@@ -14,11 +14,15 @@ export interface PostgresOptions {
   files?: Record<string, string>;
   /** Makes logins need this password, which the URLs then carry. */
   password?: string;
+  /** Offers TLS, with a certificate of its own for 127.0.0.1: `server.crt` in its directory. */
+  tls?: boolean;
+  /** Makes it a streaming standby of the server at this URL. */
+  standbyOf?: string;
 }
 
 export interface TestPostgres extends TestServer {
-  /** Makes an empty database, and returns its URL. */
-  createDatabase(): Promise<string>;
+  /** Makes an empty database, and returns its URL. `options` follows its name in `create database`. */
+  createDatabase(options?: string): Promise<string>;
 }
 
 const SETTINGS = {
@@ -46,6 +50,14 @@ export async function queryOnce<Row extends object = Record<string, unknown>>(
   }
 }
 
+async function certify(home: Home): Promise<Record<string, string>> {
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=${HOST} -addext subjectAltName=IP:${HOST} -keyout server.key -out server.crt`;
+  await promisify(execFile)('openssl', request.split(' '), { cwd: home.directory });
+  const handOver = (name: string) =>
+    home.write(name, readFileSync(join(home.directory, name), 'utf8'));
+  return { ssl: 'on', ssl_cert_file: handOver('server.crt'), ssl_key_file: handOver('server.key') };
+}
+
 /** Starts a PostgreSQL of its own, with real syncs and prepared transactions. */
 export async function startPostgres(options: PostgresOptions = {}): Promise<TestPostgres> {
   const { password } = options;
@@ -56,13 +68,16 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Test
   const login = password
     ? ['--auth=scram-sha-256', `--pwfile=${home.write('password', password)}`]
     : ['--auth=trust'];
-  await promisify(execFile)(
-    initdb,
-    ['-D', data, '-U', 'postgres', '--encoding=UTF8', '--locale=C', '--no-sync', ...login],
-    { cwd: home.directory, ...home.user },
-  );
+  const [maker, ...args] = options.standbyOf
+    ? [join(dirname(initdb), 'pg_basebackup'), '-R', '--checkpoint=fast', '-d', options.standbyOf]
+    : [initdb, '-U', 'postgres', '--encoding=UTF8', '--locale=C', ...login];
+  await promisify(execFile)(maker as string, ['-D', data, '--no-sync', ...args], {
+    cwd: home.directory,
+    ...home.user,
+  });
+  const tls = options.tls ? await certify(home) : {};
   const port = await freePort();
-  const settings = Object.entries({ ...SETTINGS, port, ...options.settings });
+  const settings = Object.entries({ ...SETTINGS, port, ...tls, ...options.settings });
   const origin = `postgres://postgres${password ? `:${encodeURIComponent(password)}` : ''}@${HOST}:${port}`;
   const server = await launch({
     home,
@@ -88,9 +103,9 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Test
         }
       }
     },
-    async createDatabase() {
+    async createDatabase(options = '') {
       const name = `test_${++databases}`;
-      await queryOnce(server.url, `create database ${name}`);
+      await queryOnce(server.url, `create database ${name} ${options}`);
       return `${origin}/${name}`;
     },
   });

@@ -1,11 +1,14 @@
 import { UsageError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
+import { causesOf, messageOf } from '../../core/thrown.js';
 import { migrationNeeded } from '../migrations.js';
 import { TransactionView } from '../transaction.js';
 import type { JoinedTransaction, QueryResult, Schema, Sql } from '../types.js';
-import { adapters, type ForeignTransaction, type RunSql } from './foreign.js';
+import { hasMethods, type RunSql } from './adapter.js';
+import { adapters, type ForeignTransaction } from './foreign.js';
+import { transactionBehind } from './pg-pool.js';
 
-/** A caller's open transaction: Trysail's own `tx`, or that of pg, Drizzle, Kysely, Knex or Prisma. */
+/** A caller's open transaction: Trysail's own `tx`, or that of pg, Drizzle, Kysely, Knex, Prisma or TypeORM. */
 export type TransactionHandle = JoinedTransaction | ForeignTransaction;
 
 /** The schema, the table or the function is not there. ORMs reword errors, but keep the server's text. */
@@ -20,6 +23,8 @@ export function joinTransaction(
   owner = 'joinTransaction',
 ): JoinedTransaction {
   if (handle instanceof TransactionView || handle instanceof Joined) return handle;
+  const dressed = transactionBehind(handle);
+  if (dressed) return dressed;
   const refuse = (given: string, advice: string): UsageError =>
     new UsageError(`${owner} needs an open transaction, and was given ${given}. ${advice}`, {
       code: 'NOT_A_TRANSACTION',
@@ -27,13 +32,12 @@ export function joinTransaction(
   const adapter = Object(handle) === handle && adapters.find((each) => each.recognises(handle));
   if (!adapter) {
     throw refuse(
-      typeof (handle as { ensure?: unknown })?.ensure === 'function' ? 'a database' : show(handle),
-      'Pass the tx of db.transaction(), or a transaction of pg, Drizzle, Kysely, Knex or Prisma.',
+      hasMethods(handle, 'ensure') ? 'a database' : show(handle),
+      'Pass the tx of db.transaction(), or a transaction of pg, Drizzle, Kysely, Knex, Prisma or TypeORM, on PostgreSQL.',
     );
   }
   const outside = (): UsageError => refuse(`${adapter.name} outside one`, adapter.advice);
-  if (!adapter.isTransaction(handle as never)) throw outside();
-  return new Joined((text, values) => adapter.run(handle as never, text, values, outside));
+  return new Joined(adapter.join(handle as never, outside));
 }
 
 /**
@@ -54,8 +58,8 @@ class Joined implements JoinedTransaction {
       const result = await this.run(typeof sql === 'string' ? sql : sql.text, [...values]);
       return { rows: result.rows as Row[], rowCount: result.rowCount ?? result.rows.length };
     } catch (error) {
-      const { message, cause } = error as { message?: string; cause?: { message?: string } };
-      if (!this.schema || !MISSING.test(`${message} ${cause?.message}`)) throw error;
+      const isMissing = causesOf(error).some((link) => MISSING.test(messageOf(link)));
+      if (!this.schema || !isMissing) throw error;
       throw migrationNeeded(
         this.schema,
         "Trysail does not change tables from inside an ORM's transaction. First call db.ensure(schema), or start the part that uses them.",

@@ -1,6 +1,8 @@
+import { EventEmitter } from 'node:events';
 import { UsageError } from '../../core/errors.js';
 import type { Reply, Request } from '../connection.js';
 import { controlOf } from '../control.js';
+import { newPgPool } from '../pg.js';
 import { TransactionView } from '../transaction.js';
 import type { Transaction } from '../types.js';
 
@@ -15,24 +17,27 @@ interface Nested {
 const ROLLED_BACK = new Error('The ORM rolled its transaction back.');
 
 /** What an ORM takes for a client of its own. Its BEGIN, COMMIT and ROLLBACK work on a savepoint. */
-class TransactionClient {
+class TransactionClient extends EventEmitter {
   readonly #tx: TransactionView;
   #nested: Nested | undefined;
   /** Whether that savepoint has been released or undone. */
   #finished = false;
 
   constructor(tx: TransactionView) {
+    super();
     this.#tx = tx;
   }
 
+  get current(): TransactionView {
+    return this.#nested?.tx ?? this.#tx;
+  }
+
   async query(config: Config, values?: unknown[]): Promise<Reply> {
-    const { text, rowMode, types, ...rest } =
-      typeof config === 'string' ? ({ text: config } as Exclude<Config, string>) : config;
+    const text = typeof config === 'string' ? config : config.text;
     const control = typeof text === 'string' ? controlOf(text) : undefined;
     if (control === 'begin') await this.#begin();
     else if (control === 'commit' || control === 'rollback') await this.#end(control === 'commit');
-    else
-      return (this.#nested?.tx ?? this.#tx).send(text, values ?? rest.values, { rowMode, types });
+    else return send(this.current, config, values);
     return { command: control.toUpperCase(), rowCount: null, oid: 0, fields: [], rows: [] };
   }
 
@@ -68,36 +73,45 @@ class TransactionClient {
   }
 }
 
-/** Drizzle tells a pool from a client by the word in its class's name. */
-class TransactionPool {
-  readonly #tx: TransactionView;
+/** The `tx` that each pool of `asPgPool` stands for. */
+const dressed = new WeakMap<object, TransactionView>();
 
-  constructor(tx: TransactionView) {
-    this.#tx = tx;
-  }
-
-  query(config: Config, values?: unknown[]): Promise<Reply> {
-    if (typeof config === 'string') return this.#tx.send(config, values);
-    const { text, rowMode, types } = config;
-    return this.#tx.send(text, values ?? config.values, { rowMode, types });
-  }
-
-  async connect(): Promise<TransactionClient> {
-    return new TransactionClient(this.#tx);
-  }
-
-  async end(): Promise<void> {}
+/** The `tx` behind a pool of `asPgPool`, or behind one of its clients. */
+export function transactionBehind(handle: object): TransactionView | undefined {
+  return handle instanceof TransactionClient ? handle.current : dressed.get(handle);
 }
-// A minifier would take the word away.
-Object.defineProperty(TransactionPool, 'name', { value: 'TransactionPool' });
 
 /**
- * Dresses a `tx` as a `pg` Pool, for Drizzle or Kysely. Their queries join the transaction, their
- * `transaction()` becomes a savepoint, and all of it is revoked with the `tx`.
+ * Dresses a `tx` as a `pg` Pool, for Drizzle, Kysely or Prisma. Their queries join the transaction,
+ * their `transaction()` becomes a savepoint, and all of it is revoked with the `tx`.
  */
 export function asPgPool<Pool = never>(tx: Transaction): Pool {
-  if (tx instanceof TransactionView) return new TransactionPool(tx) as Pool;
-  throw new UsageError('asPgPool takes the tx of db.transaction() or of a handler.', {
-    code: 'NOT_A_TRANSACTION',
+  if (!(tx instanceof TransactionView)) {
+    throw new UsageError('asPgPool takes the tx of db.transaction() or of a handler.', {
+      code: 'NOT_A_TRANSACTION',
+    });
+  }
+  // A real pool, since ORMs tell one by its class. It never opens a connection.
+  const pool = Object.assign(newPgPool(), {
+    query: (config: Config, values?: unknown[]) => send(tx, config, values),
+    connect: async () => new TransactionClient(tx),
+    end: async () => {},
   });
+  Object.defineProperty(pool, 'connectionString', { enumerable: true, get: takenForOptions });
+  dressed.set(pool, tx);
+  return pool as Pool;
+}
+
+function send(tx: TransactionView, config: Config, values?: unknown[]): Promise<Reply> {
+  if (typeof config === 'string') return tx.send(config, values);
+  const { text, rowMode, types } = config;
+  return tx.send(text, values ?? config.values, { rowMode, types });
+}
+
+/** A library that takes the pool for options would connect by itself, and write outside the transaction. */
+function takenForOptions(): never {
+  throw new UsageError(
+    'The pool of asPgPool was read as connection options, so it could not join the transaction. Pass it where a Pool is taken, and check that only one copy of pg is installed.',
+    { code: 'NOT_A_TRANSACTION' },
+  );
 }

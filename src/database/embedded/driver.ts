@@ -14,6 +14,9 @@ const SETTINGS = [
   'max_prepared_transactions=0',
   // Deep recursion must meet this limit, which is an error, before JavaScript's, which is a crash.
   'max_stack_depth=256kB',
+  // How much old log a checkpoint may keep for reuse.
+  'min_wal_size=32MB',
+  'max_wal_size=64MB',
 ].flatMap((setting) => ['-c', setting]);
 
 /** Starts PGlite, on a directory or else in memory, behind a pool of one connection. */

@@ -1,17 +1,45 @@
 import type { PGlite } from '@electric-sql/pglite';
+import { systemClock } from '../../core/clock.js';
 
 /** CommandComplete, ErrorResponse or EmptyQueryResponse, and at the end ReadyForQuery. */
 const WHOLE_REPLY = /[CEI][NSA]*Z$/;
+
+const IDLE = 'I'.charCodeAt(0);
+
+/** The log grows only while the engine works, so its size is looked at after this many milliseconds of work. */
+const WORK_BETWEEN_CHECKS = 50;
+
+// A server's checkpointer is a process of its own, which the engine lacks. Only a checkpoint frees old log.
+const CHECKPOINT_IF_DUE = simpleQuery(`
+  do $$ begin
+    if pg_current_wal_insert_lsn() - (pg_control_checkpoint()).redo_lsn > 32 * 1024 * 1024 then
+      checkpoint;
+    end if;
+  end $$`);
 
 /** PGlite as a server: whole requests in, whole replies out, and nothing more after a crash. */
 export class Engine {
   /** Set once it has crashed. */
   failure: Error | undefined = undefined;
+  private inTransaction = false;
+  private workSinceCheck = 0;
 
   constructor(private readonly pglite: PGlite) {}
 
   /** Throws if the engine has crashed, now or earlier. */
   execute(request: Buffer): Buffer {
+    if (this.workSinceCheck >= WORK_BETWEEN_CHECKS && !this.inTransaction) {
+      this.workSinceCheck = 0;
+      this.run(CHECKPOINT_IF_DUE);
+    }
+    const startedAt = systemClock.now();
+    const reply = this.run(request);
+    this.workSinceCheck += systemClock.now() - startedAt;
+    this.inTransaction = reply.at(-1) !== IDLE;
+    return reply;
+  }
+
+  private run(request: Buffer): Buffer {
     if (this.failure) throw this.failure;
     const parts: Buffer[] = [];
     // This runs to its end before it returns; the promise is only for file systems that sync later.

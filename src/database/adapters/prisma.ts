@@ -1,4 +1,19 @@
 import { fieldOf, textOf } from '../../core/thrown.js';
+import { type Adapter, hasMethods } from './adapter.js';
+
+interface Prisma {
+  $queryRawUnsafe(text: string, ...values: unknown[]): Promise<unknown[]>;
+}
+
+export const prisma: Adapter<Prisma> = {
+  name: 'a Prisma client',
+  advice: 'Pass the tx of $transaction(async (tx) => …).',
+  recognises: (handle) => hasMethods(handle, '$queryRawUnsafe', '$executeRawUnsafe'),
+  join(tx, outside) {
+    if (hasMethods(tx, '$connect')) throw outside();
+    return async (text, values) => ({ rows: await tx.$queryRawUnsafe(text, ...values) });
+  },
+};
 
 /** What Prisma calls a socket's failure, with the SQLSTATE that the standard has for it. */
 const SOCKET_FAILURES = new Map<unknown, string>([

@@ -10,10 +10,10 @@ interface Waiter extends Linked<Waiter> {
 }
 
 /**
- * The line for a connection. A long line that moves is left alone, as a burst of work is no fault;
+ * The queue for a connection. A long one that moves is left alone, as a burst of work is no fault;
  * one that stands still is failed, as its holders are probably waiting for each other.
  */
-export class Turnstile {
+export class AcquireQueue {
   private inside = 0;
   private readonly waiters = new LinkedList<Waiter>();
   private movedAt = 0;
@@ -22,7 +22,7 @@ export class Turnstile {
 
   constructor(
     private readonly size: number,
-    private readonly patience: number,
+    private readonly timeout: number,
     private readonly clock: Clock,
   ) {}
 
@@ -37,7 +37,7 @@ export class Turnstile {
       return undefined;
     }
     if (this.waiters.size === 0) this.movedAt = this.clock.now();
-    this.timer ??= this.clock.setTimer(() => this.check(), this.patience);
+    this.timer ??= this.clock.setTimer(() => this.check(), this.timeout);
     return new Promise((resolve, reject) => {
       const stopListening = onAbort(signal, (reason) => {
         if (this.waiters.remove(waiter)) waiter.reject(reason);
@@ -93,14 +93,14 @@ export class Turnstile {
   }
 
   private check(): void {
-    const left = this.movedAt + this.patience - this.clock.now();
+    const left = this.movedAt + this.timeout - this.clock.now();
     if (left > 0) {
       this.timer = this.clock.setTimer(() => this.check(), left);
       return;
     }
     this.rejectWaiting(() =>
       unavailable(
-        `None of the ${this.size} database connections came free in ${formatDuration(this.patience)}. ` +
+        `None of the ${this.size} database connections came free in ${formatDuration(this.timeout)}. ` +
           'Look for transactions that stay open, or that use db where they should use tx',
       ),
     );
