@@ -27,7 +27,7 @@ export type Verdict = Visitor | boolean | null | undefined;
 
 /** What `createConsole` takes. `Request` is the framework's own: on Hono, its context. */
 export interface ConsoleOptions<Request> extends ShownOptions {
-  /** Asked about every request. The console shows payloads and changes data, so there is no default. */
+  /** Asked about every request, and given 30 seconds. The console shows payloads and changes data, so there is no default. */
   authorize: (request: Request) => Verdict | PromiseLike<Verdict>;
   /** The names that it may be reached by, with or without a port. Default: `localhost`, `127.0.0.1` and `[::1]`. */
   hosts?: readonly string[] | undefined;

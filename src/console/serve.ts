@@ -2,6 +2,7 @@ import { createAdmin } from '../admin/admin.js';
 import { type FailureKind, failureKindOf } from '../admin/failures.js';
 import { type TrysailError, UsageError } from '../core/errors.js';
 import { flag, optional, readOptions, type Settings, text } from '../core/options.js';
+import { timedOut, within } from '../core/within.js';
 import { sqlStateOf } from '../database/errors.js';
 import { type Answer, problem } from '../wire/problem.js';
 import { createApi } from './api.js';
@@ -51,6 +52,9 @@ const FAULT = problem(
   "The console could not do that. The cause is in the server's log.",
 );
 
+const AUTHORIZE_TIMEOUT = 30_000;
+const tooSlow = (): unknown => timedOut('authorize gave no answer within 30s.');
+
 const visitorRules = { actor: text, readOnly: optional(flag) };
 
 /** The console with no framework around it. */
@@ -92,7 +96,8 @@ export function createServe(
     const wantsData = isAction || query.has('read');
     const refusal = refusalOf(visit.header, hosts, wantsData);
     if (refusal) return refusal;
-    const visitor = visitorOf(await visit.authorize(wantsData));
+    const verdict = Promise.resolve(visit.authorize(wantsData));
+    const visitor = visitorOf(await within(clock, AUTHORIZE_TIMEOUT, verdict, tooSlow));
     if (!visitor) return NOT_AUTHORIZED;
     const allowed = isAction ? ['POST'] : ['GET', 'HEAD'];
     if (!allowed.includes(visit.method)) {

@@ -1,5 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
+import { statusOf } from '../../core/foreign-errors.js';
 import type { AnyPolicy } from '../../core/policy.js';
+import { textOf } from '../../core/thrown.js';
 import type { HttpClient } from '../../http/client.js';
 import type { Interceptor } from '../../http/types.js';
 import { otel } from '../api.js';
@@ -54,9 +56,9 @@ function observeAttempts(client: HttpClient<AnyPolicy>, telemetry: Telemetry): I
       result['http.response.status_code'] = response.status;
       return response;
     } catch (error) {
-      const { code, status } = Object(error) as { code?: unknown; status?: number };
-      if (code === 'HTTP_STATUS') result['http.response.status_code'] = status;
-      result['error.type'] = code === 'HTTP_STATUS' ? String(status) : labels.errorType(error);
+      const status = textOf(error, 'code') === 'HTTP_STATUS' ? statusOf(error) : undefined;
+      if (status) result['http.response.status_code'] = status;
+      result['error.type'] = status ? String(status) : labels.errorType(error);
       throw error;
     } finally {
       const elapsed = settings.clock.now() - started;
