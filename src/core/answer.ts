@@ -65,8 +65,8 @@ export function meaningOf(answer: ErrorAnswer): Meaning {
       isReplay(answer) ||
       PERMANENT.has(status) ||
       (own === 'refused' && earlier === 'resent') ||
-      // On a 429 it means "not now". On a 500 it means that the failure is stored under the key.
-      (status >= 500 && answer.header('stripe-should-retry') === 'false'),
+      // On a 500 it means that the failure is stored under the key. Elsewhere it means "not now".
+      (status === 500 && answer.header('stripe-should-retry') === 'false'),
     healthy: inDoubt || own === 'refused' || outcomeOfStatus(status) !== 'unknown',
     throttled: status === 429 || (own === 'not-run' && outcomeOfStatus(status) === 'refused'),
   };

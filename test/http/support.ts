@@ -21,9 +21,10 @@ export type Handler = (response: ServerResponse, request: Received, count: numbe
 /** Listens on loopback until the test ends. */
 export async function listen(server: Server, host = '127.0.0.1', port = 0) {
   const sockets = new Set<Socket>();
-  const counts = { accepted: 0 };
+  const counts = { accepted: 0, bytes: 0 };
   server.on('connection', (socket) => {
     counts.accepted++;
+    socket.on('close', () => (counts.bytes += socket.bytesRead));
     sockets.add(socket.on('close', () => sockets.delete(socket)).on('error', () => {}));
   });
   await once(server.listen(port, host), 'listening');

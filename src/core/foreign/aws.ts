@@ -26,6 +26,8 @@ export const readAws: Reader = (error) => {
     status,
     headers: fieldOf(error, '$response', 'headers'),
     outcome: Number(status) < 500 ? outcomeOfCode(error) : undefined,
+    // Its 409 often means that an operation on the same resource is still running.
+    sharesKey: true,
     earlier: attempts === 1 ? 'none' : 'resent',
   };
 };

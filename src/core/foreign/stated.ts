@@ -8,7 +8,8 @@ import { type Reader, unlessRead } from './report.js';
  */
 export const readStated: Reader = (error) => {
   const response = fieldOf(error, 'response');
-  const status = [response, error]
+  // Its own comes first, since Nest's `response` is a body, which may quote another's status.
+  const status = [error, response]
     .flatMap((holder) => [fieldOf(holder, 'status'), fieldOf(holder, 'statusCode')])
     .find((each) => typeof each === 'number');
   if (status === undefined) return undefined;

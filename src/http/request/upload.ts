@@ -2,6 +2,7 @@ import { IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 import { UsageError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
+import { messageOf, textOf } from '../../core/thrown.js';
 import type { BodyStream } from '../types.js';
 
 type Maker = () => BodyStream | PromiseLike<BodyStream>;
@@ -54,7 +55,7 @@ export class Upload {
   }
 
   private adopt(given: BodyStream): Readable {
-    if (!isIterable(given)) {
+    if (!(Symbol.asyncIterator in Object(given) || Array.isArray(given))) {
       throw new UsageError(`The body function must return a stream, not ${show(given)}.`);
     }
     const locked = (given as Partial<ReadableStream>).locked === true;
@@ -68,14 +69,19 @@ export class Upload {
   }
 }
 
-function isIterable(given: unknown): boolean {
-  return Symbol.asyncIterator in Object(given) || Symbol.iterator in Object(given);
-}
-
 function toReadable(given: BodyStream): Readable {
   if (given instanceof Readable) return given;
   if (given instanceof ReadableStream) return Readable.fromWeb(given);
-  return Readable.from(given, { objectMode: false });
+  return Readable.from(withPlainErrors(given), { objectMode: false });
+}
+
+/** A Node stream reads its error's stack, and ends the process if that throws. */
+async function* withPlainErrors(given: BodyStream): BodyStream {
+  try {
+    yield* given;
+  } catch (cause) {
+    throw textOf(cause, 'stack') === undefined ? new Error(messageOf(cause), { cause }) : cause;
+  }
 }
 
 export function alreadyRead(): UsageError {

@@ -3,6 +3,8 @@ import type { LookupFunction, Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { buildConnector, Client, type Dispatcher, ProxyAgent } from 'undici';
 import type { Clock } from '../../core/clock.js';
+import { messageOf } from '../../core/thrown.js';
+import { onRejection } from '../hooks.js';
 
 /** How a pool's connections are made. */
 export interface ConnectionSettings {
@@ -45,7 +47,7 @@ export function connectionMaker(
   settings: ConnectionSettings,
   counts: SocketCounts,
 ): () => Connection {
-  const { dispatcher: given, tls, lookup, proxy, clock, connectionLifetime } = settings;
+  const { dispatcher: given, tls, proxy, clock, connectionLifetime } = settings;
   if (given)
     return () => ({
       dispatcher: given,
@@ -54,6 +56,7 @@ export function connectionMaker(
       reused: false,
       destroy() {},
     });
+  const lookup = settings.lookup && guarded(settings.lookup);
   const dialing = { ...tls, ...(lookup && { lookup }) };
   // One connector for all of them, so that a new connection can resume a TLS session.
   const connector = buildConnector(dialing as buildConnector.BuildOptions);
@@ -103,4 +106,12 @@ export function connectionMaker(
     };
     return connection;
   };
+}
+
+/** Makes a `lookup` that rejects fail its connection, and not the process. */
+function guarded(lookup: LookupFunction): LookupFunction {
+  return (host, options, done) =>
+    onRejection(lookup(host, options, done), (cause) =>
+      done(new Error(messageOf(cause), { cause }), []),
+    );
 }

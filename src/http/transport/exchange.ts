@@ -4,6 +4,7 @@ import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { Attempt } from '../../core/attempt.js';
 import { bodyFailed, tooLarge } from '../errors.js';
+import { onRejection } from '../hooks.js';
 import { Upload } from '../request/upload.js';
 import type { ResponseHeaders } from '../types.js';
 import type { Connection } from './connection.js';
@@ -73,7 +74,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
     // From here on a delay is the host's doing, and counts against its breaker.
     this.call.dialing = true;
     try {
-      this.connection.dispatcher.dispatch(request as Dispatcher.DispatchOptions, this);
+      const { dispatcher, isOurs } = this.connection;
+      const returned = dispatcher.dispatch(request as Dispatcher.DispatchOptions, this);
+      if (!isOurs) onRejection(returned, (error) => this.onResponseError(undefined, error));
     } catch (error) {
       this.onResponseError(undefined, error);
     }
