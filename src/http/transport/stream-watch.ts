@@ -1,6 +1,7 @@
 import { onAbort } from '../../core/caller-signal.js';
 import type { Clock, Timer } from '../../core/clock.js';
 import { formatDuration } from '../../core/duration.js';
+import { setExpiry } from '../../core/expiry.js';
 import { timedOut } from '../../core/within.js';
 import type { ResponseHeaders } from '../types.js';
 
@@ -42,13 +43,17 @@ export class StreamWatch {
 
   private wait(delay: number, limit: number): void {
     const { clock, label } = this.limits;
-    this.timer = clock.setTimer(() => {
-      const left = this.since + limit - clock.now();
-      if (left > 0) return this.wait(left, limit);
-      const fault = this.endless ? 'was silent for' : 'was not read to its end in';
-      const message = `The response to ${label} ${fault} ${formatDuration(limit)}. Raise streamTimeout if that is expected.`;
-      this.end(timedOut(message));
-    }, delay);
+    this.timer = setExpiry(
+      clock,
+      () => {
+        const left = this.since + limit - clock.now();
+        if (left > 0) return this.wait(left, limit);
+        const fault = this.endless ? 'was silent for' : 'was not read to its end in';
+        const message = `The response to ${label} ${fault} ${formatDuration(limit)}. Raise streamTimeout if that is expected.`;
+        this.end(timedOut(message));
+      },
+      delay,
+    );
     this.timer.unref();
   }
 }

@@ -46,7 +46,7 @@ export class BreakerFrame implements Reply {
     if (outcome === 'refused' && !isInstance(error, UsageError)) this.answered();
     else if (this.generation === circuit.generation) {
       const now = clock.now();
-      if (this.blamesService(error, outcome, now)) circuit.failed(now);
+      if (this.blamesService(error, outcome, now)) circuit.failed(now, error);
       else circuit.inconclusive();
     }
     if (circuit.state === 'open') leftOpen.set(this.call.run, this.breaker);

@@ -113,11 +113,11 @@ export class RetryFrame implements Reply {
   /** Schedules the next attempt, or says why there will be none. */
   private tryAgain(error: unknown, retryAfter: number): GiveUpReason | undefined {
     const { call, policy } = this;
-    const { clock, logger } = policy.environment;
+    const { clock } = policy.environment;
     const { attempts, backoff, maxRetryAfter, waitForBreaker } = policy.settings;
     if (call.run.request?.isRetry) return 'retried-elsewhere';
     if (this.tries >= attempts) return 'attempts';
-    const delay = Math.max(retryAfter, guard(logger, 'random', () => backoff(this.tries)) ?? 0);
+    const delay = Math.max(retryAfter, backoff(this.tries));
     if (retryAfter > maxRetryAfter || delay >= call.remaining()) return 'deadline';
     if (!waitForBreaker && delay < openAhead(call.run)) return 'circuit-open';
     if (!policy.budget.spend(clock.now())) return 'budget';

@@ -37,7 +37,7 @@ export interface RetryOptions<Result = unknown> extends PolicyOptions {
 export type GiveUpReason =
   /** It may have run, and the call is not idempotent. */
   | 'unsafe'
-  /** It was refused, it has `retryable: false`, or `whenError` said no. */
+  /** It was refused, no retry can help, or `whenError` said no. */
   | 'not-retryable'
   /** The other side said not to, or the request being handled is itself a retry. */
   | 'retried-elsewhere'
