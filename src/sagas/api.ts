@@ -4,7 +4,7 @@ import type { Emits } from '../core/emitter.js';
 import type { Json } from '../core/json.js';
 import type { TransactionHandle } from '../database/adapters/join.js';
 import type { SagaDefinition } from './definition.js';
-import type { SagaCounts } from './operator/list-sagas.js';
+import type { SagaCounts } from './operator/count-sagas.js';
 import type { SagaDetails } from './operator/views.js';
 import type { SagaHooks, SignalTypes } from './types.js';
 import type { SagaEvents, SagaStats } from './worker/reporter.js';

@@ -12,6 +12,7 @@ import {
 } from '../core/options.js';
 import { describeIssues, isSchema } from '../core/schema.js';
 import { show } from '../core/show.js';
+import { validate } from '../core/validate.js';
 import { isName, MAX_JSON_BYTES, nameRule } from './limits.js';
 import { type StepReader, stepDefaultsRule } from './step-options.js';
 import type { SagaWithSignals, SignalTypes, StepOptions } from './types.js';
@@ -110,7 +111,7 @@ export async function writePayload(
   value: unknown,
   label: string,
 ): Promise<string | undefined> {
-  const checked = schema ? await schema['~standard'].validate(value) : { value };
+  const checked = schema ? await validate(schema, value) : { value };
   if (!checked.issues) return writeJson(checked.value, label, MAX_JSON_BYTES);
   throw new UsageError(`${label} does not fit its schema: ${describeIssues(checked.issues)}.`, {
     code: 'INVALID_PAYLOAD',

@@ -1,18 +1,6 @@
-import { type ErrorDetails, type Outcome, Refusal, TrysailError } from '../core/errors.js';
-import { statusOf } from '../core/foreign-errors.js';
+import { type ErrorDetails, type Outcome, TrysailError } from '../core/errors.js';
 import { show } from '../core/show.js';
-import { messageOf } from '../core/thrown.js';
-
-/** An error as the database keeps it: enough to act on, and no request, headers or stack. */
-export interface StoredError {
-  name: string;
-  message: string;
-  code?: string | undefined;
-  /** The HTTP status, if the error carried one. */
-  status?: number | undefined;
-  /** The step that it came from, if one did. */
-  step?: string | undefined;
-}
+import { reviveError, type StoredError } from './stored-error.js';
 
 /** Reports on a whole saga, such as `'SAGA_COMPENSATED'`, `'SAGA_STUCK'` or `'SAGA_NOT_FOUND'`. */
 export class SagaError extends TrysailError {
@@ -35,7 +23,7 @@ export class SagaError extends TrysailError {
 export class StepError extends TrysailError {
   override name = 'StepError';
   /** The step's last error, rebuilt from the database on the first run as on a replay. */
-  declare readonly cause: Error & StoredError;
+  declare readonly cause: Error & Omit<StoredError, 'stack' | 'cause'>;
 
   constructor(
     readonly step: string,
@@ -48,29 +36,6 @@ export class StepError extends TrysailError {
       cause: reviveError(error),
     });
   }
-}
-
-const LONGEST_TEXT = 1000;
-
-/** Reduces anything that was thrown to what is kept of it. */
-export function storeError(error: unknown, step?: string): StoredError {
-  if (error instanceof StepError) return storeError(error.cause, error.step);
-  const { name, code, message } = (error ?? {}) as Record<string, unknown>;
-  const clipped = (text: unknown): string | undefined =>
-    typeof text === 'string' && text !== '' ? text.slice(0, LONGEST_TEXT) : undefined;
-  return {
-    name: clipped(name) ?? 'Error',
-    message: clipped(message) ?? clipped(messageOf(error)) ?? '',
-    code: clipped(code),
-    status: statusOf(error),
-    step,
-  };
-}
-
-function reviveError(stored: StoredError): Error {
-  const error = stored.name === 'Refusal' ? new Refusal(stored.message) : new Error(stored.message);
-  const known = Object.entries(stored).filter(([, value]) => value !== undefined);
-  return Object.assign(error, Object.fromEntries(known));
 }
 
 export function compensatedError(id: string, cause: StoredError): SagaError {

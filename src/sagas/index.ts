@@ -9,17 +9,17 @@ export type {
   StartedSaga,
   StartOptions,
 } from './api.js';
-export { barrier, pruneBarriers } from './barrier/barrier.js';
+export { type BarrierOptions, barrier } from './barrier/barrier.js';
+export { pruneBarriers } from './barrier/prune.js';
 export { barrierSchema } from './barrier/schema.js';
 export { defineSaga, type SagaDefinition, type SagaOptions } from './definition.js';
-export { SagaError, StepError, type StoredError } from './errors.js';
+export { SagaError, StepError } from './errors.js';
 export { cancelSaga } from './mail.js';
+export { countSagas, type FailingStep, type SagaCounts } from './operator/count-sagas.js';
 export { getSaga } from './operator/get-saga.js';
 export {
-  countSagas,
   type ListSagasOptions,
   listSagas,
-  type SagaCounts,
   type SagaPage,
 } from './operator/list-sagas.js';
 export {
@@ -34,5 +34,6 @@ export type { SagasOptions } from './options.js';
 export type { StepKind, StepState } from './replay/history.js';
 export { startSagas } from './start-sagas.js';
 export { sagasSchema } from './store/schema.js';
+export { type StoredError } from './stored-error.js';
 export * from './types.js';
 export type { SagaEvent, SagaEvents, SagaStats } from './worker/reporter.js';

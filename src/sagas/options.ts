@@ -13,6 +13,7 @@ import {
   type Rule,
   readOptions,
   type Settings,
+  syncCallback,
   withDefault,
 } from '../core/options.js';
 import { show } from '../core/show.js';
@@ -55,7 +56,7 @@ const definitionsRule: Rule<SagaDefinition[]> = (value, label) => {
 
 /** The rule for `SagaHooks`. */
 export const hooksRule: Rule<SagaHooks> = nested({
-  traceparent: optional(callback<SagaHooks['traceparent']>()),
+  traceparent: optional(syncCallback<SagaHooks['traceparent']>()),
   aroundStep: optional(callback<SagaHooks['aroundStep']>()),
 });
 

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { readWaitSignal } from '../core/caller-signal.js';
 import { guard } from '../core/guard.js';
 import { optional, readOptions, unchecked } from '../core/options.js';
@@ -6,11 +5,13 @@ import { show } from '../core/show.js';
 import { partOf } from '../database/adapters/join.js';
 import type { JoinedTransaction } from '../database/types.js';
 import type { SagaHandle, Sagas, SignalOptions, StartedSaga } from './api.js';
+import { startSagaClock } from './clock.js';
 import { definitionRule, type SagaDefinition, writePayload } from './definition.js';
-import { isName, nameRule } from './limits.js';
+import { createNonce } from './keys.js';
+import { nameRule } from './limits.js';
 import { cancelSaga, sendSignal, transactionRule, unknownSagaError } from './mail.js';
+import { countSagas } from './operator/count-sagas.js';
 import { getSaga } from './operator/get-saga.js';
-import { countSagas } from './operator/list-sagas.js';
 import { hooksRule, readSagasOptions, type SagasOptions } from './options.js';
 import { Results } from './results.js';
 import { Starter } from './starter.js';
@@ -19,18 +20,21 @@ import { Reporter } from './worker/reporter.js';
 import { startRetention } from './worker/retention.js';
 import { Worker } from './worker/worker.js';
 
+const traceRule = optional(nameRule);
 const startRules = {
   id: nameRule,
   input: unchecked,
   tx: transactionRule,
-  traceparent: optional(nameRule),
+  traceparent: traceRule,
 };
 
 /** Starts a worker for these sagas. Run as many as you like on one database. */
 export async function startSagas(options: SagasOptions): Promise<Sagas> {
-  const settings = readSagasOptions(options);
-  const { db, sagas: definitions, concurrency, clock, logger } = settings;
+  const checked = readSagasOptions(options);
+  const { db, sagas: definitions, concurrency, logger } = checked;
   await db.ensure(sagasSchema);
+  const { clock, syncing } = await startSagaClock(checked);
+  const settings = { ...checked, clock };
 
   const reporter = new Reporter(clock, logger);
   const results: Results = new Results(settings, (id) => worker.holds(id));
@@ -66,8 +70,10 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
 
   function currentTrace(): string | undefined {
     return worker.host.hooks.all
-      .map(({ traceparent }) => traceparent && guard(logger, 'traceparent', traceparent))
-      .findLast(isName);
+      .map(
+        ({ traceparent: hook }) => hook && guard(reporter.logger, 'traceparent', hook, traceRule),
+      )
+      .findLast(Boolean);
   }
 
   async function start(given: unknown, startOptions: unknown): Promise<StartedSaga> {
@@ -75,14 +81,15 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     const { name, version } = definition;
     const { id, tx, ...stated } = readOptions('start', startOptions, startRules);
     const traceparent = stated.traceparent ?? currentTrace();
+    const now = clock.wallTime();
     const saga = {
       id,
       name,
       version,
-      nonce: randomUUID(),
+      nonce: createNonce(now),
       input: await writePayload(definition.input, stated.input, `The input of saga ${show(id)}`),
       traceparent,
-      now: clock.wallTime(),
+      now,
     };
     const { created, transactionId } = await (tx
       ? starter.startIn(tx, saga)
@@ -93,7 +100,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
 
   async function stop(): Promise<void> {
     for (const off of unlisten) off();
-    await Promise.all([worker.stop(starter.drain()), retention?.stop()]);
+    await Promise.all([worker.stop(starter.drain()), retention?.stop(), syncing?.stop()]);
     await results.stop();
   }
 

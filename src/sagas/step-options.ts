@@ -8,6 +8,7 @@ import {
   type Rule,
   readOptions,
   type Settings,
+  syncCallback,
   withDefault,
 } from '../core/options.js';
 import type { Classify } from '../core/outcome.js';
@@ -19,7 +20,7 @@ const stepRules = {
   attempts: optional(integer(1)),
   undoRetryFor: withDefault(duration, '15m'),
   backoff: backoffRule({ max: '30s' }),
-  classify: optional(callback<Classify>()),
+  classify: optional(syncCallback<Classify>()),
 };
 
 /** `StepOptions`, checked and with their defaults. */

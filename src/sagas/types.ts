@@ -116,7 +116,7 @@ export interface StepAttempt {
 export interface SagaHooks {
   /** Called by `start`, in its caller's context, for the W3C trace context to store. */
   traceparent?: (() => string | undefined) | undefined;
-  /** Wraps each attempt at a step or undo. It must call `run` once, and return what that does. */
+  /** Wraps each attempt at a step or undo. It must call `run`, and return what that does: the step's own result is what counts. */
   aroundStep?:
     | (<Result>(attempt: StepAttempt, run: () => Promise<Result>) => Promise<Result>)
     | undefined;

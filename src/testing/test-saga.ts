@@ -21,7 +21,7 @@ import {
   signalType,
   writePayload,
 } from '../sagas/definition.js';
-import type { StoredError } from '../sagas/errors.js';
+import type { StoredError } from '../sagas/stored-error.js';
 import { type SagaStep, toStep } from '../sagas/operator/views.js';
 import type { Entry } from '../sagas/replay/history.js';
 import type { SignalTypes } from '../sagas/types.js';

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import pg from 'pg';
 import type { Database } from 'trysail/database';
 import { type SagaDefinition, type Sagas, type SagasOptions, startSagas } from 'trysail/sagas';
@@ -5,6 +8,21 @@ import { expect, onTestFinished } from 'vitest';
 
 const ignore = (): void => {};
 export const quiet = { info: ignore, warn: ignore, error: ignore };
+
+/** A logger that keeps its warnings and errors. */
+export function logbook() {
+  const lines: { message: string; err?: any; [field: string]: unknown }[] = [];
+  const write = (fields: object, message: string) => void lines.push({ ...fields, message });
+  return { lines, logger: { info: ignore, warn: write, error: write } };
+}
+
+/** Serves on a loopback port until the test ends, and returns the URL. */
+export async function serve(listener: RequestListener): Promise<string> {
+  const server = createServer(listener).listen(0, '127.0.0.1');
+  onTestFinished(() => server.close().closeAllConnections());
+  await once(server, 'listening');
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
 
 /** Starts a worker that stops when the test ends. */
 export async function startWorker(

@@ -1,46 +1,37 @@
-import { type Duration, parseDuration } from '../../core/duration.js';
+import type { Duration } from '../../core/duration.js';
+import { environmentRules } from '../../core/environment.js';
 import { Refusal, UsageError } from '../../core/errors.js';
 import { type Json, readJson, writeJson } from '../../core/json.js';
-import { callback, optional, readOptions } from '../../core/options.js';
+import type { Logger } from '../../core/logger.js';
+import { callback, optional, orFalse, readOptions, withDefault } from '../../core/options.js';
 import { joinTransaction, partOf, type TransactionHandle } from '../../database/adapters/join.js';
-import { interval } from '../../database/sql.js';
-import type { Database, JoinedTransaction } from '../../database/types.js';
+import type { Queryable } from '../../database/types.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
+import { pruneInPassing, retentionRule } from './prune.js';
+import { inSavepoint } from './savepoint.js';
 import { barrierSchema } from './schema.js';
+import { enterKey, type KeyRecord, leaveKey } from './store.js';
+import { inTurn } from './turns.js';
 
-// The update waits for a rival's transaction, and then returns its row, locked. It also keeps a key
-// that is still being retried from being pruned.
-const ENTER = `
-  insert into trysail.barriers (key, state) values ($1::text, 'open')
-  on conflict (key) do update set updated_at = now()
-  returning state, result
-`;
-
-const LEAVE = `
-  update trysail.barriers set state = $2::text, result = $3::text, updated_at = now()
-  where key = $1::text
-`;
-
-const PRUNE = `
-  delete from trysail.barriers
-  where key = any (array(
-    select key from trysail.barriers
-    where updated_at < now() - ${interval('$1')}
-    limit $2::integer
-    for update skip locked
-  ))
-`;
-
-const MOST_PRUNED_AT_ONCE = 5000;
-
-interface Passage {
-  state: 'open' | 'done' | 'undone';
-  result: string | null;
+/** What `barrier` takes beside its key. */
+export interface BarrierOptions {
+  /**
+   * How long a saga's key is kept after this use: at least 28 days, or `false` for good. A request
+   * that comes later is refused with the code `'BARRIER_EXPIRED'`. Default: `'365d'`.
+   */
+  retention?: Duration | false | undefined;
+  /** Told if expired keys cannot be deleted. Default: the console. */
+  logger?: Logger | undefined;
 }
 
 type Work = (result?: unknown) => unknown;
 
-const keyRules = { run: optional(nameRule), undo: optional(nameRule) };
+const rules = {
+  run: optional(nameRule),
+  undo: optional(nameRule),
+  retention: withDefault(orFalse(retentionRule), '365d'),
+  logger: environmentRules.logger,
+};
 
 /**
  * Runs a step's action once in the service that the saga calls. `run` is the step's
@@ -49,7 +40,7 @@ const keyRules = { run: optional(nameRule), undo: optional(nameRule) };
  */
 export function barrier<Result>(
   tx: TransactionHandle,
-  key: { run: string },
+  key: { run: string } & BarrierOptions,
   action: () => Result | PromiseLike<Result>,
 ): Promise<Json<Result>>;
 /**
@@ -58,45 +49,42 @@ export function barrier<Result>(
  */
 export function barrier<Result = unknown>(
   tx: TransactionHandle,
-  key: { undo: string },
+  key: { undo: string } & BarrierOptions,
   revert: (result: Result) => unknown,
 ): Promise<boolean>;
 export function barrier(handle: TransactionHandle, key: object, work: Work): Promise<unknown> {
   return partOf(handle, pass(handle, key, work));
 }
 
-async function pass(handle: TransactionHandle, key: object, given: Work): Promise<unknown> {
+async function pass(handle: TransactionHandle, options: object, given: Work): Promise<unknown> {
   const tx = joinTransaction(handle, 'barrier');
-  const { run, undo } = readOptions('barrier', key, keyRules);
+  const { run, undo, retention, logger } = readOptions('barrier', options, rules);
   const work = callback<Work>()(given, 'barrier: the work');
-  if ((run === undefined) === (undo === undefined)) {
+  const key = run ?? undo;
+  if (key === undefined || (run && undo)) {
     throw new UsageError(
       "barrier takes one of { run: key } and { undo: key }, with the step's key.",
     );
   }
-  await tx.ensure(barrierSchema);
-  // If the caller catches the work's error and commits, neither half the work nor the key may stay.
-  await tx.query('savepoint trysail_barrier');
-  try {
-    const result = await (run ? passAction(tx, run, work) : passUndo(tx, undo as string, work));
-    await tx.query('release savepoint trysail_barrier');
+  return inTurn(handle, async () => {
+    await tx.ensure(barrierSchema);
+    // If the caller catches the work's error and commits, neither half the work nor the key may stay.
+    const result = await inSavepoint(tx, async () => {
+      const record = await enterKey(tx, key, retention);
+      if (record.state === 'pruned') throw expiredError();
+      return (run ? passAction : passUndo)(tx, key, record, work);
+    });
+    await pruneInPassing(tx, key, logger);
     return result;
-  } catch (error) {
-    // These fail only if the transaction is already lost, which `error` explains better.
-    await tx
-      .query('rollback to savepoint trysail_barrier')
-      .then(() => tx.query('release savepoint trysail_barrier'))
-      .catch(() => {});
-    throw error;
-  }
+  });
 }
 
-async function enter(tx: JoinedTransaction, key: string): Promise<Passage> {
-  return (await tx.query<Passage>(ENTER, [key])).rows[0] as Passage;
-}
-
-async function passAction(tx: JoinedTransaction, key: string, action: Work): Promise<unknown> {
-  const { state, result } = await enter(tx, key);
+async function passAction(
+  tx: Queryable,
+  key: string,
+  { state, result }: KeyRecord,
+  action: Work,
+): Promise<unknown> {
   if (state === 'done') return readJson(result);
   if (state === 'undone') {
     throw new Refusal('This step has already been undone, so it was not run.', {
@@ -104,32 +92,25 @@ async function passAction(tx: JoinedTransaction, key: string, action: Work): Pro
     });
   }
   const written = writeJson(await action(), "The action's result", MAX_JSON_BYTES);
-  await tx.query(LEAVE, [key, 'done', written ?? null]);
+  await leaveKey(tx, key, 'done', written);
   return readJson(written);
 }
 
-async function passUndo(tx: JoinedTransaction, key: string, revert: Work): Promise<boolean> {
-  const { state, result } = await enter(tx, key);
+async function passUndo(
+  tx: Queryable,
+  key: string,
+  { state, result }: KeyRecord,
+  revert: Work,
+): Promise<boolean> {
   if (state === 'undone') return false;
   if (state === 'done') await revert(readJson(result));
-  await tx.query(LEAVE, [key, 'undone', null]);
+  await leaveKey(tx, key, 'undone');
   return state === 'done';
 }
 
-/**
- * Deletes barrier keys unused for `olderThan`, and returns how many. Make it longer than any saga
- * lives, time spent stuck included: an undo whose key is gone does nothing.
- */
-export async function pruneBarriers(
-  db: Database,
-  options: { olderThan: Duration },
-): Promise<number> {
-  const { olderThan } = readOptions('pruneBarriers', options, { olderThan: parseDuration });
-  await db.ensure(barrierSchema);
-  let pruned = 0;
-  for (;;) {
-    const { rowCount } = await db.query(PRUNE, [olderThan, MOST_PRUNED_AT_ONCE]);
-    pruned += rowCount;
-    if (rowCount < MOST_PRUNED_AT_ONCE) return pruned;
-  }
+function expiredError(): Refusal {
+  return new Refusal(
+    'This key is older than those that the barrier keeps, so it cannot tell whether the step ran. Nothing was done: look at what the step did, and settle it.',
+    { code: 'BARRIER_EXPIRED' },
+  );
 }

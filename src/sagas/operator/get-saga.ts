@@ -2,7 +2,7 @@ import { readJson } from '../../core/json.js';
 import type { Database } from '../../database/types.js';
 import { nameRule } from '../limits.js';
 import type { Entry } from '../replay/history.js';
-import { sagasSchema } from '../store/schema.js';
+import { tablesVersion } from './tables.js';
 import { type SagaDetails, SUMMARY_COLUMNS, type SummaryRow, toStep, toSummary } from './views.js';
 
 // One statement, so that the status and the history are of the same moment.
@@ -27,7 +27,7 @@ interface DetailsRow extends SummaryRow {
 /** A saga with its history, or `undefined` if there is none with this id. */
 export async function getSaga(db: Database, id: string): Promise<SagaDetails | undefined> {
   nameRule(id, 'getSaga: the id');
-  await db.ensure(sagasSchema);
+  if ((await tablesVersion(db)) === 0) return undefined;
   const [row] = (await db.query<DetailsRow>(READ_SAGA, [id])).rows;
   if (!row) return undefined;
   const entries = row.entries.map((entry) => JSON.parse(entry) as Entry);

@@ -6,12 +6,13 @@ import {
   pageSizeRule,
   rowIdRule,
 } from '../../database/paging.js';
-import { count } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { nameRule } from '../limits.js';
-import { sagasSchema } from '../store/schema.js';
 import { SAGA_STATUSES, type SagaStatus } from '../types.js';
+import { tablesVersion } from './tables.js';
 import { type SagaSummary, SUMMARY_COLUMNS, type SummaryRow, toSummary } from './views.js';
+
+export { countSagas, type SagaCounts } from './count-sagas.js';
 
 /** Which sagas to list. */
 export interface ListSagasOptions {
@@ -27,15 +28,6 @@ export interface ListSagasOptions {
 
 /** One page of sagas, newest first. */
 export type SagaPage = Page<SagaSummary>;
-
-/** How many sagas there are. */
-export interface SagaCounts {
-  byStatus: Record<SagaStatus, number>;
-  /** By name, version and status, leaving out the zeros. */
-  groups: { name: string; version: number; status: SagaStatus; count: number }[];
-  /** Sagas due for over a minute that no worker has taken: none has their version, or all are full. */
-  overdue: number;
-}
 
 // Steps from name to name in the index, then reads a page from each name and status. One index so
 // serves every filter, and a page costs the same however many rows there are.
@@ -57,17 +49,6 @@ const LIST = `
   limit $4::integer
 `;
 
-const COUNT = `
-  select name, version, status, count(*)::float8 as count from trysail.sagas
-  group by name, status, version
-  order by name, version, status
-`;
-
-const COUNT_OVERDUE = `
-  select count(*)::float8 as count from trysail.sagas
-  where wake_at < now() and greatest(wake_at, updated_at, lease_until) < now() - interval '1 minute'
-`;
-
 const statusRule = oneOf(...SAGA_STATUSES);
 const statusesRule: Rule<SagaStatus[]> = (value, label) =>
   [...new Set([value].flat())].map((status) => statusRule(status, label));
@@ -87,21 +68,9 @@ export async function listSagas(db: Database, options?: ListSagasOptions): Promi
     limit,
     after = ABOVE_ALL_IDS,
   } = readOptions('listSagas', options, listRules);
-  await db.ensure(sagasSchema);
+  if ((await tablesVersion(db)) === 0) return { items: [], next: undefined };
   const values = [name, status, after, limit + 1];
   const { rows } = await db.query<SummaryRow & { cursor: string }>(LIST, values);
   const { items, next } = pageOf(rows, limit, ({ cursor }) => cursor);
   return { items: items.map(toSummary), next };
-}
-
-/** Counts every saga that is kept. It reads a whole index, so ask every few seconds at most. */
-export async function countSagas(db: Database): Promise<SagaCounts> {
-  await db.ensure(sagasSchema);
-  const { rows: groups } = await db.query<SagaCounts['groups'][number]>(COUNT);
-  const overdue = await count(db, COUNT_OVERDUE);
-  const byStatus = Object.fromEntries(
-    SAGA_STATUSES.map((status) => [status, 0]),
-  ) as SagaCounts['byStatus'];
-  for (const group of groups) byStatus[group.status] += group.count;
-  return { byStatus, groups, overdue };
 }

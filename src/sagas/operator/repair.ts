@@ -4,13 +4,15 @@ import { oneOf, readOptions, unchecked, withDefault } from '../../core/options.j
 import { show } from '../../core/show.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
-import { notFoundError, SagaError, storeError } from '../errors.js';
+import { notFoundError, SagaError } from '../errors.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
 import { remarkRule } from '../mail.js';
 import { RETRIED } from '../replay/attempt-rules.js';
 import type { Entry } from '../replay/history.js';
 import { readEntries } from '../store/histories.js';
 import { DUE_CHANNEL, sagasSchema } from '../store/schema.js';
+import { readTime } from '../store/time.js';
+import { storeError } from '../stored-error.js';
 
 /** What an operator says of a step that they have dealt with. */
 export interface SettleStepOptions {
@@ -36,7 +38,8 @@ const REWRITE_ENTRY = `
 const REQUEUE = `
   update trysail.sagas set
     status = case when cause is null then 'running' else 'compensating' end,
-    problem = null, token = null, lease_until = null, wake_at = created_at, updated_at = now()
+    problem = null, token = null, lease_until = null,
+    wake_at = least(created_at, now()), updated_at = now()
   where id = $1::text
 `;
 
@@ -88,9 +91,8 @@ export async function settleSagaStep(
         },
       );
     }
-    requeue(tx, id, [
-      { ...entry, state: 'done', outcome: undefined, result, note, endedAt: Date.now() },
-    ]);
+    const endedAt = Math.floor(await readTime(tx));
+    requeue(tx, id, [{ ...entry, state: 'done', outcome: undefined, result, note, endedAt }]);
   });
 }
 

@@ -1,7 +1,7 @@
 import type { Outcome } from '../../core/errors.js';
 import { readJson } from '../../core/json.js';
-import type { StoredError } from '../errors.js';
 import type { Entry, StepKind, StepState } from '../replay/history.js';
+import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 
 /** A saga as a list shows it. */

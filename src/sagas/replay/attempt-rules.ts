@@ -1,6 +1,6 @@
 import type { Outcome } from '../../core/errors.js';
-import type { StoredError } from '../errors.js';
 import type { StepSettings } from '../step-options.js';
+import type { StoredError } from '../stored-error.js';
 import type { Entry } from './history.js';
 import type { Operation } from './operation.js';
 
@@ -17,6 +17,7 @@ const INTERRUPTED: StoredError = {
 export const RETRIED: Partial<Entry> = {
   state: 'waiting',
   retryUntil: undefined,
+  failingSince: undefined,
   endedAt: undefined,
 };
 
@@ -26,6 +27,8 @@ export interface Failure {
   error: StoredError;
   /** Milliseconds that the other side asked for. */
   retryAfter?: number | undefined;
+  /** Whether another attempt could only fail in the same way. */
+  isFinal?: boolean | undefined;
 }
 
 const settingsOf = (operation: Operation): StepSettings => operation.step?.settings as StepSettings;
@@ -33,6 +36,10 @@ const settingsOf = (operation: Operation): StepSettings => operation.step?.setti
 /** Whether the work runs in the saga's own database, where a failure leaves nothing behind. */
 export const isLocal = (operation: Operation): boolean =>
   (operation.undoes ?? operation).kind === 'transaction';
+
+/** Whether an earlier attempt may have had its effect. A rollback does not take back a call to another service. */
+export const mayHaveRun = (operation: Operation): boolean =>
+  isLocal(operation) ? operation.entry.attempts > 1 : operation.entry.outcome === 'unknown';
 
 /** The change that announces an attempt. It is saved first, so that a crash leaves the doubt on record. */
 export function beginAttempt(operation: Operation, now: number): Partial<Entry> {
@@ -49,23 +56,23 @@ export function beginAttempt(operation: Operation, now: number): Partial<Entry> 
 /** The change after a failed attempt: wait for the next, or give up. */
 export function failAttempt(operation: Operation, failure: Failure, now: number): Partial<Entry> {
   const { entry } = operation;
-  const { error, retryAfter = 0 } = failure;
+  const { error, retryAfter = 0, isFinal } = failure;
   // A "no" to this attempt says nothing of an earlier one that may have run.
   const outcome = entry.outcome === 'unknown' ? 'unknown' : failure.outcome;
   const wakeAt = now + Math.max(retryAfter, settingsOf(operation).backoff(entry.attempts));
-  const isLast = failure.outcome === 'refused' || wakeAt >= (entry.retryUntil ?? 0);
+  const isLast = isFinal || failure.outcome === 'refused' || wakeAt >= (entry.retryUntil ?? 0);
   if (isLast || hasNoAttemptLeft(operation)) return giveUp(operation, outcome, error, now);
-  return { state: 'waiting', outcome, error, wakeAt };
+  return { state: 'waiting', outcome, error, wakeAt, failingSince: entry.failingSince ?? now };
 }
 
 /** The change for an attempt that an earlier owner began and never reported on. */
 export function resumeAttempt(operation: Operation, now: number): Partial<Entry> {
-  const { attempts, retryUntil = 0 } = operation.entry;
+  const { attempts, retryUntil = 0, failingSince = now } = operation.entry;
   const outcome = isLocal(operation) ? 'not-run' : 'unknown';
   if (hasNoAttemptLeft(operation) || (attempts >= MOST_CRASHES && now >= retryUntil)) {
     return giveUp(operation, outcome, INTERRUPTED, now);
   }
-  return { state: 'waiting', outcome, error: INTERRUPTED };
+  return { state: 'waiting', outcome, error: INTERRUPTED, failingSince };
 }
 
 /** The change for something still open when its saga turns back or ends. */

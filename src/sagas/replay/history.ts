@@ -1,5 +1,5 @@
 import type { Outcome } from '../../core/errors.js';
-import type { StoredError } from '../errors.js';
+import type { StoredError } from '../stored-error.js';
 
 /** What an entry of a saga's history records. An `'undo'` has the name of the step that it undoes. */
 export type StepKind = 'step' | 'transaction' | 'sleep' | 'signal' | 'commit' | 'undo';
@@ -32,6 +32,8 @@ export interface Entry {
   endedAt?: number | undefined;
   wakeAt?: number | undefined;
   retryUntil?: number | undefined;
+  /** When an attempt first failed and was to be retried. */
+  failingSince?: number | undefined;
   /** The number of the signal that this wait took. */
   signal?: number | undefined;
   /** Present if an operator settled it. */
@@ -56,6 +58,7 @@ const keyOf = (kind: StepKind, name: string): string =>
 export class History {
   private readonly byKey = new Map<string, Entry>();
   private readonly unsaved = new Set<Entry>();
+  private readonly failing = new Set<Entry>();
   private lastTurn = 0;
 
   /** `entries` are in the order of their slots. */
@@ -63,6 +66,7 @@ export class History {
     for (const entry of entries) {
       this.byKey.set(keyOf(entry.kind, entry.name), entry);
       this.lastTurn = Math.max(this.lastTurn, entry.turn ?? 0);
+      this.noteFailing(entry);
     }
   }
 
@@ -82,6 +86,7 @@ export class History {
 
   update(entry: Entry, change: Partial<Entry>): void {
     this.unsaved.add(Object.assign(entry, change));
+    this.noteFailing(entry);
   }
 
   giveTurn(entry: Entry): void {
@@ -92,11 +97,24 @@ export class History {
     return this.unsaved.size > 0;
   }
 
+  /** Of the entries that are being retried, the one that has been failing the longest. */
+  get longestFailing(): Entry | undefined {
+    if (this.failing.size === 0) return undefined;
+    const since = (entry: Entry): number => entry.failingSince as number;
+    return [...this.failing].reduce((first, next) => (since(next) < since(first) ? next : first));
+  }
+
   /** What changed since the last call. They must be saved together, or not at all. */
   takeUnsaved(): WrittenEntry[] {
     const changed = Array.from(this.unsaved, writeEntry);
     this.unsaved.clear();
     return changed;
+  }
+
+  private noteFailing(entry: Entry): void {
+    if (entry.failingSince === undefined) return;
+    if (entry.state === 'waiting' || entry.state === 'running') this.failing.add(entry);
+    else this.failing.delete(entry);
   }
 }
 

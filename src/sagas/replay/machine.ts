@@ -3,8 +3,9 @@ import { UsageError } from '../../core/errors.js';
 import { writeJson } from '../../core/json.js';
 import { show } from '../../core/show.js';
 import type { SagaDefinition } from '../definition.js';
-import { StepError, type StoredError, storeError } from '../errors.js';
+import { StepError } from '../errors.js';
 import { MAX_JSON_BYTES } from '../limits.js';
+import { type StoredError, storeError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 import { dropEntry, resumeAttempt } from './attempt-rules.js';
 import { type Entry, History, isSettled, isWork } from './history.js';
@@ -16,7 +17,7 @@ import { deliberateFailure } from './verdict.js';
 /** A saga as it was last saved. */
 export interface SagaState {
   readonly id: string;
-  /** Random, and the root of its idempotency keys, so that no other saga can share them. */
+  /** The root of its idempotency keys. */
   nonce: string;
   /** As JSON. */
   input: string | undefined;
@@ -156,7 +157,8 @@ export class Machine {
     }
     const failure = ending?.how === 'threw' ? deliberateFailure(ending.error) : undefined;
     const step = failure instanceof StepError ? failure.step : undefined;
-    const error = storeError(ending?.error, step);
+    const isPassedOn = failure instanceof StepError && failure === ending?.error;
+    const error = storeError(isPassedOn ? failure.cause : ending?.error, step);
     if (failure && !this.committed) this.cause = error;
     else this.problem = error;
     // Past the point of no return, the failure is taken back so that an operator's retry can mend it.

@@ -121,7 +121,7 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
       );
       let now = 0;
       const clock = { ...systemClock, wallTime: () => now };
-      const record = new MemorySaga({ id: 'one', input: undefined, clock, hooks: {} });
+      const record = new MemorySaga({ id: 'one', input: undefined, clock });
       world.record = record;
       for (let sent = 0; sent < signals; sent++) record.signal('go', undefined);
       let hasEnded = false;

@@ -2,6 +2,7 @@ import type { Clock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
 import { readJson } from '../../core/json.js';
 import { show } from '../../core/show.js';
+import { messageOf } from '../../core/thrown.js';
 import type { SagaDefinition } from '../definition.js';
 import { StepError } from '../errors.js';
 import { MAX_STEPS } from '../limits.js';
@@ -208,7 +209,7 @@ export class Replay {
     let instead = 'never asked for it';
     if (other) instead = `asked for the ${other.kind} ${show(other.name)}`;
     else if (ending?.how === 'returned') instead = 'returned';
-    else if (ending) instead = `failed with ${show(String(ending.error))}`;
+    else if (ending) instead = `failed with ${show(messageOf(ending.error))}`;
     return new UsageError(
       `The code no longer fits the saga's history, which has the ${entry.kind} ${show(entry.name)} where the code ${instead}. Restore the code of this version and retry the saga; put changes in a new version.`,
       { code: 'HISTORY_MISMATCH' },

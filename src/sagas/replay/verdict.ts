@@ -1,4 +1,5 @@
 import { Refusal } from '../../core/errors.js';
+import { fieldOf, isInstance } from '../../core/thrown.js';
 import { StepError } from '../errors.js';
 
 const DEEPEST_CAUSE = 5;
@@ -8,9 +9,10 @@ const DEEPEST_CAUSE = 5;
  * is none, the body has a bug.
  */
 export function deliberateFailure(error: unknown, depth = 0): StepError | Refusal | undefined {
-  if (error instanceof StepError || error instanceof Refusal) return error;
-  if (!(error instanceof Error) || depth >= DEEPEST_CAUSE) return undefined;
-  if (!(error instanceof AggregateError)) return deliberateFailure(error.cause, depth + 1);
-  const failures = error.errors.map((each) => deliberateFailure(each, depth + 1));
+  if (isInstance(error, StepError) || isInstance(error, Refusal)) return error;
+  if (!isInstance(error, Error) || depth >= DEEPEST_CAUSE) return undefined;
+  const listed = isInstance(error, AggregateError) && fieldOf(error, 'errors');
+  if (!Array.isArray(listed)) return deliberateFailure(fieldOf(error, 'cause'), depth + 1);
+  const failures = listed.map((each) => deliberateFailure(each, depth + 1));
   return failures.includes(undefined) ? undefined : failures[0];
 }

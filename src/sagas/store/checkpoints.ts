@@ -68,7 +68,7 @@ export function queueCheckpoint(tx: Transaction, { id, token }: Lease, entry: En
 }
 
 function toRow({ id, token, revision, progress }: Checkpoint): object {
-  const { cause, rest, entries } = progress;
+  const { cause, rest, entries, failing } = progress;
   return {
     id,
     token,
@@ -81,6 +81,8 @@ function toRow({ id, token, revision, progress }: Checkpoint): object {
     wake_at: rest?.wakeAt === undefined ? null : Math.min(rest.wakeAt, END_OF_TIME),
     result: rest?.result,
     problem: JSON.stringify(rest?.problem),
+    failing_since: failing?.failingSince,
+    failing_slot: failing?.slot,
     slots: entries.map(({ slot }) => slot),
     entries: entries.map(({ text }) => text),
   };

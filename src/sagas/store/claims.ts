@@ -1,8 +1,8 @@
 import { readJson } from '../../core/json.js';
-import { interval, milliseconds } from '../../database/sql.js';
+import { interval } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
-import type { StoredError } from '../errors.js';
 import type { SagaState } from '../replay/machine.js';
+import type { StoredError } from '../stored-error.js';
 import type { Lease } from './checkpoints.js';
 import { readEntries, readSignals } from './histories.js';
 
@@ -15,7 +15,7 @@ export interface Claimed extends SagaState, Lease {
 }
 
 /** What a worker can take. */
-export interface Appetite {
+export interface ClaimRequest {
   definitions: readonly { name: string; version: number }[];
   /** The ids that it is already running, which it must not take from itself after an outage. */
   held: string[];
@@ -23,6 +23,8 @@ export interface Appetite {
   owner: string;
   hold: number;
   now: number;
+  /** No saga is due before this. */
+  floor: number;
 }
 
 // None of these is prepared: a plan kept from when the table was small would go on scanning it all.
@@ -32,7 +34,7 @@ const CLAIM = `
     from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
       select id, wake_at, lease_until from trysail.sagas
       where name = known.name and version = known.version
-        and wake_at <= to_timestamp($3::float8 / 1000)
+        and wake_at between to_timestamp($8::float8 / 1000) and to_timestamp($3::float8 / 1000)
         and (lease_until is null or lease_until < now())
         and id <> all ($4::text[])
       order by wake_at
@@ -50,17 +52,6 @@ const CLAIM = `
   where saga.id = due.id and saga.id = any (array(select id from due))
   returning saga.id, token::text, name, version, nonce::text, input, traceparent, committed, cause,
             cancelled, mail, was_orphaned
-`;
-
-const NEXT_DUE = `
-  select ${milliseconds('min(next.wake_at)')} as at
-  from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
-    select wake_at from trysail.sagas
-    where name = known.name and version = known.version
-      and wake_at > to_timestamp($3::float8 / 1000)
-    order by wake_at
-    limit 1
-  ) next
 `;
 
 const RENEW = `
@@ -99,19 +90,18 @@ interface ClaimedRow extends Lease {
   was_orphaned: boolean;
 }
 
-function knownAt({ definitions, now }: Appetite): unknown[] {
-  return [definitions.map(({ name }) => name), definitions.map(({ version }) => version), now];
-}
-
 /** Takes the sagas that have been due the longest. */
-export async function claimSagas(db: Queryable, appetite: Appetite): Promise<Claimed[]> {
-  const { held, most, owner, hold } = appetite;
+export async function claimSagas(db: Queryable, request: ClaimRequest): Promise<Claimed[]> {
+  const { definitions, now, held, most, owner, hold, floor } = request;
   const { rows } = await db.query<ClaimedRow>(CLAIM, [
-    ...knownAt(appetite),
+    definitions.map(({ name }) => name),
+    definitions.map(({ version }) => version),
+    now,
     held,
     most,
     owner,
     hold,
+    floor,
   ]);
   if (rows.length === 0) return [];
   // These are separate statements, since the claim's snapshot may be older than the last checkpoint.
@@ -136,12 +126,6 @@ export async function claimSagas(db: Queryable, appetite: Appetite): Promise<Cla
       signals: signals.get(row.id)?.filter(({ number }) => number <= row.mail) ?? [],
     },
   }));
-}
-
-/** When the next of these sagas will be due, in milliseconds since 1970. */
-export async function nextDue(db: Queryable, appetite: Appetite): Promise<number | undefined> {
-  const { rows } = await db.query<{ at: number | null }>(NEXT_DUE, knownAt(appetite));
-  return rows[0]?.at ?? undefined;
 }
 
 /** Extends leases by `hold` milliseconds from now. */

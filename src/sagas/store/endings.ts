@@ -1,7 +1,7 @@
 import { readJson } from '../../core/json.js';
 import { count } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
-import type { StoredError } from '../errors.js';
+import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 
 /** A saga whose result someone is waiting for. */

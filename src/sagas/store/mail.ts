@@ -3,7 +3,7 @@ import { notFoundError, SagaError } from '../errors.js';
 import { MAX_SIGNALS } from '../limits.js';
 
 // These go through callers' ORMs as well, so they take and give only text.
-// A saga's own creation time is sure to be in the past on whichever clock the workers keep.
+// The earlier of a saga's creation and now is in the past on whichever clock the workers keep.
 const SEND_SIGNAL = `
   with saga as (
     select id, mail, finished_at is not null as has_ended from trysail.sagas
@@ -19,7 +19,7 @@ const SEND_SIGNAL = `
     update trysail.sagas set
       mail = sent.number, updated_at = now(),
       wake_at = case when status = 'stuck' or lease_until is not null then wake_at
-                     else least(wake_at, created_at) end
+                     else least(wake_at, created_at, now()) end
     from sent where id = $1::text
   )
   select case when exists (select from sent) then 'sent'
@@ -38,7 +38,7 @@ const CANCEL = `
   ), cancelled as (
     update trysail.sagas target set
       cancelled = $2::text, mail = mail + 1, updated_at = now(), problem = null,
-      wake_at = case when lease_until is not null then wake_at else least(wake_at, created_at) end,
+      wake_at = case when lease_until is not null then wake_at else least(wake_at, created_at, now()) end,
       token = case when lease_until is not null then token end,
       status = case when lease_until is not null then target.status else 'compensating' end
     from saga

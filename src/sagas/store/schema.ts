@@ -1,5 +1,6 @@
 import { defineSchema } from '../../database/migrations.js';
 import type { Schema } from '../../database/types.js';
+import { SECOND_VERSION } from './schema-2.js';
 
 // JSON is kept as text: jsonb refuses \u0000, and nothing here needs to look inside.
 const FIRST_TABLES = `
@@ -105,7 +106,10 @@ const FIRST_SAVE_FUNCTION = `
 `;
 
 /** The tables of `startSagas`, for migrating ahead of a deploy. */
-export const sagasSchema: Schema = defineSchema('sagas', [FIRST_TABLES + FIRST_SAVE_FUNCTION]);
+export const sagasSchema: Schema = defineSchema('sagas', [
+  FIRST_TABLES + FIRST_SAVE_FUNCTION,
+  SECOND_VERSION,
+]);
 
 /** Wakes workers when a saga becomes due. */
 export const DUE_CHANNEL = 'sagas';

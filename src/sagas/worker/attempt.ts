@@ -1,19 +1,22 @@
 import type { Clock } from '../../core/clock.js';
+import { withDoubt } from '../../core/doubt.js';
 import type { Outcome } from '../../core/errors.js';
 import { retryAfterOf } from '../../core/foreign-errors.js';
 import { readJson, writeJson } from '../../core/json.js';
-import { outcomeOf } from '../../core/outcome.js';
+import { isRetryPointless } from '../../core/retry-advice.js';
 import { show } from '../../core/show.js';
-import { sqlStateOf, transientFailureOf } from '../../database/errors.js';
+import { isTransient, sqlStateOf } from '../../database/errors.js';
+import { transientFailureIn } from '../../database/transaction.js';
 import type { Transaction } from '../../database/types.js';
 import type { Timeout } from '../../policies/timeout/timeout.js';
-import { storeError } from '../errors.js';
 import { MAX_JSON_BYTES } from '../limits.js';
-import { failAttempt, isLocal } from '../replay/attempt-rules.js';
+import { failAttempt, isLocal, mayHaveRun } from '../replay/attempt-rules.js';
 import type { Entry } from '../replay/history.js';
 import type { Operation } from '../replay/operation.js';
 import type { CheckedStep } from '../step-options.js';
+import { storeError } from '../stored-error.js';
 import type { StepCall } from '../types.js';
+import type { RunStep, StepResult } from './around-step.js';
 import type { Journal } from './journal.js';
 import { createStepCall } from './step-call.js';
 
@@ -28,7 +31,7 @@ export interface AttemptSetting {
   /** Calls the user's code. */
   asStep<Result>(code: () => Result): Result;
   /** Runs an attempt inside any hooks. */
-  around<Result>(operation: Operation, run: () => Promise<Result>): Promise<Result>;
+  around(operation: Operation, run: RunStep): Promise<StepResult>;
 }
 
 /** How an attempt ended: the change to its entry, and what it threw. */
@@ -39,33 +42,27 @@ export interface AttemptEnd {
 
 type Code = (...parts: unknown[]) => unknown;
 
-/** Marks a result that cannot be stored, which no retry can mend. */
-class Unstorable extends Error {}
-
 /** Data exceptions and constraint violations: the database's way of saying no. */
 const DATABASE_REFUSAL = /^2[23]/;
 
 /** Makes one attempt. It rejects only if nobody can tell whether a transaction committed. */
 export async function attempt(operation: Operation, setting: AttemptSetting): Promise<AttemptEnd> {
-  const { journal, clock } = setting;
-  const { entry, undoes } = operation;
-  const { settings } = operation.step as CheckedStep;
-  const done = (value: unknown): Partial<Entry> => ({
-    state: 'done',
-    result: undoes ? undefined : writeResult(value, operation),
-    outcome: undefined,
-    endedAt: clock.wallTime(),
-  });
+  if (!isLocal(operation)) return endOf(operation, await perform(operation, setting), setting);
+  const { timeout } = (operation.step as CheckedStep).settings;
+  let opened: Transaction | undefined;
+  let end: AttemptEnd | undefined;
   try {
-    if (!isLocal(operation)) return { change: done(await perform(operation, setting)) };
-    const change = await journal.transact(settings.timeout, async (tx) => ({
-      ...entry,
-      ...done(await perform(operation, setting, tx)),
-    }));
+    const change = await setting.journal.transact(timeout, async (tx) => {
+      opened = tx;
+      end = endOf(operation, await perform(operation, setting, tx), setting);
+      if (end.change.state !== 'done') throw end.error;
+      return { ...operation.entry, ...end.change };
+    });
     return { change };
   } catch (error) {
-    if (isLocal(operation) && transientFailureOf(error) === 'commit-unknown') throw error;
-    return { error, change: afterFailure(operation, error, setting) };
+    if (end && end.change.state !== 'done') return end;
+    if (transientFailureIn(opened, error) === 'commit-unknown') throw error;
+    return endOf(operation, { ok: false, error, outcome: 'not-run' }, setting);
   }
 }
 
@@ -73,19 +70,25 @@ function perform(
   operation: Operation,
   setting: AttemptSetting,
   tx?: Transaction,
-): Promise<unknown> {
+): Promise<StepResult> {
   const { nonce, signal } = setting;
-  const { settings } = operation.step as CheckedStep;
-  const limit = setting.timeoutOf(settings.timeout);
+  const { timeout, classify } = (operation.step as CheckedStep).settings;
+  const isInDoubt = mayHaveRun(operation);
+  function start(call: StepCall, view?: Transaction): unknown {
+    const code = (): unknown => setting.asStep(() => invoke(operation, call, view));
+    // Inside the timeout, so that code which outlives it is still in doubt.
+    return isInDoubt ? withDoubt(code) : code();
+  }
+  // The outcome comes from `settle`, as one error object may end the steps of many sagas.
   return setting.around(operation, () =>
-    limit.run(
+    setting.timeoutOf(timeout).settle(
       (call) => {
         const stepCall = createStepCall(call, nonce, operation);
-        if (!tx) return setting.asStep(() => invoke(operation, stepCall));
+        if (!tx) return start(stepCall);
         call.onAbort((reason) => tx.abort(reason));
-        return tx.lend((view) => setting.asStep(() => invoke(operation, stepCall, view)));
+        return tx.lend((view) => start(stepCall, view));
       },
-      { signal, classify: settings.classify },
+      { signal, classify },
     ),
   );
 }
@@ -100,42 +103,33 @@ function invoke({ step, undoes }: Operation, call: StepCall, tx?: Transaction): 
   return tx ? undo(tx, undone, call) : undo(call, undone);
 }
 
-function writeResult(value: unknown, { name }: Operation): string | undefined {
-  try {
-    return writeJson(value, `The result of step ${show(name)}`, MAX_JSON_BYTES);
-  } catch (cause) {
-    throw new Unstorable((cause as Error).message, { cause });
-  }
-}
-
-function afterFailure(
-  operation: Operation,
-  error: unknown,
-  setting: AttemptSetting,
-): Partial<Entry> {
-  const now = setting.clock.wallTime();
-  if (error instanceof Unstorable) {
-    // Remote work has happened, so it stays in doubt: a retry asks again, and a cancel undoes it.
-    const outcome = isLocal(operation) ? 'not-run' : 'unknown';
-    return {
-      state: 'stuck',
-      outcome,
-      error: storeError(error.cause, operation.name),
-      endedAt: now,
-    };
-  }
+function endOf(operation: Operation, ended: StepResult, { clock }: AttemptSetting): AttemptEnd {
+  const now = clock.wallTime();
+  if (ended.ok) return succeed(operation, ended.value, now);
+  const { error, outcome } = ended;
   const failure = {
-    outcome: outcomeOfAttempt(operation, error),
+    outcome: isLocal(operation) ? outcomeOfRollback(error, outcome) : outcome,
     error: storeError(error, operation.name),
     retryAfter: retryAfterOf(error, now),
+    isFinal: isRetryPointless(error),
   };
-  return failAttempt(operation, failure, now);
+  return { error, change: failAttempt(operation, failure, now) };
 }
 
-function outcomeOfAttempt(operation: Operation, error: unknown): Outcome {
-  const outcome = outcomeOf(error);
-  if (!isLocal(operation)) return outcome;
-  const state = sqlStateOf(error) ?? sqlStateOf((error as Error | undefined)?.cause) ?? '';
-  const isRefused = outcome === 'refused' || DATABASE_REFUSAL.test(state);
-  return isRefused && !transientFailureOf(error) ? 'refused' : 'not-run';
+function succeed(operation: Operation, value: unknown, endedAt: number): AttemptEnd {
+  const { name, undoes } = operation;
+  try {
+    const label = `The result of step ${show(name)}`;
+    const result = undoes ? undefined : writeJson(value, label, MAX_JSON_BYTES);
+    return { change: { state: 'done', result, outcome: undefined, endedAt } };
+  } catch (error) {
+    // No retry can mend it. Remote work has happened, so it stays in doubt, and a cancel undoes it.
+    const outcome = isLocal(operation) ? 'not-run' : 'unknown';
+    return { error, change: { state: 'stuck', outcome, error: storeError(error, name), endedAt } };
+  }
+}
+
+function outcomeOfRollback(error: unknown, outcome: Outcome): Outcome {
+  const isRefused = outcome === 'refused' || DATABASE_REFUSAL.test(sqlStateOf(error) ?? '');
+  return isRefused && !isTransient(error) ? 'refused' : 'not-run';
 }

@@ -1,7 +1,7 @@
 import { createBatcher } from '../../background/batcher.js';
 import { backoffRule } from '../../core/backoff.js';
 import { type Scope, sleep } from '../../core/scope.js';
-import { isTransient } from '../../database/errors.js';
+import { isTransient, ownCodeOf } from '../../database/errors.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import { bulkhead } from '../../policies/bulkhead/bulkhead.js';
 import { SagaError } from '../errors.js';
@@ -60,8 +60,7 @@ export function databaseJournals(
           const result = await send();
           if (result !== 'busy') return result;
         } catch (error) {
-          if (!isTransient(error) || (error as { code?: string }).code === 'DATABASE_CLOSED')
-            throw error;
+          if (!isTransient(error) || ownCodeOf(error) === 'DATABASE_CLOSED') throw error;
         }
         await sleep(clock, resendBackoff(failures), scope);
       }

@@ -9,7 +9,7 @@ import type { Saga } from '../types.js';
 
 function setUp() {
   const clock = manualClock();
-  const record = new MemorySaga({ id: 'one', input: undefined, clock, hooks: {} });
+  const record = new MemorySaga({ id: 'one', input: undefined, clock });
   const claim = (body: (saga: Saga) => Promise<unknown>) =>
     record.claim(defineSaga({ name: 'test' }, body));
   return { clock, record, claim };

@@ -1,14 +1,17 @@
 import { setMaxListeners } from 'node:events';
 import type { Clock } from '../../core/clock.js';
+import type { Environment } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import { type HookList } from '../../core/hook-list.js';
 import type { Timeout } from '../../policies/timeout/timeout.js';
 import type { SagaDefinition } from '../definition.js';
-import type { StoredError } from '../errors.js';
 import { beginAttempt } from '../replay/attempt-rules.js';
 import { Machine, type Plan, type Rest, type SagaState } from '../replay/machine.js';
 import type { Operation } from '../replay/operation.js';
+import type { CheckedStep } from '../step-options.js';
+import type { StoredError } from '../stored-error.js';
 import type { SagaHooks, StepAttempt } from '../types.js';
+import { type RunStep, runAround, type StepResult } from './around-step.js';
 import { type AttemptEnd, type AttemptSetting, attempt } from './attempt.js';
 import type { Journal, Progress } from './journal.js';
 
@@ -16,11 +19,12 @@ import type { Journal, Progress } from './journal.js';
 const BODY_PATIENCE = 10_000;
 
 /** What the executions of one worker share. */
-export interface Host {
-  clock: Clock;
+export interface Host extends Environment {
   timeoutOf: (duration: number) => Timeout;
   /** Innermost first. */
   hooks: HookList<SagaHooks>;
+  /** For `testSaga`: stands between the saga and each attempt. */
+  intercept?: ((attempt: StepAttempt, run: RunStep) => Promise<StepResult>) | undefined;
   /** Told as an attempt begins. It may return a function to be told how it ends. */
   observe?(describe: () => StepAttempt): ((end: AttemptEnd) => void) | undefined;
 }
@@ -101,13 +105,16 @@ export class Execution implements AttemptSetting {
     this.wake();
   }
 
-  around<Result>(operation: Operation, run: () => Promise<Result>): Promise<Result> {
-    let wrapped = run;
-    for (const { aroundStep } of this.host.hooks.all) {
-      const inner = wrapped;
-      if (aroundStep) wrapped = () => aroundStep(this.describe(operation), inner);
+  around(operation: Operation, innermost: RunStep): Promise<StepResult> {
+    const { host } = this;
+    let wrapped = innermost;
+    for (const { aroundStep } of host.hooks.all) {
+      if (!aroundStep) continue;
+      const { timeout } = (operation.step as CheckedStep).settings;
+      const step = { attempt: this.describe(operation), timeout, run: wrapped };
+      wrapped = () => runAround(aroundStep, step, host);
     }
-    return wrapped();
+    return host.intercept ? host.intercept(this.describe(operation), wrapped) : wrapped();
   }
 
   asStep<Result>(code: () => Result): Result {
@@ -162,7 +169,10 @@ export class Execution implements AttemptSetting {
     const { history, cause, inbox } = machine;
     this.signal.throwIfAborted();
     const entries = history.takeUnsaved();
-    const receipt = await this.journal.save({ entries, cause, mailRead: inbox.count, ...step });
+    // Nothing of a stuck saga is being retried.
+    const failing = step.rest?.status === 'stuck' ? undefined : history.longestFailing;
+    const progress = { entries, cause, failing, mailRead: inbox.count, ...step };
+    const receipt = await this.journal.save(progress);
     machine.committed = receipt.committed;
     this.noteMail(receipt.mail);
     return receipt.mail === inbox.count;

@@ -1,13 +1,15 @@
 import type { Transaction } from '../../database/types.js';
-import type { StoredError } from '../errors.js';
 import type { Entry, WrittenEntry } from '../replay/history.js';
 import type { Mail } from '../replay/inbox.js';
 import type { Rest } from '../replay/machine.js';
+import type { StoredError } from '../stored-error.js';
 
 /** What a worker saves at once. */
 export interface Progress {
   entries: WrittenEntry[];
   cause: StoredError | undefined;
+  /** The step or undo that has been failing the longest, of those that are being retried. */
+  failing?: Pick<Entry, 'slot' | 'failingSince'> | undefined;
   /** How much mail it has read. If there is more, `commit` and `rest` are not applied. */
   mailRead: number;
   /** Passes the point of no return. */

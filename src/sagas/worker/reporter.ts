@@ -1,8 +1,9 @@
 import type { Clock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
-import type { Outcome } from '../../core/errors.js';
-import type { Logger } from '../../core/logger.js';
-import type { StoredError } from '../errors.js';
+import { type Outcome, Refusal } from '../../core/errors.js';
+import { type Logger, throttled } from '../../core/logger.js';
+import { isInstance } from '../../core/thrown.js';
+import { reviveError, type StoredError } from '../stored-error.js';
 import type { StepAttempt } from '../types.js';
 import type { AttemptEnd } from './attempt.js';
 import type { Departure } from './execution.js';
@@ -64,10 +65,14 @@ export class Reporter {
     commits: 0,
   };
 
+  /** Throttled, as an outage fails every saga at once. */
+  readonly logger: Logger;
+
   constructor(
     private readonly clock: Clock,
-    private readonly logger: Logger,
+    logger: Logger,
   ) {
+    this.logger = throttled(logger, clock);
     this.events = new Emitter(logger);
   }
 
@@ -80,11 +85,11 @@ export class Reporter {
     const began = this.clock.now();
     return ({ change, error }) => {
       const { state, outcome = 'done' } = change;
-      if (state !== 'done') this.counts.failedAttempts++;
+      const willRetry = state === 'waiting';
+      if (state !== 'done') this.failed(describe(), { change, error });
       this.counts.attempted++;
       if (!this.events.wants('attempted')) return;
       const elapsed = this.clock.now() - began;
-      const willRetry = state === 'waiting';
       this.events.emit('attempted', { ...describe(), elapsed, outcome, willRetry, error });
     };
   }
@@ -94,7 +99,8 @@ export class Reporter {
     if (status === 'compensated' && cause) this.report('compensated', { ...saga, cause });
     if (status !== 'stuck' || !problem) return;
     this.report('stuck', { ...saga, problem });
-    this.logger.error({ ...saga, problem }, 'A saga is stuck, and waits for an operator.');
+    const err = reviveError(problem);
+    this.logger.error({ ...saga, problem, err }, 'A saga is stuck, and waits for an operator.');
   }
 
   dropped(saga: SagaEvent, error: unknown): void {
@@ -103,5 +109,15 @@ export class Reporter {
       { ...saga, err: error },
       'This worker let go of a saga, which will be resumed.',
     );
+  }
+
+  private failed(attempt: StepAttempt, { change, error }: AttemptEnd): void {
+    this.counts.failedAttempts++;
+    const { state, outcome } = change;
+    // A refusal is an answer, and no fault.
+    if (outcome === 'refused' && isInstance(error, Refusal)) return;
+    const fields = { ...attempt, outcome, err: error };
+    if (state === 'waiting') this.logger.warn(fields, 'A saga step failed, and will be retried.');
+    else this.logger.error(fields, 'A saga step failed, and will not be retried.');
   }
 }

@@ -9,15 +9,9 @@ import { SagaError } from '../errors.js';
 import type { SagasSettings } from '../options.js';
 import type { SagaState } from '../replay/machine.js';
 import type { Lease } from '../store/checkpoints.js';
-import {
-  type Claimed,
-  claimSagas,
-  expireLease,
-  nextDue,
-  readLeases,
-  renewLeases,
-} from '../store/claims.js';
+import { type Claimed, claimSagas, expireLease, readLeases, renewLeases } from '../store/claims.js';
 import { databaseJournals, leaseLostError } from './database-journal.js';
+import { duePoller } from './due-poller.js';
 import { type Departure, Execution, type Host } from './execution.js';
 import type { Reporter } from './reporter.js';
 import { sharedTimeouts } from './timeouts.js';
@@ -42,6 +36,7 @@ export class Worker {
   private isBehind = false;
   private isStopping = false;
   private readonly journalFor: ReturnType<typeof databaseJournals>;
+  private readonly survey: ReturnType<typeof duePoller>;
   // A saga belongs to no request, so it must not see the context of the one that started it.
   private readonly context = inBackground(() => new AsyncResource('trysail.sagas'));
   private readonly claiming: Loop;
@@ -56,8 +51,10 @@ export class Worker {
   ) {
     const { clock, logger, pollInterval, renewInterval } = settings;
     const hooks = new HookList(settings.hooks);
-    const timeoutOf = sharedTimeouts(clock, logger);
-    this.host = { clock, hooks, timeoutOf, observe: (describe) => reporter.observe(describe) };
+    const timeoutOf = sharedTimeouts(clock, reporter.logger);
+    const observe: Host['observe'] = (describe) => reporter.observe(describe);
+    this.host = { clock, logger: reporter.logger, hooks, timeoutOf, observe };
+    this.survey = duePoller(settings);
     this.journalFor = databaseJournals(settings, reporter);
     const loop = (name: string, interval: number, run: () => Promise<NextPass>): Loop =>
       // An outage must not leave a loop asleep past the leases that it serves.
@@ -158,25 +155,32 @@ export class Worker {
   }
 
   private async claim(): Promise<NextPass> {
-    const { db, clock, hold, sagas: definitions } = this.settings;
-    const most = Math.min(this.room, MOST_CLAIMED_AT_ONCE);
-    if (most <= 0) {
+    if (this.room <= 0) {
       this.isBehind = true;
       return;
     }
+    const { floor, hasDue, nextDue } = await this.survey();
+    this.isBehind = hasDue && (await this.claimFrom(floor));
+    if (this.isBehind) return true;
+    return nextDue === undefined ? undefined : nextDue - this.settings.clock.wallTime();
+  }
+
+  /** Takes as many due sagas as there is room for, and says whether there may be more. */
+  private async claimFrom(floor: number): Promise<boolean> {
+    const { db, clock, hold, sagas: definitions } = this.settings;
+    const most = Math.min(this.room, MOST_CLAIMED_AT_ONCE);
+    if (most <= 0) return true;
+    const { owner } = this;
     const held = [...this.held.keys()];
-    const appetite = { definitions, held, most, owner: this.owner, hold, now: clock.wallTime() };
+    const request = { definitions, held, most, owner, hold, floor, now: clock.wallTime() };
     this.reserved += most;
     try {
-      const claimed = await claimSagas(db, appetite);
-      this.isBehind = claimed.length === most;
+      const claimed = await claimSagas(db, request);
       for (const saga of claimed) this.resume(saga);
+      return claimed.length === most;
     } finally {
       this.reserved -= most;
     }
-    if (this.isBehind) return true;
-    const due = await nextDue(db, appetite);
-    return due === undefined ? undefined : due - clock.wallTime();
   }
 
   private resume(saga: Claimed): void {

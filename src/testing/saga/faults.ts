@@ -1,5 +1,6 @@
 import { Refusal } from '../../core/errors.js';
 import type { Entry } from '../../sagas/replay/history.js';
+import type { RunStep, StepResult } from '../../sagas/worker/around-step.js';
 
 /** What `testSaga` can do to a step or an undo. */
 export type SagaFaultKind = keyof typeof FAULTS;
@@ -14,62 +15,58 @@ export interface SagaFault {
 /** What a fault can do to the saga around it. */
 export interface Sabotage {
   /** Runs the user's code. */
-  run: () => Promise<unknown>;
+  run: RunStep;
   crash: () => never;
   cancel: () => void;
   /** Puts work off until the saga has ended. */
   defer: (work: () => Promise<unknown>) => void;
 }
 
-const ignore = (): void => {};
+const inDoubt = (error: Error): StepResult => ({ ok: false, error, outcome: 'unknown' });
 
-const lostReply = (): Error => new Error('The reply was lost.');
-/** Asking for a wait that no `retryFor` allows ends the retries without sitting through them. */
-const silence = (): Error =>
-  Object.assign(new Error('No answer ever came.'), { retryAfter: Number.MAX_SAFE_INTEGER });
+const lostReply = (): StepResult => inDoubt(new Error('The reply was lost.'));
+/** An error that no retry can mend ends the retries without sitting through them. */
+const silence = (): StepResult =>
+  inDoubt(Object.assign(new Error('No answer ever came.'), { retryable: false }));
 
 /** Each fault, as it reads in a report and as it is carried out. */
 export const FAULTS = {
   'crash-before': {
     story: 'the worker dies just before',
-    inject: async ({ crash }: Sabotage): Promise<unknown> => crash(),
+    inject: async ({ crash }: Sabotage): Promise<StepResult> => crash(),
   },
   'crash-after': {
     story: 'the worker dies just after',
-    inject: ({ run, crash }: Sabotage): Promise<unknown> => run().then(crash, crash),
+    inject: ({ run, crash }: Sabotage): Promise<StepResult> => run().then(crash),
   },
   'lost-reply': {
     story: 'one reply is lost from',
-    async inject({ run }: Sabotage): Promise<unknown> {
-      await run().catch(ignore);
-      throw lostReply();
-    },
+    inject: ({ run }: Sabotage): Promise<StepResult> => run().then(lostReply),
   },
   'no-reply': {
     story: 'no reply ever comes from',
-    async inject({ run }: Sabotage): Promise<unknown> {
-      await run().catch(ignore);
-      throw silence();
-    },
+    inject: ({ run }: Sabotage): Promise<StepResult> => run().then(silence),
   },
   'lost-request': {
     story: 'no request ever reaches',
-    inject: (): Promise<unknown> => Promise.reject(silence()),
+    inject: async (): Promise<StepResult> => silence(),
   },
   'late-request': {
     story: 'the undo overtakes',
-    inject({ run, defer }: Sabotage): Promise<unknown> {
-      defer(() => run().catch(ignore));
-      return Promise.reject(silence());
+    async inject({ run, defer }: Sabotage): Promise<StepResult> {
+      defer(run);
+      return silence();
     },
   },
   refusal: {
     story: 'a refusal comes from',
-    inject: (): Promise<unknown> => Promise.reject(new Refusal('Refused by testSaga.')),
+    async inject(): Promise<StepResult> {
+      return { ok: false, error: new Refusal('Refused by testSaga.'), outcome: 'refused' };
+    },
   },
   cancel: {
     story: 'the saga is cancelled during',
-    inject({ run, cancel }: Sabotage): Promise<unknown> {
+    inject({ run, cancel }: Sabotage): Promise<StepResult> {
       cancel();
       return run();
     },

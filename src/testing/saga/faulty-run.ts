@@ -1,9 +1,11 @@
 import { type Clock, systemClock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
+import { steadyClock } from '../../sagas/clock.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
 import { RETRIED } from '../../sagas/replay/attempt-rules.js';
 import type { Entry } from '../../sagas/replay/history.js';
 import type { StepAttempt } from '../../sagas/types.js';
+import type { RunStep, StepResult } from '../../sagas/worker/around-step.js';
 import type { Departure, Execution } from '../../sagas/worker/execution.js';
 import { FAULTS, type SagaFault } from './faults.js';
 import { MemorySaga, type MemorySagaOptions } from './memory-saga.js';
@@ -25,9 +27,10 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
   let skipped = 0;
   let worker: Execution;
   let mayRetry = true;
-  const clock: Clock = { ...systemClock, wallTime: () => Date.now() + skipped };
+  const steady = steadyClock(systemClock);
+  const clock: Clock = { ...steady, wallTime: () => steady.wallTime() + skipped };
 
-  function aroundStep<Result>(attempt: StepAttempt, run: () => Promise<Result>): Promise<Result> {
+  function intercept(attempt: StepAttempt, run: RunStep): Promise<StepResult> {
     const fault = [...pending].find(
       ({ step, phase }) => step === attempt.step && phase === attempt.phase,
     );
@@ -41,10 +44,10 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
         worker.abort(CRASH);
         throw CRASH;
       },
-    }) as Promise<Result>;
+    });
   }
 
-  const saga = new MemorySaga({ id, input, db, clock, hooks: { aroundStep } });
+  const saga = new MemorySaga({ id, input, db, clock, intercept });
   const { entries } = saga.state;
   for (const { name, data } of plan.signals) saga.signal(name, data);
 
@@ -67,7 +70,7 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
     if (!departure || retryFaultedStep()) continue;
     const { status, wakeAt } = departure;
     if (wakeAt !== undefined) {
-      skipped += Math.max(0, wakeAt - clock.wallTime());
+      skipped += Math.max(0, Math.ceil(wakeAt - clock.wallTime()));
     } else if (status === 'waiting') {
       const names = entries.filter(({ state }) => state === 'waiting').map(({ name }) => name);
       throw new UsageError(

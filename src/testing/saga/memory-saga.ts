@@ -1,15 +1,14 @@
-import { randomUUID } from 'node:crypto';
 import type { Clock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
 import { HookList } from '../../core/hook-list.js';
 import { consoleLogger } from '../../core/logger.js';
 import type { Database } from '../../database/types.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
+import { createNonce } from '../../sagas/keys.js';
 import { type WrittenEntry, writeEntry } from '../../sagas/replay/history.js';
 import type { Mail } from '../../sagas/replay/inbox.js';
 import type { SagaState } from '../../sagas/replay/machine.js';
-import type { SagaHooks } from '../../sagas/types.js';
-import { Execution } from '../../sagas/worker/execution.js';
+import { Execution, type Host } from '../../sagas/worker/execution.js';
 import type { Journal } from '../../sagas/worker/journal.js';
 import { sharedTimeouts } from '../../sagas/worker/timeouts.js';
 
@@ -19,7 +18,7 @@ export interface MemorySagaOptions {
   /** As JSON. */
   input: string | undefined;
   clock: Clock;
-  hooks: SagaHooks;
+  intercept?: Host['intercept'];
   /** For `saga.transaction`. */
   db?: Database | undefined;
 }
@@ -33,7 +32,7 @@ export class MemorySaga {
     this.state = {
       id: options.id,
       input: options.input,
-      nonce: randomUUID(),
+      nonce: createNonce(options.clock.wallTime()),
       traceparent: undefined,
       committed: false,
       cause: undefined,
@@ -44,10 +43,12 @@ export class MemorySaga {
 
   /** Hands the saga to a new worker, which knows only what was saved. */
   claim(definition: SagaDefinition): Execution {
-    const { clock, hooks } = this.options;
-    const host = {
+    const { clock, intercept } = this.options;
+    const host: Host = {
       clock,
-      hooks: new HookList(hooks),
+      intercept,
+      logger: consoleLogger,
+      hooks: new HookList(),
       timeoutOf: sharedTimeouts(clock, consoleLogger),
     };
     const journal = this.journal(() => execution.signal.throwIfAborted());

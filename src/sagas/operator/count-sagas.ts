@@ -1,0 +1,85 @@
+import { count } from '../../database/sql.js';
+import type { Database } from '../../database/types.js';
+import type { Entry } from '../replay/history.js';
+import type { StoredError } from '../stored-error.js';
+import { SAGA_STATUSES, type SagaStatus } from '../types.js';
+import { tablesVersion } from './tables.js';
+
+/** How many sagas there are. */
+export interface SagaCounts {
+  byStatus: Record<SagaStatus, number>;
+  /** By name, version and status, leaving out the zeros. */
+  groups: { name: string; version: number; status: SagaStatus; count: number }[];
+  /** Sagas due for over a minute that no worker has taken: none has their version, or all are full. */
+  overdue: number;
+  /** Sagas with a step or undo that first failed over a minute ago, and is still being retried. */
+  failing: number;
+  /** Of those steps, the one that has been failing the longest. */
+  longestFailing: FailingStep | undefined;
+}
+
+/** A step or undo that keeps failing. */
+export interface FailingStep {
+  /** The saga's name. */
+  saga: string;
+  /** The saga's id. */
+  id: string;
+  step: string;
+  phase: 'run' | 'undo';
+  attempts: number;
+  /** When it first failed. */
+  since: Date;
+  /** Its last error. */
+  error: StoredError;
+}
+
+const COUNT = `
+  select name, version, status, count(*)::float8 as count from trysail.sagas
+  group by name, status, version
+  order by name, version, status
+`;
+
+const COUNT_OVERDUE = `
+  select count(*)::float8 as count from trysail.sagas
+  where wake_at < now() and greatest(wake_at, updated_at, lease_until) < now() - interval '1 minute'
+`;
+
+const IS_FAILING = "failing_since < now() - interval '1 minute'";
+
+const READ_FAILING = `
+  select (select count(*)::float8 from trysail.sagas where ${IS_FAILING}) as failing,
+         name as saga, id, failing_since as since, entry
+  from (select * from trysail.sagas where ${IS_FAILING} order by failing_since limit 1) longest
+  join trysail.saga_steps on saga_id = id and slot = failing_slot
+`;
+
+/** The version of the tables that began to record failing steps. */
+const RECORDS_FAILING = 2;
+
+type Failing = Pick<SagaCounts, 'failing' | 'longestFailing'>;
+type FailingRow = Pick<FailingStep, 'saga' | 'id' | 'since'> & { failing: number; entry: string };
+
+const NONE_FAILING: Failing = { failing: 0, longestFailing: undefined };
+
+/** Counts every saga that is kept. It reads a whole index, so ask every few seconds at most. */
+export async function countSagas(db: Database): Promise<SagaCounts> {
+  const version = await tablesVersion(db);
+  const byStatus = Object.fromEntries(
+    SAGA_STATUSES.map((status) => [status, 0]),
+  ) as SagaCounts['byStatus'];
+  if (version === 0) return { byStatus, groups: [], overdue: 0, ...NONE_FAILING };
+  const { rows: groups } = await db.query<SagaCounts['groups'][number]>(COUNT);
+  for (const group of groups) byStatus[group.status] += group.count;
+  const overdue = await count(db, COUNT_OVERDUE);
+  const failing = version < RECORDS_FAILING ? NONE_FAILING : await readFailing(db);
+  return { byStatus, groups, overdue, ...failing };
+}
+
+async function readFailing(db: Database): Promise<Failing> {
+  const [row] = (await db.query<FailingRow>(READ_FAILING)).rows;
+  if (!row) return NONE_FAILING;
+  const { failing, entry, ...saga } = row;
+  const { kind, name: step, attempts, error } = JSON.parse(entry) as Entry & { error: StoredError };
+  const phase = kind === 'undo' ? 'undo' : 'run';
+  return { failing, longestFailing: { ...saga, step, phase, attempts, error } };
+}

@@ -1,0 +1,126 @@
+import { inspect } from 'node:util';
+import { DynamoDBClient, GetItemCommand } from '@aws-sdk/client-dynamodb';
+import axios from 'axios';
+import express from 'express';
+import { Refusal, timeout } from 'trysail';
+import { idempotency } from 'trysail/express';
+import { httpClient } from 'trysail/http';
+import { defineSaga, type StepCall } from 'trysail/sagas';
+import { expect, onTestFinished, test } from 'vitest';
+import { describeWith } from '../support/describe-with.js';
+import { usePostgres } from '../support/use-postgres.js';
+import { fail, logbook, serve, startWorker } from './support.js';
+
+const steps = { backoff: { initial: 1 }, attempts: 3 };
+
+describeWith('postgres', 'steps that call a real server', () => {
+  const postgres = usePostgres();
+
+  async function play(run: (call: StepCall) => Promise<unknown>, kind = 'step') {
+    const { lines, logger } = logbook();
+    const undos: string[] = [];
+    const definition = defineSaga({ name: 'test', steps }, (saga) =>
+      kind === 'step'
+        ? saga.step('call', {
+            run: async (call) => void (await run(call)),
+            undo: (_, { outcome }) => undos.push(outcome),
+          })
+        : saga.transaction('call', { run: async (_, call) => void (await run(call)) }),
+    );
+    const sagas = await startWorker(await postgres.open(), [definition], { logger });
+    await (await sagas.start(definition, { id: 'one' })).result().catch(() => {});
+    const saga = (await sagas.get('one'))!;
+    return { saga, step: saga.steps[0]!, undos, lines, dropped: sagas.stats().dropped };
+  }
+
+  function poster(baseUrl: string, options: object = { policy: timeout('1m') }) {
+    const client = httpClient({ baseUrl, idempotencyKeys: true, ...options });
+    onTestFinished(() => client.close());
+    return ({ idempotencyKey }: StepCall) => client.post('/', { json: {}, idempotencyKey });
+  }
+
+  async function keyedService(handler: () => never) {
+    const { lines, logger } = logbook();
+    const keys = idempotency({ scope: () => 'shop', store: await postgres.open(), logger });
+    const app = express().set('env', 'test').post('/', express.json(), keys, handler);
+    return { url: await serve(app), lines };
+  }
+
+  test('a key in doubt ends the step as unknown at once, and both sides say why', async () => {
+    let runs = 0;
+    const service = await keyedService(() => fail(new Error(`Crashed in run ${++runs}.`))());
+    const { step, undos, lines } = await play(poster(service.url, {}));
+    expect(step).toMatchObject({ status: 'failed', outcome: 'unknown', attempts: 1 });
+    expect([runs, undos]).toEqual([1, ['unknown']]);
+    expect(lines).toMatchObject([
+      { step: 'call', err: { message: expect.stringContaining('in doubt') } },
+    ]);
+    expect(service.lines.map(({ message }) => message).join()).toContain('doubt');
+  });
+
+  test("a Refusal that escapes the service's handler turns the saga back at once", async () => {
+    const service = await keyedService(fail(new Refusal('Declined.')));
+    const { saga, step, undos } = await play(poster(service.url, {}));
+    expect(step).toMatchObject({ outcome: 'refused', attempts: 1, error: { status: 422 } });
+    expect([saga.status, undos]).toEqual(['compensated', []]);
+  });
+
+  function getItem(endpoint: string) {
+    const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy' };
+    const settings = { region: 'us-east-1', defaultsMode: 'standard', maxAttempts: 1 } as const;
+    const client = new DynamoDBClient({ endpoint, credentials, ...settings });
+    onTestFinished(() => client.destroy());
+    return () => client.send(new GetItemCommand({ TableName: 'a', Key: { id: { S: 'a' } } }));
+  }
+
+  test.each([
+    ['421', poster, 421, {}, ''],
+    ['403 with Retry-After', poster, 403, { 'retry-after': '0' }, ''],
+    ["AWS's throttling", getItem, 400, {}, '{"__type":"com.amazon#ThrottlingException"}'],
+  ])('%s does not turn a saga back', async (_, connect, status, headers, body) => {
+    let requests = 0;
+    const url = await serve((_request, response) => {
+      if (++requests < 3) response.writeHead(status, headers).end(body);
+      else response.end('{}');
+    });
+    const { saga, step } = await play(connect(url));
+    expect([saga.status, step.attempts]).toEqual(['completed', 3]);
+  });
+
+  test("a transaction step's own lost call is not taken for its saga's lost COMMIT", async () => {
+    const url = await serve((request) => request.socket.destroy());
+    const { step, dropped } = await play(poster(url), 'transaction');
+    expect(dropped).toBe(0);
+    expect(step).toMatchObject({ attempts: 3, error: { code: 'CONNECTION_LOST' } });
+  });
+
+  test("nor is another database's lost connection", async () => {
+    const other = await postgres.open({ logger: logbook().logger });
+    const killed = () =>
+      other.transaction(async (tx) => {
+        await tx.query(`
+          create temp table doomed (n integer);
+          create function pg_temp.die() returns trigger language plpgsql
+            as 'begin perform pg_terminate_backend(pg_backend_pid()); return null; end';
+          create constraint trigger die after insert on doomed initially deferred
+            for each row execute function pg_temp.die();
+          insert into doomed values (1)`);
+      });
+    const { step, dropped } = await play(killed, 'transaction');
+    expect(dropped).toBe(0);
+    expect(step).toMatchObject({ attempts: 3, error: { code: 'COMMIT_UNKNOWN' } });
+  });
+
+  test("neither the history nor the log has the secrets of an SDK's request", async () => {
+    const url = `${await serve((_, response) => response.writeHead(500).end())}/?key=hunter2`;
+    const { saga, lines } = await play(async () => {
+      const headers = { authorization: 'Bearer hunter2' };
+      await axios.post(url, { card: 'hunter2' }, { headers, proxy: false }).catch((cause) => {
+        throw new Error(`POST ${url.replace('//', '//shop:hunter2@')} failed.`, { cause });
+      });
+    });
+    expect(saga.cause).toMatchObject({ cause: { name: 'AxiosError', status: 500 } });
+    expect(lines).toHaveLength(3);
+    expect(inspect([saga, lines], { depth: 20 })).not.toContain('hunter2');
+  });
+});
