@@ -1,6 +1,7 @@
 import { onAbort } from '../core/caller-signal.js';
 import type { Clock, Timer } from '../core/clock.js';
 import { formatDuration } from '../core/duration.js';
+import { setExpiry } from '../core/expiry.js';
 import { type Linked, LinkedList } from '../core/linked-list.js';
 import { unavailable } from './connection.js';
 
@@ -37,7 +38,7 @@ export class AcquireQueue {
       return undefined;
     }
     if (this.waiters.size === 0) this.movedAt = this.clock.now();
-    this.timer ??= this.clock.setTimer(() => this.check(), this.timeout);
+    this.timer ??= setExpiry(this.clock, () => this.check(), this.timeout);
     return new Promise((resolve, reject) => {
       const stopListening = onAbort(signal, (reason) => {
         if (this.waiters.remove(waiter)) waiter.reject(reason);
@@ -95,7 +96,7 @@ export class AcquireQueue {
   private check(): void {
     const left = this.movedAt + this.timeout - this.clock.now();
     if (left > 0) {
-      this.timer = this.clock.setTimer(() => this.check(), left);
+      this.timer = setExpiry(this.clock, () => this.check(), left);
       return;
     }
     this.rejectWaiting(() =>

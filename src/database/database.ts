@@ -6,6 +6,7 @@ import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { fieldOf } from '../core/thrown.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
+import { reportCircuits } from './circuits.js';
 import { ASK_READ_ONLY, type Connection, READ_ONLY_TRANSACTION, type Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
 import { startVacuum } from './embedded/vacuum.js';
@@ -69,9 +70,10 @@ export class PooledDatabase implements Database {
   readonly #handover = new Handover();
   readonly #counts = { commits: 0, rollbacks: 0, unknownCommits: 0, disconnections: 0 };
   readonly #vacuum: Loop | undefined;
+  readonly #stopReporting: (() => void) | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(driver: Driver, settings: DatabaseSettings) {
+  constructor(driver: Driver, settings: DatabaseSettings, isSibling = false) {
     const { engine, clock, logger } = settings;
     this.engine = engine;
     this.#driver = driver;
@@ -93,6 +95,7 @@ export class PooledDatabase implements Database {
       encode: driver.encode,
       ensureWithin: (tx, schema) => this.#ensureWithin(tx, schema),
     };
+    this.#stopReporting = isSibling ? undefined : reportCircuits(this, { clock, logger });
   }
 
   async query<Row = AnyRow>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
@@ -143,7 +146,7 @@ export class PooledDatabase implements Database {
   sibling(): PooledDatabase {
     const pool = this.#connections.copyPool();
     const driver = { pool, encode: this.#driver.encode, close: () => pool.end() };
-    return new PooledDatabase(driver, this.#settings);
+    return new PooledDatabase(driver, this.#settings, true);
   }
 
   async ensure(schema: Schema): Promise<void> {
@@ -185,6 +188,7 @@ export class PooledDatabase implements Database {
   }
 
   async #shutDown(): Promise<void> {
+    this.#stopReporting?.();
     await this.#vacuum?.stop();
     await this.#wakeUps.close();
     await this.#connections.close();

@@ -109,7 +109,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
     // Another's slow COMMIT must neither use up this one's time nor be cancelled by it.
     if (plan.behind) plan.behind.then(startTimer, startTimer);
     else startTimer();
-    connection.onBreak = abort;
+    connection.onBreak = (error) => session.ended || abort(session.note(error));
     const ask = connection.pooled && !settings.readOnly ? ASK_READ_ONLY : '';
     session.queue({ text: beginSql(settings) + ask, barrier: true });
     void run();

@@ -30,7 +30,7 @@ export class Session {
   private failure: { error: unknown; heard: boolean } | undefined;
   private last: Promise<unknown> | undefined;
   private unanswered = 0;
-  /** The transient failures of its own statements. */
+  /** The transient failures of its own statements and connection. */
   private met: Set<TransientFailure | undefined> | undefined;
 
   constructor(
@@ -45,8 +45,13 @@ export class Session {
 
   /** Whether one of its own statements, or its connection, has failed in this way. */
   hasMet(failure: TransientFailure): boolean {
-    const { broken } = this.connection;
-    return this.met?.has(failure) === true || failure === transientFailureOf(broken);
+    return this.met?.has(failure) === true;
+  }
+
+  /** Records an error as this transaction's own, and returns it. */
+  note(error: unknown): unknown {
+    (this.met ??= new Set()).add(transientFailureOf(error));
+    return error;
   }
 
   /** Sends a statement for a caller who waits for its reply. */
@@ -66,7 +71,7 @@ export class Session {
   queue(request: Request): void {
     this.last = this.send(request).then(
       (answer) => this.succeeded(answer),
-      (error) => this.failed(error, false),
+      (error) => void this.failed(error, false),
     );
   }
 
@@ -112,12 +117,8 @@ export class Session {
     this.unanswered--;
     if (this.failure && sqlStateOf(error) === IN_FAILED_TRANSACTION) return this.explainFailure();
     this.failure ??= { error, heard };
-    return this.note(error);
-  }
-
-  private note(error: unknown): unknown {
-    (this.met ??= new Set()).add(transientFailureOf(error));
-    return error;
+    // What broke the connection may be the reason of an abort, which can come from anywhere.
+    return error === this.connection.broken ? error : this.note(error);
   }
 
   private explainFailure(): unknown {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { startLoop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
-import { RejectedError } from '../core/errors.js';
+import { RejectedError, UsageError } from '../core/errors.js';
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions } from '../database/begin.js';
@@ -125,6 +125,11 @@ function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
     async transaction(work, options) {
       callback()(work, 'transaction: its first argument');
       const { timeout = settings.timeout, ...rest } = readTransactionOptions(options);
+      if (rest.idleTimeout !== undefined) {
+        throw new UsageError(
+          'transaction: idleTimeout is not an option here. It is twice timeout.',
+        );
+      }
       if (stopping) {
         const message = 'This coordinator has been stopped, so the transaction was not begun.';
         throw new RejectedError(message, { code: 'STOPPED', outcome: 'not-run' });

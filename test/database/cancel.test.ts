@@ -50,8 +50,8 @@ describeWith('postgres', 'cancelling a statement', () => {
     const nowhere = Object.assign(new URL(url), { port: await freePort() });
     function stream(): Socket {
       const socket = new Socket();
-      const dial = socket.connect.bind(socket, postgres.server.port, HOST);
-      return Object.assign(socket, { connect: () => dial() });
+      const dial = socket.connect.bind(socket);
+      return Object.assign(socket, { connect: () => dial(postgres.server.port, HOST) });
     }
     const pool = new pg.Pool({ connectionString: nowhere.href, stream });
     const db = await openDatabase(pool);

@@ -49,6 +49,8 @@ describeWith('postgres', "a transaction's failure", () => {
     ]);
     expect(ours.db.stats()).toMatchObject({ unknownCommits: 0, rollbacks: 1 });
     expect(await sort(() => ours.db.query(CONFLICT))).toEqual(['conflict', undefined]);
+    const foreign = await failureOf(theirs.db.query(CONFLICT));
+    expect(await sort((tx) => tx.abort(foreign))).toEqual(['conflict', undefined]);
 
     expect(await sort((tx) => tx.query(CONFLICT))).toEqual(['conflict', 'conflict']);
     expect(await sort((tx) => tx.query(CONFLICT).catch(() => {}))).toEqual([

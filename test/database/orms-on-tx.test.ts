@@ -72,6 +72,29 @@ function suite(open: () => Promise<Database>): void {
     expect(await notes(db)).toEqual([20, 22]);
   });
 
+  it("refuses an ORM's transaction that asks for more isolation than it would get", async () => {
+    const strictly = (tx: Transaction) =>
+      drizzle(asPgPool<Pool>(tx)).transaction((inner) => wrapDrizzle(inner).add(1), {
+        isolationLevel: 'serializable',
+      });
+    const { cause } = await failureOf(db.transaction(strictly));
+    expect(cause.message).toContain('a serializable transaction inside one that is read committed');
+    await db.transaction(strictly, { isolation: 'serializable' });
+    expect(await notes(db)).toEqual([1]);
+  });
+
+  it("keeps an ORM's read-only transaction from writing, and nothing after it", async () => {
+    await db.transaction(async (tx) => {
+      const orm = drizzle(asPgPool<Pool>(tx));
+      const options = { accessMode: 'read only' } as const;
+      const writing = orm.transaction((inner) => wrapDrizzle(inner).add(1), options);
+      expect((await failureOf(writing)).cause.code).toBe('25006');
+      await orm.transaction((inner) => wrapDrizzle(inner).all(), options);
+      await tx.query(ADD_NOTE, [2]);
+    });
+    expect(await notes(db)).toEqual([2]);
+  });
+
   it('cannot be taken for the options of another pool', async () => {
     const misused = db.transaction((tx) => void new pg.Pool(asPgPool(tx)));
     await expect(misused).rejects.toThrow('read as connection options');

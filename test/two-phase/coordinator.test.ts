@@ -28,6 +28,8 @@ describeWith('postgres', 'twoPhaseCommit', () => {
     expect(await banks.state()).toEqual(MOVED);
     expect([await atHook.opened, await committed.opened]).toMatchObject([1, { id, pending: [] }]);
     expect(await coordinator.decisionOf(id)).toBe('commit');
+    const idle = coordinator.transaction(transfer(), { idleTimeout: '1s' } as never);
+    await expect(idle).rejects.toThrow('idleTimeout is not an option here');
     await coordinator.stop();
     await expect(coordinator.transaction(transfer())).rejects.toMatchObject({
       code: 'STOPPED',

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import { UsageError } from '../../core/errors.js';
 import type { Reply, Request } from '../connection.js';
 import { controlOf } from '../control.js';
+import { own } from '../parsers.js';
 import { newPgPool } from '../pg.js';
 import { TransactionView } from '../transaction.js';
 import type { Transaction } from '../types.js';
@@ -35,7 +36,7 @@ class TransactionClient extends EventEmitter {
   async query(config: Config, values?: unknown[]): Promise<Reply> {
     const text = typeof config === 'string' ? config : config.text;
     const control = typeof text === 'string' ? controlOf(text) : undefined;
-    if (control === 'begin') await this.#begin();
+    if (control === 'begin') await this.#begin(text);
     else if (control === 'commit' || control === 'rollback') await this.#end(control === 'commit');
     else return send(this.current, config, values);
     return { command: control.toUpperCase(), rowCount: null, oid: 0, fields: [], rows: [] };
@@ -43,7 +44,14 @@ class TransactionClient extends EventEmitter {
 
   release(): void {}
 
-  #begin(): Promise<void> {
+  async #begin(sql: string): Promise<void> {
+    await checkIsolation(this.#tx, sql);
+    await this.#openSavepoint();
+    // It lasts until the savepoint ends.
+    if (/\bread\s+only\b/i.test(sql)) this.current.queue('set transaction read only');
+  }
+
+  #openSavepoint(): Promise<void> {
     return new Promise((opened, failed) => {
       const ended: Promise<void> = this.#tx.savepoint(
         (tx) =>
@@ -71,6 +79,18 @@ class TransactionClient extends EventEmitter {
       if (error !== ROLLED_BACK) throw error;
     });
   }
+}
+
+/** A savepoint has its transaction's isolation, which must not pass for a stricter one that was asked for. */
+async function checkIsolation(tx: TransactionView, begin: string): Promise<void> {
+  const asked = /repeatable read|serializable/.exec(begin.toLowerCase())?.[0];
+  if (!asked) return;
+  const { rows } = await tx.query<Record<string, string>>(own('show transaction_isolation'));
+  const actual = rows[0]?.transaction_isolation;
+  if (actual === asked || actual === 'serializable') return;
+  throw new UsageError(
+    `The ORM asked for a ${asked} transaction inside one that is ${actual}. Set the isolation on the outer one, or lock the rows that you read.`,
+  );
 }
 
 /** The `tx` that each pool of `asPgPool` stands for. */

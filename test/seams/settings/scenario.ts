@@ -73,7 +73,14 @@ const notes = defineStream('notes', { written: payload<{ n: number; words: strin
 async function events({ db, logger }: Stage, atEnd: (stop: () => unknown) => void): Promise<void> {
   const broker = postgresBroker(db, { logger });
   atEnd(() => broker.close());
-  const relay = await startRelay({ db, broker, retention: '50ms', pollInterval: '50ms', logger });
+  const relay = await startRelay({
+    db,
+    broker,
+    retention: '50ms',
+    announceHeadsAfter: ['50ms'],
+    pollInterval: '50ms',
+    logger,
+  });
   atEnd(() => relay.stop());
   const failed = new Set<string>();
   const consumer = await startConsumer({
