@@ -36,9 +36,6 @@ const MOST_TEXT = 16_384;
 
 /** What an error tells of the call that it ended, if anything. Like all that follow, it never throws. */
 export function reportOf(error: unknown): Report | undefined {
-  // Rejections come by the thousand under overload, and have nothing to read.
-  if (isInstance(error, TrysailError))
-    return 'status' in error ? read(error, [readStated]) : undefined;
   return read(error, READERS);
 }
 
@@ -59,17 +56,16 @@ export function statusOf(error: unknown): number | undefined {
 
 /** A response header that an error carries, if any. `name` is in lower case. */
 export function headerOf(error: unknown, name: string): string | undefined {
-  return headerIn(reportOf(error)?.headers ?? fieldOf(error, 'headers'), name);
+  return headerIn(reportOf(error)?.headers, name);
 }
 
 /** The milliseconds that an error asks its caller to wait. */
 export function retryAfterOf(error: unknown, wallTime: number): number | undefined {
-  const stated = reportOf(error)?.retryAfter ?? fieldOf(error, 'retryAfter');
+  const report = reportOf(error);
+  const stated = report?.retryAfter ?? fieldOf(error, 'retryAfter');
   if (typeof stated === 'number' && stated >= 0) return stated;
-  const written = headerOf(error, 'retry-after');
-  return written === undefined
-    ? undefined
-    : parseRetryAfter(written, wallTime, headerOf(error, 'date'));
+  const headers = report?.headers;
+  return parseRetryAfter(headerIn(headers, 'retry-after'), wallTime, headerIn(headers, 'date'));
 }
 
 /** What the answer in an error means, if it holds one. */
@@ -87,6 +83,7 @@ export function answerIn(error: unknown): Meaning | undefined {
 function read(error: unknown, readers: readonly Reader[]): Report | undefined {
   if (typeof error !== 'object' || error === null) return undefined;
   try {
+    if (!mayHoldReport(error)) return undefined;
     for (const reader of readers) {
       const report = reader(error);
       if (report) return report;
@@ -95,6 +92,21 @@ function read(error: unknown, readers: readonly Reader[]): Report | undefined {
     // An error that cannot be read is evidence of nothing.
   }
   return undefined;
+}
+
+/** Most errors have none of the fields that any reader needs, and this spares each a dozen readings. */
+function mayHoldReport(error: { code?: unknown }): boolean {
+  const { code } = error;
+  return (
+    'status' in error ||
+    'statusCode' in error ||
+    'response' in error ||
+    'request' in error ||
+    'headers' in error ||
+    'metadata' in error ||
+    '$metadata' in error ||
+    (typeof code === 'string' && code.startsWith('slack_'))
+  );
 }
 
 function startOf(body: unknown): string {

@@ -2,7 +2,7 @@ import { type Outcome, Refusal, RejectedError, TrysailError, UsageError } from '
 import { neverConnected } from './foreign/net.js';
 import { answerIn, reportOf } from './foreign-errors.js';
 import { restate } from './restate.js';
-import { causesOf, fieldOf, isInstance } from './thrown.js';
+import { causesOf, fieldOf } from './thrown.js';
 
 export { outcomeOfStatus } from './answer.js';
 
@@ -31,7 +31,7 @@ export function outcomeOfAction(error: unknown): Outcome {
  * unless the error comes from a client that may have sent another request first.
  */
 export const singleRequest: Classify = (error) => {
-  if (isInstance(error, TrysailError)) return error.outcome;
+  if (isOurs(error)) return error.outcome;
   if (noted.get(error as object) === 'unknown') return 'unknown';
   return didNotRun(error) ? 'not-run' : undefined;
 };
@@ -46,9 +46,9 @@ const REUSABLE = [Refusal, RejectedError, UsageError];
 
 /** The error to hand to a caller whose call ended so: `outcomeOf` then gives this outcome. */
 export function withOutcome(error: unknown, outcome: Outcome): unknown {
-  if (!REUSABLE.some((Class) => isInstance(error, Class))) noteOutcome(error, outcome);
-  else if ((error as TrysailError).outcome !== outcome)
-    return restate(error as TrysailError, outcome);
+  const isReusable = isOurs(error) && REUSABLE.some((Class) => error instanceof Class);
+  if (!isReusable) noteOutcome(error, outcome);
+  else if (error.outcome !== outcome) return restate(error, outcome);
   return error;
 }
 
@@ -61,25 +61,32 @@ export function noteOutcome(error: unknown, outcome: Outcome): void {
   const before = noted.get(error);
   if (before !== undefined && DOUBT[before] >= DOUBT[outcome]) return;
   noted.set(error, outcome);
-  if (isInstance(error, TrysailError)) Reflect.set(error, 'outcome', outcome);
+  if (isOurs(error)) Reflect.set(error, 'outcome', outcome);
 }
 
-export function isOutcome(value: unknown): value is Outcome {
-  return typeof value === 'string' && Object.hasOwn(DOUBT, value);
+/** `isInstance` for one class, which is several times quicker. Every failure passes here more than once. */
+export function isOurs(error: unknown): error is TrysailError {
+  try {
+    return error instanceof TrysailError;
+  } catch {
+    return false;
+  }
 }
 
 function recorded(error: unknown): Outcome | undefined {
-  return isInstance(error, TrysailError) ? error.outcome : noted.get(error as object);
+  return isOurs(error) ? error.outcome : noted.get(error as object);
 }
 
 function outcomeOfForeign(error: unknown): Outcome {
+  if (reportOf(error) === undefined) return 'unknown';
   if (answerIn(error)?.outcome === 'refused') return 'refused';
   return wrapsNoneRan(error) ? 'not-run' : 'unknown';
 }
 
 function wrapsNoneRan(error: unknown): boolean {
   const report = reportOf(error);
-  const cause = report && (report.cause ?? fieldOf(error, 'cause'));
+  if (report === undefined) return false;
+  const cause = report.cause ?? fieldOf(error, 'cause');
   return noneRan.has(cause as object) && recorded(cause) === 'not-run';
 }
 
@@ -87,7 +94,7 @@ function wrapsNoneRan(error: unknown): boolean {
 function didNotRun(error: unknown): boolean {
   const chain = [...causesOf(error), ...causesOf(reportOf(error)?.cause)];
   for (const link of chain) {
-    if (isInstance(link, TrysailError)) return link.outcome === 'not-run';
+    if (isOurs(link)) return link.outcome === 'not-run';
     if (noted.get(link as object) === 'unknown') return false;
     const answer = answerIn(link);
     if (answer) return answer.outcome === 'not-run';

@@ -1,4 +1,4 @@
-import { answerIn, headerOf } from './foreign-errors.js';
+import { answerIn, headerOf, reportOf } from './foreign-errors.js';
 import { fieldOf } from './thrown.js';
 
 const spentBodies = new WeakSet<object>();
@@ -13,11 +13,15 @@ export function isRetryPointless(error: unknown): boolean {
   return answerIn(error)?.pointless === true;
 }
 
-/** Whether the service asks not to be called again for now, as when it has spent its own retries. */
-export function asksForNoRetry(error: unknown): boolean {
-  return ['x-should-retry', 'stripe-should-retry'].some(
-    (name) => headerOf(error, name) === 'false',
-  );
+/** What an error itself says against retrying this call now, if anything. */
+export function objectionIn(error: unknown): 'not-retryable' | 'retried-elsewhere' | undefined {
+  if (fieldOf(error, 'retryable') === false) return 'not-retryable';
+  if (reportOf(error) === undefined) return undefined;
+  if (answerIn(error)?.pointless) return 'not-retryable';
+  const saysNo = (name: string): boolean => headerOf(error, name) === 'false';
+  return saysNo('x-should-retry') || saysNo('stripe-should-retry')
+    ? 'retried-elsewhere'
+    : undefined;
 }
 
 /** Whether an error is no sign of a failing service: a rate limit, a key in flight, a fault of our own. */

@@ -24,6 +24,7 @@ export type Reader = (error: object) => Report | undefined;
 
 /** Reads a header from whatever a library keeps them in. `name` is in lower case. */
 export function headerIn(headers: unknown, name: string): string | undefined {
+  if (headers === undefined) return undefined;
   try {
     const get = fieldOf(headers, 'get');
     const found: unknown =

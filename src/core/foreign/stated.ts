@@ -12,11 +12,12 @@ export const readStated: Reader = (error) => {
   const status = [error, response]
     .flatMap((holder) => [fieldOf(holder, 'status'), fieldOf(holder, 'statusCode')])
     .find((each) => typeof each === 'number');
-  if (status === undefined) return undefined;
+  const headers = fieldOf(response, 'headers') ?? fieldOf(error, 'headers');
+  if (status === undefined && headers === undefined) return undefined;
   const request = requestOf(error);
   return {
     status,
-    headers: fieldOf(response, 'headers') ?? fieldOf(error, 'headers'),
+    headers,
     body: fieldOf(error, 'data') ?? fieldOf(error, 'code'),
     sharesKey: request !== undefined,
     earlier: request === undefined ? 'none' : unlessRead(fieldOf(request, 'method'), 'resent'),

@@ -7,7 +7,7 @@ import type { Answer, Reading } from '../transport/exchange.js';
 import type { ResponseHeaders } from '../types.js';
 
 interface Decoder {
-  whole(bytes: Buffer, options: { maxOutputLength: number }): Promise<Buffer>;
+  whole: (bytes: Buffer, options: { maxOutputLength: number }) => Promise<Buffer>;
   stream(): Duplex;
   /** Nothing, in this coding. */
   empty: Buffer;

@@ -1,6 +1,7 @@
 import type { CallScope, Reply } from '../../core/contract.js';
 import type { Environment } from '../../core/environment.js';
 import { type Outcome, RejectedError, TimeoutError, UsageError } from '../../core/errors.js';
+import { isOurs } from '../../core/outcome.js';
 import { isBlameless } from '../../core/retry-advice.js';
 import type { Run } from '../../core/run.js';
 import { isInstance } from '../../core/thrown.js';
@@ -72,7 +73,8 @@ export class BreakerFrame implements Reply {
   private blamesService(error: unknown, outcome: Outcome, now: number): boolean {
     const { cause } = this.call;
     if (cause === 'caller' || cause === 'superseded') return false;
-    if (isInstance(error, RejectedError) || isInstance(error, UsageError)) return false;
+    if (isOurs(error) && (error instanceof RejectedError || error instanceof UsageError))
+      return false;
     // Time that ran out before the call left this process, as in a queue, says nothing of the service.
     const stayedHere = outcome === 'not-run' && error !== this.call.run.cutWhileDialing;
     if (stayedHere && (cause || isInstance(error, TimeoutError))) return false;

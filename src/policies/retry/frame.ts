@@ -6,9 +6,9 @@ import { type Outcome, RejectedError } from '../../core/errors.js';
 import { retryAfterOf } from '../../core/foreign-errors.js';
 import { guard } from '../../core/guard.js';
 import { flag, type Settings } from '../../core/options.js';
-import { asksForNoRetry, isRetryPointless } from '../../core/retry-advice.js';
+import { isOurs } from '../../core/outcome.js';
+import { objectionIn } from '../../core/retry-advice.js';
 import { sleep } from '../../core/scope.js';
-import { fieldOf, isInstance } from '../../core/thrown.js';
 import { afterVerdict, askVerify } from '../../core/verify.js';
 import { openAhead } from '../circuit-breaker/frame.js';
 import type { GiveUpReason, RetryEvents, retryRules } from './options.js';
@@ -79,17 +79,14 @@ export class RetryFrame implements Reply {
     const { whenResult } = settings;
     const unwanted = guard(environment.logger, 'whenResult', () => whenResult?.(value), flag);
     if (!unwanted) return this.reply.succeed(value);
-    const reason = this.idempotent ? this.tryAgain(undefined, 0) : 'unsafe';
+    const reason = this.idempotent ? this.tryAgain(undefined) : 'unsafe';
     if (reason === undefined) return;
     this.giveUp(reason, undefined);
     this.reply.succeed(value);
   }
 
   private judgeError(error: unknown, outcome: Outcome): void {
-    const { clock } = this.policy.environment;
-    const reason =
-      this.objection(error, outcome) ??
-      this.tryAgain(error, retryAfterOf(error, clock.wallTime()) ?? 0);
+    const reason = this.objection(error, outcome) ?? this.tryAgain(error);
     if (reason === undefined) return;
     this.giveUp(reason, error);
     this.reply.fail(error, outcome);
@@ -104,19 +101,19 @@ export class RetryFrame implements Reply {
       : outcome !== 'refused';
     if (!wanted) return 'not-retryable';
     if (!this.idempotent && (run.doubt || outcome === 'unknown')) return 'unsafe';
-    const isOpen = isInstance(error, RejectedError) && error.code === 'CIRCUIT_OPEN';
+    const isOpen = isOurs(error) && error instanceof RejectedError && error.code === 'CIRCUIT_OPEN';
     if (isOpen && !settings.waitForBreaker) return 'circuit-open';
-    if (fieldOf(error, 'retryable') === false || isRetryPointless(error)) return 'not-retryable';
-    return asksForNoRetry(error) ? 'retried-elsewhere' : undefined;
+    return objectionIn(error);
   }
 
   /** Schedules the next attempt, or says why there will be none. */
-  private tryAgain(error: unknown, retryAfter: number): GiveUpReason | undefined {
+  private tryAgain(error: unknown): GiveUpReason | undefined {
     const { call, policy } = this;
     const { clock } = policy.environment;
     const { attempts, backoff, maxRetryAfter, waitForBreaker } = policy.settings;
     if (call.run.request?.isRetry) return 'retried-elsewhere';
     if (this.tries >= attempts) return 'attempts';
+    const retryAfter = retryAfterOf(error, clock.wallTime()) ?? 0;
     const delay = Math.max(retryAfter, backoff(this.tries));
     if (retryAfter > maxRetryAfter || delay >= call.remaining()) return 'deadline';
     if (!waitForBreaker && delay < openAhead(call.run)) return 'circuit-open';
@@ -144,5 +141,5 @@ export class RetryFrame implements Reply {
 
 /** A policy makes a new rejection for each call. One of the user's own may be shared, and is left alone. */
 function isFromPolicy(error: unknown): error is RejectedError {
-  return isInstance(error, RejectedError) && error.policy !== undefined;
+  return isOurs(error) && error instanceof RejectedError && error.policy !== undefined;
 }

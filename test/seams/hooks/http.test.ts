@@ -9,7 +9,7 @@ interface Scene {
   answers?: Handler[];
   options?: Partial<HttpClientOptions<never>>;
   request?: RequestOptions;
-  prepare?(client: HttpClient): void;
+  prepare?: (client: HttpClient) => unknown;
 }
 
 /** Posts once. Whatever the hook does, the work is done once at most, and every place is given back. */

@@ -6,6 +6,7 @@ import axios from 'axios';
 import got from 'got';
 import ky from 'ky';
 import Stripe from 'stripe';
+import type { Standard } from 'trysail';
 import { type HttpClientOptions, httpClient } from 'trysail/http';
 import { systemClock } from '../../../src/core/clock.js';
 import type { Blindness } from './failures.js';
@@ -17,7 +18,7 @@ export interface Client {
   /** Makes one call that writes, with an idempotency key if it can, and throws if that fails. */
   call(url: URL): Promise<unknown>;
   /** Its service's error document. */
-  body?(status: number): string;
+  body?: (status: number) => string;
   /** What its errors give no sign of. Each is a limit that docs/outcomes.md states. */
   blind?: Blindness[];
   /** Set if its errors cannot prove that a request was the only one, and so that nothing ran. */
@@ -31,7 +32,7 @@ export interface Client {
 const headers = { 'idempotency-key': 'order-17' };
 /** A clock of its own keeps a client from sharing a breaker with one whose server had the same port. */
 export const ours = (url: URL, options: Partial<HttpClientOptions<never>> = {}) =>
-  httpClient({
+  httpClient<Standard>({
     baseUrl: url,
     retry: { backoff: { initial: 0 } },
     clock: { ...systemClock },

@@ -10,10 +10,10 @@ import { type Catch, describeCatches } from './suite.js';
 
 interface Scene {
   answer?: Handler;
-  url?(port: number): string;
+  url?: (port: number) => string;
   options?: Partial<HttpClientOptions<never>>;
   request?: RequestOptions;
-  prepare?(client: HttpClient): void;
+  prepare?: (client: HttpClient) => unknown;
 }
 
 /** A place where a POST meets users' code: before the server has done the work, or after. */
