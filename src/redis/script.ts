@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { TrysailError } from '../core/errors.js';
+import { messageOf } from '../core/thrown.js';
 
 /** The part of an ioredis `Redis` or `Cluster` that Trysail uses. */
 export interface RedisClient {
@@ -73,7 +74,7 @@ export function scriptRunner(client: RedisClient, body: string): RunScript {
     try {
       return await client.call('evalsha', [digest, keys.length, ...keys, ...args]);
     } catch (error) {
-      if (!String((error as Error).message).startsWith('NOSCRIPT')) throw error;
+      if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
       return client.call('eval', [source, keys.length, ...keys, ...args]);
     }
   }
@@ -82,7 +83,7 @@ export function scriptRunner(client: RedisClient, body: string): RunScript {
     evaluate(batch)
       .then((replies) => deliver(batch, replies as Replies))
       .catch((error) => {
-        const failure = storeFailure((error as Error).message);
+        const failure = storeFailure(messageOf(error));
         for (const caller of batch.callers) caller.reject(failure);
       });
   }

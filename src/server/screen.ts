@@ -21,6 +21,8 @@ const BAD_GATEWAY = problem(
   'A service that this one called did not give it a usable answer. Part of this request may have been carried out.',
 );
 
+const FAILED = problem(500, 'FAILED', 'This request failed. Part of it may have been carried out.');
+
 /** Copies of these would be wrong on our own answer, whatever else was copied with them. */
 const ABOUT_THE_CALL = ['retry-after', 'ratelimit', 'ratelimit-policy'];
 /** These may well be ours too, and do no harm if they are not. */
@@ -55,6 +57,8 @@ function screenFailure(draft: Draft, failure: Failure): Answer | undefined {
     return BAD_GATEWAY;
   }
   if (status === 500) return defaultAnswer(unhandled);
+  // Fastify answers 200 when its own error handler trips over what was thrown.
+  if (status < 400 && unhandled !== undefined) return FAILED;
 
   const claimed = outcomeOfStatus(status);
   const unproven = claimed === 'not-run' && originOf(failure) === 'error';

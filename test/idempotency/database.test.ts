@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { type Database, openDatabase } from 'trysail/database';
 import {
   type IdempotencyOptions,
@@ -59,6 +60,28 @@ async function ledger(
 describeWith('postgres', 'idempotency keys in PostgreSQL', () => {
   const postgres = usePostgres();
   storeConformance(async () => databaseStore(await postgres.open(), environment));
+
+  it.each([false, true])(
+    'replays the stored headers and bytes when pg leaves every type as text (transaction: %s)',
+    async (transaction) => {
+      const pool = new pg.Pool({
+        connectionString: await postgres.createDatabase(),
+        types: { getTypeParser: () => String },
+      });
+      const db = await openDatabase(pool);
+      onTestFinished(() => db.close().then(() => pool.end()));
+      const headers = { location: '/entries/1', 'set-cookie': ['a=1', 'b=2'] };
+      const app = await serve(onExpress, {
+        use: [onExpress.trysail.idempotency({ scope: () => 'alice', store: db, transaction })],
+        handle: () => ({ status: 201, headers, json: { note: 'café' } }),
+      });
+      const [first, again] = [await app.send({ key: 'k' }), await app.send({ key: 'k' })];
+      expect(again).toMatchObject({ status: 201, headers, bytes: first.bytes });
+      expect(Object.keys(again.headers).sort()).toEqual(
+        [...Object.keys(first.headers), 'idempotent-replayed'].sort(),
+      );
+    },
+  );
 
   it.each(frameworks)(
     'commits writes with the response, or neither, on $name',

@@ -1,8 +1,8 @@
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import express5 from 'express';
-import { memoryStore, TrysailError } from 'trysail';
-import { type IdempotencyOptions, idempotency } from 'trysail/express';
+import { memoryStore, Refusal, TrysailError } from 'trysail';
+import { type IdempotencyOptions, idempotency, problems } from 'trysail/express';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { adapt } from '../../src/server/express/adapt.js';
 import { express4, running } from './support/express.js';
@@ -149,6 +149,23 @@ describe.each([
     expect([(await post({})).status, (await post({ path: '/unguarded' })).status]).toEqual([
       502, 429,
     ]);
+  });
+
+  it('gives its default answer to what error handlers pass on, even one that is added late', async () => {
+    let application: express5.Express;
+    const post = await start((app) => {
+      application = app.use(problems(), (request) => {
+        throw request.path === '/work' ? new Refusal('No.') : new RangeError('Too many.');
+      });
+    });
+    expect((await post({})).status).toBe(422);
+    application!.use(((error, request, response, next) => {
+      if (request.get('x-caller') === 'bob') response.sendStatus(500);
+      else next(error instanceof RangeError ? new Refusal('At most 5.', { code: 'RANGE' }) : error);
+    }) as express5.ErrorRequestHandler);
+    expect((await post({ caller: 'bob' })).status).toBe(500);
+    expect((await post({})).status).toBe(422);
+    expect((await post({ path: '/other' })).json).toMatchObject({ status: 422, code: 'RANGE' });
   });
 
   it('refuses two middlewares on one request, unless the outer one skips it', async () => {

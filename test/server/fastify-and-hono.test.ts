@@ -7,12 +7,12 @@ import { text } from 'node:stream/consumers';
 import { getRequestListener } from '@hono/node-server';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
-import { memoryStore } from 'trysail';
+import { memoryStore, Refusal } from 'trysail';
 import * as forFastify from 'trysail/fastify';
 import * as forHono from 'trysail/hono';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { running } from './support/express.js';
-import { gate, send } from './support/requests.js';
+import { gate, quietLogger, send } from './support/requests.js';
 
 const headers = { 'idempotency-key': 'k', 'content-type': 'application/json' };
 const single = { min: 1, max: 1, maxWait: 0 };
@@ -89,6 +89,28 @@ it.each(['url', 'signal', 'body'] as const)(
     }
   },
 );
+
+it("lets Fastify's error handlers pass a refusal on, give it a status, or answer it", async () => {
+  const app = Fastify();
+  await app.register(forFastify.problems());
+  app.setErrorHandler((error, { url }, reply) => {
+    if (url === '/rethrown') throw error;
+    if (url === '/raw') return void reply.raw.writeHead(500).end();
+    return reply.code(url === '/status' ? 409 : 500).send(url === '/answered' ? {} : error);
+  });
+  app.get('/*', () => Promise.reject(new Refusal('No.')));
+  const urls = ['/rethrown', '/sent', '/status', '/answered', '/raw'];
+  const answers = await Promise.all(urls.map((url) => app.inject(url)));
+  expect(answers.map(({ statusCode }) => statusCode)).toEqual([422, 422, 409, 500, 500]);
+});
+
+it('frees no key for a 429 that a Fastify handler throws as a plain object', async () => {
+  const keys = forFastify.idempotency({ ...keyed(), logger: quietLogger() });
+  const app = Fastify().post('/', { preHandler: keys }, () => Promise.reject({ statusCode: 429 }));
+  const post = () => app.inject({ method: 'POST', url: '/', headers, body: '{}' });
+  expect((await post()).headers['x-request-outcome']).toBe('unknown');
+  expect((await post()).json().code).toBe('IDEMPOTENCY_OUTCOME_UNKNOWN');
+});
 
 it('replays over HTTP/2', async () => {
   const app = Fastify({ http2: true });

@@ -1,12 +1,13 @@
 import 'reflect-metadata';
 import { createServer } from 'node:http';
-import { Controller, Get, Module } from '@nestjs/common';
+import { Controller, Get, Module, Post, UseFilters, UseGuards } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { memoryStore, Refusal } from 'trysail';
 import type { HttpClient } from 'trysail/http';
-import { httpClientToken, InjectHttpClient, TrysailModule } from 'trysail/nest';
+import { httpClientToken, InjectHttpClient, idempotency, TrysailModule } from 'trysail/nest';
 import { expect, it, onTestFinished } from 'vitest';
 import { running } from './support/express.js';
-import { send } from './support/requests.js';
+import { quietLogger, send } from './support/requests.js';
 
 const QUIET = { logger: false, abortOnError: false } as const;
 
@@ -76,4 +77,34 @@ it('takes options from other providers, and names a client that they lack', asyn
   onTestFinished(() => app.close());
   expect((await app.get<HttpClient>(httpClientToken('bank')).get('/a')).status).toBe(200);
   await expect(create(['bank', 'search'])).rejects.toThrow('no options for the client "search"');
+});
+
+it('sees the errors of handlers and guards with app.use alone', async () => {
+  let runs = 0;
+  @Controller()
+  class Routes {
+    @Post('work')
+    @UseFilters({
+      catch: (error: any, host: any) => host.getArgByIndex(1).sendStatus(error.status),
+    })
+    work() {
+      runs++;
+      throw Object.assign(new Error('Too many.'), { status: 429 });
+    }
+
+    @Post('guarded')
+    @UseGuards({ canActivate: () => Promise.reject(new Refusal('Closed.')) })
+    guarded() {}
+  }
+  @Module({ controllers: [Routes] })
+  class Root {}
+
+  const app = await NestFactory.create(Root, QUIET);
+  onTestFinished(() => app.close());
+  app.use(idempotency({ scope: () => 'alice', store: memoryStore(), logger: quietLogger() }));
+  await app.listen(0, '127.0.0.1');
+  const url = await app.getUrl();
+  for (const status of [429, 500]) expect((await send(url, { key: 'k' })).status).toBe(status);
+  expect(runs).toBe(1);
+  expect((await send(url, { path: '/guarded' })).json).toMatchObject({ status: 422 });
 });

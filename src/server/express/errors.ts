@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { asError } from '../dispatch.js';
 import { outgoingOf } from '../node/outgoing.js';
 
 type Next = (error?: unknown) => void;
@@ -35,7 +36,7 @@ export function watchErrors(application: Application): void {
     if (failure) failure.unhandled = error;
     // The application has added layers since, so this one must come again after them.
     if (stack.at(-1)?.handle !== last) application.use(last);
-    next(error);
+    next(failure ? asError(error) : error);
   };
   application.use(last);
   const layer = Object.getPrototypeOf(stack[0]) as Record<string, HandleError>;

@@ -48,7 +48,8 @@ const express = (name: string, make: typeof express5): Framework => ({
         if (stream) stream.pipe(response);
         else response.json(json);
       } catch (error) {
-        next(error);
+        // As Express 5 does for an async handler.
+        next(error || new Error('Rejected promise'));
       }
     };
     app.use(make.json({ limit: '10mb' }), ...(use as express5.RequestHandler[]));

@@ -13,3 +13,5 @@ export const findPayment = async (_scope: unknown, _key: string): Promise<object
 export async function teardown(): Promise<void> {
   await db.close();
 }
+
+export const charge = async (order: unknown, _key: string): Promise<unknown> => order;
