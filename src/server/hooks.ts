@@ -25,8 +25,9 @@ export function forgiving<Answer>(
 ): (request: unknown) => Awaitable<Answer | undefined> {
   const label = `The answer of ${name}`;
   const read = (answer: unknown): Answer => check(answer, label);
-  const report = (err: unknown): undefined =>
-    void logger.error({ err, hook: name }, 'A hook failed, so its default was used.');
+  const report = (err: unknown): undefined => {
+    logger.error({ err, hook: name }, 'A hook failed, so its default was used.');
+  };
   return (request) => {
     try {
       const answer = hook(request);

@@ -61,12 +61,21 @@ describeWith('postgres', 'idempotency keys in PostgreSQL', () => {
   const postgres = usePostgres();
   storeConformance(async () => databaseStore(await postgres.open(), environment));
 
-  it.each([false, true])(
-    'replays the stored headers and bytes when pg leaves every type as text (transaction: %s)',
-    async (transaction) => {
+  it.each([
+    ['json', false],
+    ['json', true],
+    ['every type', false],
+    ['every type', true],
+  ])(
+    'replays the stored headers and bytes when pg leaves %s as text (transaction: %s)',
+    async (which, transaction) => {
+      const getTypeParser = (oid: number) =>
+        which === 'json' && oid !== Number(pg.types.builtins.JSON)
+          ? pg.types.getTypeParser(oid)
+          : String;
       const pool = new pg.Pool({
         connectionString: await postgres.createDatabase(),
-        types: { getTypeParser: () => String },
+        types: { getTypeParser },
       });
       const db = await openDatabase(pool);
       onTestFinished(() => db.close().then(() => pool.end()));

@@ -3,7 +3,7 @@ import { getRequestListener } from '@hono/node-server';
 import compression from 'compression';
 import { Hono } from 'hono';
 import { compress } from 'hono/compress';
-import { memoryStore } from 'trysail';
+import { memoryStore, Refusal } from 'trysail';
 import { deadline, idempotency } from 'trysail/express';
 import * as forHono from 'trysail/hono';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -43,8 +43,20 @@ describe.each([onExpress4, onExpress])(
       ['before both', () => [compression(), deadline(), idempotency(keyed())]],
       ['after both', () => [deadline(), idempotency(keyed()), compression()]],
     ])('with compression() %s', async (_, use) => {
-      const { url } = await serve(on, { use: use(), handle: () => ({ json }) });
+      const { url } = await serve(on, {
+        use: use(),
+        handle: ({ body }) => (body?.no ? Promise.reject(new Refusal(json.text)) : { json }),
+      });
       for (const first of ['br', 'gzip', 'deflate']) await expectReadableReplays(url, first);
+      const headers = { 'idempotency-key': 'no', 'content-type': 'application/json' };
+      for (const _attempt of [1, 2]) {
+        const refused = await fetch(`${url}/work`, {
+          method: 'POST',
+          headers,
+          body: '{"no":true}',
+        });
+        expect(await refused.json()).toMatchObject({ status: 422, detail: json.text });
+      }
     });
   },
 );

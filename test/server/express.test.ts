@@ -107,6 +107,26 @@ describe.each([
       expect((await post({ key: 'k' })).headers['set-cookie']).toEqual(['session=1']);
   });
 
+  it('replays through middleware that rewrites responses as it first went, behind one of ours too', async () => {
+    let requests = 0;
+    const envelope: express5.RequestHandler = (_request, response, next) => {
+      const end = response.end.bind(response);
+      const request = ++requests;
+      response.end = (body: unknown) => {
+        response.removeHeader('content-length');
+        return end(`{"request":${request},"data":${String(body)}}`);
+      };
+      next();
+    };
+    const post = await start((app) =>
+      app.use(problems(), envelope, keys(), (_request, response) => {
+        response.type('json').end('1');
+      }),
+    );
+    expect((await post({ key: 'k' })).json).toEqual({ request: 1, data: 1 });
+    expect((await post({ key: 'k' })).json).toEqual({ request: 2, data: 1 });
+  });
+
   it('lets a stream of events through as it is written', async () => {
     const { url } = await start((app) =>
       app.use(

@@ -8,7 +8,7 @@ import { onClose } from './close.js';
 import { NodeHead } from './head.js';
 import { setHead, setHeaders } from './headers.js';
 import { HeldBody, type WriteArguments } from './held-body.js';
-import { disguise, type Methods, type Tap, tap, tapOf, unmute } from './tap.js';
+import { disguise, type Methods, raise, type Tap, tap, tapOf, unmute } from './tap.js';
 
 /** Whatever keeps the headers set so far. Fastify keeps its own until it sends. */
 export interface HeaderSource {
@@ -28,6 +28,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   /** Set by the adapter, if the handler threw. */
   failure: Failure | undefined = undefined;
   ended = false;
+  below: Methods | undefined = undefined;
   /** Nothing written; holding what is written; waiting for a decision; letting it out; dropping it. */
   private phase: 'open' | 'holding' | 'deciding' | 'passing' | 'dropping' = 'open';
   private own = false;
@@ -40,7 +41,7 @@ export class NodeOutgoing implements Outgoing, Tap {
     undefined;
   private hooks: ((head: ResponseHead) => void)[] | undefined = undefined;
   private listeners: ((status: number) => void)[] | undefined = undefined;
-  private readonly inner: Methods;
+  private inner: Methods;
   private readonly head: NodeHead;
 
   constructor(
@@ -71,6 +72,7 @@ export class NodeOutgoing implements Outgoing, Tap {
   }
 
   capture(limit: number, decide: Decide): void {
+    this.inner = raise(this.response, this, this.inner);
     this.capturing = { limit, decide, before: this.source.getHeaders() };
   }
 

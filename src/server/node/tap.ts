@@ -16,6 +16,8 @@ export interface Tap {
   readonly isHolding: boolean;
   /** Whether the application has called `end`. */
   readonly ended: boolean;
+  /** Set by `raise`: the methods to which the tap's first place passes writes straight on. */
+  below: Methods | undefined;
   writeHead(status: number, reason: unknown, headers: unknown): void;
   write(given: WriteArguments): boolean;
   end(given: WriteArguments): void;
@@ -30,6 +32,28 @@ export function tap(response: ServerResponse, receiver: Tap): Methods {
   methods.writeHead = tappedWriteHead;
   methods.write = tappedWrite;
   methods.end = tappedEnd;
+  return { writeHead, write, end, setHeader };
+}
+
+/**
+ * Moves a tap above middleware that has wrapped the response since, as `compression` does, and returns
+ * the methods that are now under it. A replay passes through that middleware, so it must not be kept
+ * as that middleware left it.
+ */
+export function raise(response: ServerResponse, receiver: Tap, inner: Methods): Methods {
+  const methods = response as unknown as Methods;
+  const { writeHead, write, end, setHeader } = methods;
+  if (writeHead === tappedWriteHead && write === tappedWrite && end === tappedEnd) return inner;
+  receiver.below = inner;
+  methods.writeHead = (status, reason, headers) => {
+    receiver.writeHead(status as number, reason, headers);
+    return response;
+  };
+  methods.write = (...given) => receiver.write(given as WriteArguments);
+  methods.end = (...given) => {
+    receiver.end(given as WriteArguments);
+    return response;
+  };
   return { writeHead, write, end, setHeader };
 }
 
@@ -75,15 +99,21 @@ function tappedWriteHead(
   reason: unknown,
   headers: unknown,
 ): unknown {
-  (this as Tapped)[TAP].writeHead(status as number, reason, headers);
+  const receiver = (this as Tapped)[TAP];
+  if (receiver.below) receiver.below.writeHead.call(this, status, reason, headers);
+  else receiver.writeHead(status as number, reason, headers);
   return this;
 }
 
 function tappedWrite(this: ServerResponse, ...given: unknown[]): boolean {
-  return (this as Tapped)[TAP].write(given as WriteArguments);
+  const receiver = (this as Tapped)[TAP];
+  if (receiver.below) return receiver.below.write.apply(this, given) as boolean;
+  return receiver.write(given as WriteArguments);
 }
 
 function tappedEnd(this: ServerResponse, ...given: unknown[]): unknown {
-  (this as Tapped)[TAP].end(given as WriteArguments);
+  const receiver = (this as Tapped)[TAP];
+  if (receiver.below) receiver.below.end.apply(this, given);
+  else receiver.end(given as WriteArguments);
   return this;
 }

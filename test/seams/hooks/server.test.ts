@@ -50,7 +50,7 @@ function mount(stage: Stage, middleware: any, statusOf = (_run: number): any => 
 }
 
 const KEY = { key: 'k' };
-const failsFirst = (run: number) => (run === 1 ? 500 : 200);
+const failsFirst = (run: number): number => (run === 1 ? 500 : 200);
 
 function keys(
   stage: Stage,
@@ -69,61 +69,51 @@ function keys(
   return Object.assign(app, { middleware });
 }
 
+const requestHook =
+  (owner: string, play: (stage: Stage, option: string) => Promise<unknown>) =>
+  (option: string, good: Hook['good'], nonsense: unknown[]): Hook => ({
+    name: `${owner}.${option}`,
+    kind: 'awaited',
+    unlimited: ITS_OWN_REQUEST,
+    good,
+    nonsense,
+    play: (stage) => play(stage, option),
+  });
+
 /** Whatever one of these does, one key never runs twice. */
-const keyHook = (option: string, good: Hook['good'], nonsense: unknown[]): Hook => ({
-  name: `IdempotencyOptions.${option}`,
-  kind: 'awaited',
-  unlimited: ITS_OWN_REQUEST,
-  good,
-  nonsense,
-  async play(stage) {
-    const app = keys(stage, { [option]: stage.hook });
-    const statuses = await app.post(KEY, option === 'key' ? {} : KEY);
-    expect(app.runs).toBeLessThanOrEqual(1);
-    return { statuses, runs: app.runs };
-  },
+const keyHook = requestHook('IdempotencyOptions', async (stage, option) => {
+  const app = keys(stage, { [option]: stage.hook });
+  const statuses = await app.post(KEY, option === 'key' ? {} : KEY);
+  expect(app.runs).toBeLessThanOrEqual(1);
+  return { statuses, runs: app.runs };
 });
 
-const limitHook = (option: string, good: Hook['good'], nonsense: unknown[]): Hook => ({
-  name: `RateLimitOptions.${option}`,
-  kind: 'awaited',
-  unlimited: ITS_OWN_REQUEST,
-  good,
-  nonsense,
-  async play(stage) {
-    const options = { limit: 1, per: '1h', logger: stage.logger, [option]: stage.hook };
-    const app = mount(stage, rateLimit(options as RateLimitOptions<any>));
-    const statuses = await app.post({}, { caller: 'bob' }, {});
-    expect(app.runs).toBeLessThanOrEqual(2);
-    return statuses;
-  },
+const limitHook = requestHook('RateLimitOptions', async (stage, option) => {
+  const options = { limit: 1, per: '1h', logger: stage.logger, [option]: stage.hook };
+  const app = mount(stage, rateLimit(options as RateLimitOptions<any>));
+  const statuses = await app.post({}, { caller: 'bob' }, {});
+  expect(app.runs).toBeLessThanOrEqual(2);
+  return statuses;
 });
 
-const shedHook = (option: string, good: Hook['good'], nonsense: unknown[]): Hook => ({
-  name: `ShedOptions.${option}`,
-  kind: 'awaited',
-  unlimited: ITS_OWN_REQUEST,
-  good,
-  nonsense,
-  async play(stage) {
-    const { opened, open } = gate();
-    const middleware = shed({
-      min: 1,
-      max: 1,
-      maxWait: 0,
-      logger: stage.logger,
-      [option]: stage.hook,
-    });
-    const priorities: string[] = [];
-    middleware.on('rejected', ({ priority }) => priorities.push(priority));
-    const app = mount(stage, middleware, (run) => (run === 1 ? opened.then(() => 200) : 200));
-    const first = app.post({});
-    await expect.poll(() => app.runs, { interval: 2 }).toBe(1);
-    const statuses = await app.post({ caller: 'bob' });
-    open();
-    expect([await first, middleware.stats().running]).toEqual([[200], 0]);
-    return { statuses, priorities };
-  },
+const shedHook = requestHook('ShedOptions', async (stage, option) => {
+  const { opened, open } = gate();
+  const middleware = shed({
+    min: 1,
+    max: 1,
+    maxWait: 0,
+    logger: stage.logger,
+    [option]: stage.hook,
+  });
+  const priorities: string[] = [];
+  middleware.on('rejected', ({ priority }) => priorities.push(priority));
+  const app = mount(stage, middleware, (run) => (run === 1 ? opened.then(() => 200) : 200));
+  const first = app.post({});
+  await expect.poll(() => app.runs, { interval: 2 }).toBe(1);
+  const statuses = await app.post({ caller: 'bob' });
+  open();
+  expect([await first, middleware.stats().running]).toEqual([[200], 0]);
+  return { statuses, priorities };
 });
 
 let backing: IdempotencyStore;
@@ -145,7 +135,7 @@ const storeHook = (method: keyof IdempotencyStore, first: number, nonsense?: unk
     const statuses = await app.post(KEY, KEY);
     const settled = await app.middleware
       .settle({ scope: 'alice', key: 'k' }, { state: 'absent' })
-      .catch(stage.report);
+      .catch((error) => stage.report(error));
     expect(app.runs).toBeLessThanOrEqual(first === 200 ? 1 : 2);
     return { statuses, settled };
   },

@@ -21,7 +21,7 @@ interface Setting {
   client?: RedisOptions;
   store?: RedisStoreOptions;
   /** Done to the server before each request or call. */
-  meanwhile?(server: TestServer): Promise<unknown>;
+  meanwhile?: (server: TestServer) => Promise<unknown>;
   /** The reason that each of these parts gives for not working. The others must work. */
   refused?: Partial<Record<Part, RegExp>>;
 }
@@ -133,7 +133,7 @@ async function service(client: Redis, options?: RedisStoreOptions) {
       key: () => 'hunter2',
       logger: logs.limit,
     }),
-    handle: ({ header }) => ({ json: { run: header('idempotency-key') && ++runs } }),
+    handle: ({ request }) => ({ json: { run: request.path === '/work' && ++runs } }),
   });
   return {
     runs: () => runs,
