@@ -26,6 +26,9 @@ export interface PublishedEvent {
   sequence: number;
 }
 
+/** The attributes that a producer added to a CloudEvent, by name. In binary mode all are text. */
+export type Extensions = Readonly<Record<string, string | number | boolean>>;
+
 /** An event as a handler gets it. */
 export interface ReceivedEvent<Type extends string = string, Data = unknown> {
   readonly id: string;
@@ -41,6 +44,13 @@ export interface ReceivedEvent<Type extends string = string, Data = unknown> {
   /** The W3C trace context that it was published under, if any. */
   readonly traceparent: string | undefined;
   readonly tracestate: string | undefined;
+  /** Who published it: `/trysail/` and the stream's name, unless another kind of producer did. */
+  readonly source: string;
+  /** The optional attributes of a CloudEvent. `publish` sets none of them. */
+  readonly subject: string | undefined;
+  readonly datacontenttype: string | undefined;
+  readonly dataschema: string | undefined;
+  readonly extensions: Extensions;
   /** 1, plus the failures recorded against it. A run that was rolled back for others is not counted. */
   readonly attempt: number;
 }

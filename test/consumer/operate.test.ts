@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import {
+  consumerSchema,
   deleteDeadLetters,
   inspectKey,
   listBlockedKeys,
@@ -165,5 +166,22 @@ describeWith('postgres', 'operator functions', () => {
     await expect(skipEvents(db, { ...LEDGER, key: 'alice', all: true })).rejects.toThrow('either');
     await expect(deleteDeadLetters(db, LEDGER)).rejects.toThrow('either id, or all: true');
     await expect(listBlockedKeys(db, { ...LEDGER, limit: 5000 })).rejects.toThrow('1 to 1000');
+  });
+});
+
+describeWith('postgres', 'operating a consumer whose tables are at their first version', () => {
+  const pg = usePostgres();
+
+  test('lists its groups and retries its dead letters', async () => {
+    const db = await pg.open();
+    await db.ensure({ ...consumerSchema, migrations: consumerSchema.migrations.slice(0, 1) });
+    await db.query(`
+      insert into trysail.consumer_groups (stream, name) values ('accounts', 'ledger');
+      insert into trysail.dead_letters (group_id, cause, reason, key, body)
+      values (1, 'skipped', 'Later.', 'alice', '{}')`);
+
+    await retryDeadLetters(db, { ...LEDGER, all: true });
+
+    expect(await listGroups(db)).toMatchObject([{ parked: 1, stalledSince: undefined }]);
   });
 });

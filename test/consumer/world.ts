@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { onTestFinished } from 'vitest';
+import { type Clock, systemClock } from '../../src/core/clock.js';
 import type { Logger } from '../../src/core/logger.js';
 import type { Database } from '../../src/database/index.js';
 import { writeEvent } from '../../src/events/envelope/write.js';
@@ -71,6 +72,12 @@ export async function createWorld(db: Database, given?: Broker) {
     },
   };
 }
+
+/** Real time, in which a wait of a second or more takes a fiftieth as long. */
+export const hastyClock: Clock = {
+  ...systemClock,
+  setTimer: (callback, delay) => systemClock.setTimer(callback, delay < 1000 ? delay : delay / 50),
+};
 
 export function stopAfterTest<Started extends { stop(): Promise<void> }>(
   started: Started,

@@ -33,7 +33,10 @@ const advanceTo = (source: string): string => `
   state = case when cursors.head > ${source}.sequence or cursors.state <> 'running' then 'queued' end,
   due_at = case when cursors.head > ${source}.sequence or cursors.state <> 'running'
     then now() + ${interval('$2')} end,
+  tried_through = case when cursors.tried_through > cursors.sequence then cursors.tried_through end,
   next_id = null, blocked_at = null, attempts = 0, crashes = 0, error = null, turn = null`;
+
+const CLAIMED = 'state is not null as more, tried_through::float8 as tried';
 
 const claimMany = statement(
   `
@@ -46,7 +49,7 @@ const claimMany = statement(
   lateral (${lockIfNext}) locked
   where ${inTransaction} and ${notPaused}
   on conflict (group_id, key) do update set ${advanceTo('excluded')}
-  returning key, state is not null as more`,
+  returning key, ${CLAIMED}`,
   { harmless: true },
 );
 
@@ -63,7 +66,7 @@ const claimOne = statement(
   ) wanted
   where cursors.ctid = (${lockIfNext})
     and ${inTransaction} and (wanted.turn is not null or ${notPaused})
-  returning cursors.key, state is not null as more`,
+  returning cursors.key, ${CLAIMED}`,
   { harmless: true },
 );
 
@@ -75,13 +78,13 @@ const recordTurn = statement(`
       blocked_at = case when state <> 'gap' then blocked_at end
     from (select ${oneRun}) wanted
     where cursors.ctid = (${lockIfNext}) and ${notPaused}
-    returning cursors.key
+    returning cursors.key, tried_through
   ), parked as (
     insert into trysail.parked_events (group_id, key, sequence, event_id, previous_id, time_ms, body)
     select $1, key, $4, $5, $6, $8::float8, $9::text from taken where $9 is not null
     on conflict do nothing
   )
-  select from taken`);
+  select coalesce(tried_through, 0)::float8 as tried from taken`);
 
 const lockOne = statement(
   'select from trysail.cursors where group_id = $1::integer and key = $2::text for update',
@@ -108,10 +111,13 @@ export async function claim(
   });
   const [only = []] = rows;
   const values = rows.length === 1 ? only : columns(rows, ...only.keys());
-  const claimed = await tx.query<{ key: string; more: boolean }>(
+  const claimed = await tx.query<{ key: string; more: boolean; tried: number | null }>(
     rows.length === 1 ? claimOne : claimMany,
     [context.groupId, idleLimit(context), ...values],
   );
+  for (const { key, tried } of claimed.rows) {
+    if (tried !== null) runs.find(([first]) => first?.key === key)?.[0]?.lane.tried(tried);
+  }
   return new Map(claimed.rows.map(({ key, more }) => [key, more]));
 }
 
@@ -123,7 +129,9 @@ export async function takeTurn(context: Context, entry: Entry): Promise<boolean>
   const { db, groupId, handlerTimeout } = context;
   const body = entry.deliveries.length > 0 ? entry.text : null;
   const values = [groupId, handlerTimeout, ...startOf(entry), entry.time, body];
-  return (await db.query(recordTurn, values)).rowCount > 0;
+  const [taken] = (await db.query<{ tried: number }>(recordTurn, values)).rows;
+  if (taken) entry.lane.tried(taken.tried);
+  return taken !== undefined;
 }
 
 /** A turn is held by its record, so a lock on its cursor is only someone looking: wait, do not skip. */

@@ -7,9 +7,11 @@ import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
 import { HookList } from '../../core/hook-list.js';
 import { callback } from '../../core/options.js';
-import { isTransient } from '../../database/errors.js';
+import { textOf } from '../../core/thrown.js';
+import { isTransient, ownCodeOf } from '../../database/errors.js';
 import type { StreamDefinition } from '../types.js';
 import type { Context } from './context.js';
+import { DatabaseClock, readTime } from './database-clock.js';
 import { CONSUMER_CHANNEL, findGroup, type GroupRow, openGroup } from './group.js';
 import { createLog } from './log.js';
 import { Member } from './member.js';
@@ -47,6 +49,8 @@ async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<
     events: new Emitter(settings.logger),
     log: createLog(settings),
     interceptors,
+    databaseClock: new DatabaseClock(await readTime(settings.db)),
+    pulse: { finished: false },
     counts: {
       received: 0,
       handled: 0,
@@ -92,8 +96,11 @@ class RunningConsumer {
       clock,
       logger,
     });
-    this.upkeep = startUpkeep(this.context);
-    this.stopListening = db.listen(CONSUMER_CHANNEL, () => this.sweeper?.wake());
+    this.upkeep = startUpkeep(this.context, () => this.member?.empty === false);
+    this.stopListening = db.listen(CONSUMER_CHANNEL, () => {
+      this.member?.dueKeys.rewind();
+      this.sweeper?.wake();
+    });
   }
 
   async idle(options: unknown): Promise<void> {
@@ -188,6 +195,6 @@ class RunningConsumer {
 
 /** A lost database or broker comes back. One that was closed does not. */
 function isOutage(error: unknown): boolean {
-  const { code } = (error ?? {}) as { code?: unknown };
-  return code === 'BROKER_UNAVAILABLE' || (isTransient(error) && code !== 'DATABASE_CLOSED');
+  if (textOf(error, 'code') === 'BROKER_UNAVAILABLE') return true;
+  return isTransient(error) && ownCodeOf(error) !== 'DATABASE_CLOSED';
 }

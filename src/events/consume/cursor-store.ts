@@ -29,7 +29,8 @@ const lockFree = statement(
   select locked.*, ${milliseconds('clock_timestamp()')} as now
   from unnest($2::text[]) as wanted (key),
   lateral (
-    select ${CURSOR_COLUMNS} from trysail.cursors
+    select ${CURSOR_COLUMNS}, coalesce(tried_through, 0)::float8 as "triedThrough"
+    from trysail.cursors
     where group_id = $1::integer and key = wanted.key
     for update skip locked
   ) locked`,
@@ -59,6 +60,11 @@ const save = statement(`
     due_at = excluded.due_at, blocked_at = excluded.blocked_at, attempts = excluded.attempts,
     crashes = excluded.crashes, error = excluded.error, turn = excluded.turn`);
 
+const markTried = statement(`
+  insert into trysail.cursors (group_id, key, tried_through)
+  select $1::integer, * from unnest($2::text[], $3::bigint[])
+  on conflict (group_id, key) do update set tried_through = excluded.tried_through`);
+
 const SAVED: (keyof Cursor)[] = [
   'key',
   'sequence',
@@ -83,6 +89,12 @@ export interface LockedCursor extends Cursor {
   now: number;
 }
 
+/** Events of a key up to `triedThrough` may have been given to a handler. */
+export interface Tried {
+  key: string;
+  triedThrough: number;
+}
+
 /**
  * Makes the cursors that do not exist. It commits by itself: an uncommitted insert cannot be
  * skipped as a lock can, so one left by a frozen process would hold up every other instance.
@@ -96,8 +108,13 @@ export async function lockCursors(
   tx: Transaction,
   groupId: number,
   keys: string[],
-): Promise<LockedCursor[]> {
-  return (await tx.query<LockedCursor>(lockFree, [groupId, keys])).rows;
+): Promise<(LockedCursor & Tried)[]> {
+  return (await tx.query<LockedCursor & Tried>(lockFree, [groupId, keys])).rows;
+}
+
+/** Tells whichever instance runs these keys next. This transaction has locked their cursors. */
+export function saveTried(tx: Transaction, groupId: number, keys: readonly Tried[]): void {
+  if (keys.length > 0) tx.queue(markTried, [groupId, ...columns(keys, 'key', 'triedThrough')]);
 }
 
 /** Writes cursors that this transaction has locked, or that are new. */

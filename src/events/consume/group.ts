@@ -1,9 +1,12 @@
 import { TrysailError, UsageError } from '../../core/errors.js';
+import { flag } from '../../core/options.js';
 import { show } from '../../core/show.js';
-import { milliseconds, READ_COMMITTED } from '../../database/sql.js';
+import { partOf } from '../../database/adapters/join.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import { keyProblem } from '../limits.js';
 import { saveCursors } from './cursor-store.js';
+import { readTime } from './database-clock.js';
 import { CLEAR, type Cursor } from './key-state.js';
 import type { ConsumerSettings } from './options.js';
 import { consumerSchema } from './schema.js';
@@ -43,7 +46,10 @@ export async function openGroup(settings: ConsumerSettings): Promise<GroupRow> {
   await db.ensure(consumerSchema);
   const existing = await findGroup(db, stream.name, group);
   if (existing) return existing;
-  if (from === 'beginning' && !(await broker.hasBeginning(stream.name))) {
+  if (
+    from === 'beginning' &&
+    !flag(await broker.hasBeginning(stream.name), 'The answer of Broker.hasBeginning')
+  ) {
     throw new TrysailError(
       `The group ${group} is new, but the broker no longer holds the beginning of ${stream.name}. Start it from a snapshot, or pass from: 'retained' and replay the earlier events.`,
       { code: 'BEGINNING_GONE', outcome: 'not-run' },
@@ -52,7 +58,9 @@ export async function openGroup(settings: ConsumerSettings): Promise<GroupRow> {
   return db.transaction(async (tx) => {
     const [created] = (await tx.query<GroupRow>(insert, [stream.name, group])).rows;
     if (!created) return (await findGroup(tx, stream.name, group)) as GroupRow;
-    if (typeof from === 'function') await from(tx, (heads) => startAfter(tx, created.id, heads));
+    if (typeof from === 'function') {
+      await from(tx, (heads) => partOf(tx, startAfter(tx, created.id, [...heads])));
+    }
     return created;
   }, READ_COMMITTED);
 }
@@ -62,10 +70,7 @@ async function startAfter(
   groupId: number,
   heads: readonly SnapshotHead[],
 ): Promise<void> {
-  const time = await tx.query<{ now: number }>(
-    `select ${milliseconds('clock_timestamp()')} as now`,
-  );
-  const latest = (time.rows[0]?.now ?? 0) + CLOCK_ALLOWANCE;
+  const latest = (await readTime(tx)) + CLOCK_ALLOWANCE;
   const cursors = new Map<string, Cursor>();
   for (const { key, sequence, id } of heads) {
     const problem = keyProblem(key);

@@ -1,12 +1,15 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { withDoubt } from '../../core/doubt.js';
 import { TrysailError } from '../../core/errors.js';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
+import { validate } from '../../core/validate.js';
 import { type OrderedEnvelope, type PlainEnvelope } from '../envelope/format.js';
 import { parseEnvelope } from '../envelope/parse.js';
 import type { ReceivedEvent } from '../types.js';
 import type { Context } from './context.js';
-import type { Entry } from './lane.js';
+import { type Entry, wasTried } from './lane.js';
+import type { Interceptor } from './types.js';
 
 /** An event that this consumer's definition of the stream cannot read. */
 export class UnreadableEvent extends TrysailError {
@@ -33,7 +36,7 @@ export async function handle(context: Context, entry: Entry, argument: unknown):
       'UNKNOWN_EVENT_TYPE',
     );
   }
-  const checking = (stream.types[type] as StandardSchemaV1)['~standard'].validate(envelope.data);
+  const checking = validate(stream.types[type] as StandardSchemaV1, envelope.data);
   const checked = checking instanceof Promise ? await checking : checking;
   if (checked.issues) {
     throw new UnreadableEvent(
@@ -51,21 +54,39 @@ export async function handle(context: Context, entry: Entry, argument: unknown):
     time,
     traceparent,
     tracestate,
+    source: envelope.source,
+    subject: envelope.subject,
+    datacontenttype: envelope.datacontenttype,
+    dataschema: envelope.dataschema,
+    extensions: envelope.extensions,
     attempt: entry.lane.attemptOf(entry),
   };
-  if (interceptors.length === 0) {
-    await handler(event, argument);
-    return;
-  }
+  const inDoubt = wasTried(entry);
+  entry.lane.tried(entry.sequence);
+  const run = (): unknown =>
+    interceptors.length === 0
+      ? handler(event, argument)
+      : intercepted(interceptors, event, context.group, () => handler(event, argument));
+  await (inDoubt ? withDoubt(run) : run());
+}
 
-  const through = async (index: number): Promise<unknown> => {
-    const intercept = interceptors[index];
-    if (!intercept) return handler(event, argument);
-    let running: Promise<unknown> | undefined;
-    const run = (): Promise<unknown> => (running ??= through(index - 1));
-    await intercept(event, run, context.group);
-    // A hook that drops the call, or swallows its error, must not make the event pass for handled.
-    return run();
+/** Runs a handler inside the interceptors, of which the last is outermost. */
+async function intercepted(
+  interceptors: readonly Interceptor[],
+  event: ReceivedEvent,
+  group: string,
+  handler: () => unknown,
+): Promise<unknown> {
+  const intercept = interceptors.at(-1);
+  if (!intercept) return handler();
+  let running: Promise<unknown> | undefined;
+  const run = (): Promise<unknown> => {
+    running ??= intercepted(interceptors.slice(0, -1), event, group, handler);
+    // The hook may be busy with something else when it fails, which must not end the process.
+    running.catch(() => {});
+    return running;
   };
-  await through(interceptors.length - 1);
+  await intercept(event, run, group);
+  // A hook that drops the call, or swallows its error, must not make the event pass for handled.
+  return run();
 }

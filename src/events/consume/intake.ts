@@ -67,7 +67,8 @@ export class Intake {
     if (!lane.add(entryOf(lane, event, now, message))) {
       this.context.counts.duplicates++;
     } else if (message.delivery.redelivered) {
-      lane.suspectThrough = Math.max(lane.suspectThrough, sequence);
+      lane.tried(sequence);
+      lane.suspect(sequence);
       lane.doubted ||= !lane.engaged;
     }
     this.scheduler.route(lane);
@@ -103,6 +104,7 @@ export class Intake {
         : await db.transaction((tx) => admitPlain(tx, groupId, plain), options);
 
     counts.duplicates += plain.length - queued.length;
+    context.pulse.finished ||= plain.length > queued.length;
     for (const letter of letters) reportDeadLetter(context, letter);
     const now = context.clock.now();
     for (const { delivery, envelope } of this.pending.splice(0, messages.length)) {

@@ -66,6 +66,8 @@ export class Lane {
   ownedAt: number | undefined = undefined;
   /** Events up to this sequence may have killed a process, so their runs are recorded first. */
   suspectThrough = 0;
+  /** Events up to this sequence may have been given to a handler before, by any instance. */
+  triedThrough = 0;
   /** The failures and crashes recorded against the event after `position`. */
   attempts = 0;
   crashes = 0;
@@ -75,6 +77,8 @@ export class Lane {
   failure: Failure | undefined = undefined;
   /** Setbacks in a row that were no event's fault. */
   setbacks = 0;
+  /** How many of those came while its next event was running. */
+  mishaps = 0;
 
   constructor(readonly key: string) {}
 
@@ -142,6 +146,16 @@ export class Lane {
     return entry.sequence - 1 === this.position ? this.attempts + 1 : 1;
   }
 
+  /** Records that its events up to this one may have had their effects. */
+  tried(sequence: number): void {
+    this.triedThrough = Math.max(this.triedThrough, sequence);
+  }
+
+  /** Has its events up to this one run alone, each with its start recorded. */
+  suspect(sequence: number): void {
+    this.suspectThrough = Math.max(this.suspectThrough, sequence);
+  }
+
   /** Records that a run of its events was committed. `more` says that the key has others waiting. */
   passed(run: readonly Entry[], more: boolean): void {
     const { sequence } = run.at(-1) as Entry;
@@ -154,7 +168,7 @@ export class Lane {
     this.position = sequence;
     this.ownedAt = more ? sequence : undefined;
     this.revisit ||= more;
-    this.attempts = this.crashes = this.setbacks = 0;
+    this.attempts = this.crashes = this.setbacks = this.mishaps = 0;
     this.turn = null;
   }
 
@@ -170,6 +184,11 @@ export class Lane {
     this.doubted = true;
     this.setbacks++;
   }
+}
+
+/** Whether an event may have been given to a handler before. */
+export function wasTried({ lane, sequence }: Entry): boolean {
+  return sequence <= lane.triedThrough;
 }
 
 /** Tells the broker that it may forget an event. */

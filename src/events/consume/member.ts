@@ -1,7 +1,9 @@
-import { milliseconds } from '../../database/sql.js';
+import { shaped } from '../../core/options.js';
+import { columns } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Subscription } from '../brokers/broker.js';
 import type { Context } from './context.js';
+import { DueKeys } from './due-keys.js';
 import { Intake } from './intake.js';
 import type { Entry } from './lane.js';
 import { Scheduler } from './scheduler.js';
@@ -10,23 +12,11 @@ import { parkEntries } from './sort.js';
 /** How long an event may wait behind others of its key while the broker could be sending other keys. */
 const LONGEST_WAIT = 2000;
 
-// The lock is gone as soon as it is taken. It only leaves out the keys that someone is working on.
-const findDue = statement(`
-  select array(
-      select key from trysail.cursors
-      where group_id = $1::integer and due_at <= now()
-      order by due_at limit $2::integer
-      for key share skip locked
-    ) || array(
-      select distinct key from trysail.key_nudges where group_id = $1 order by key limit $2
-    ) as keys,
-    (
-      select ${milliseconds('min(due_at) - now()')} from trysail.cursors
-      where group_id = $1 and due_at > now()
-    ) as next`);
+const subscriptionRule = shaped<Subscription>('a subscription', 'close');
 
 const giveUp = statement(`
-  update trysail.cursors set state = 'ready', due_at = now()
+  update trysail.cursors set state = 'ready', due_at = now(),
+    tried_through = greatest(tried_through, ($4::bigint[])[array_position($2::text[], key)])
   where ctid = any (array(
     select mine.ctid from unnest($2::text[], $3::bigint[]) as owned (key, sequence),
     lateral (
@@ -40,6 +30,7 @@ const giveUp = statement(`
 /** One instance's work for its group, from subscribing until it is paused or stopped. */
 export class Member {
   readonly scheduler: Scheduler;
+  readonly dueKeys: DueKeys;
   private readonly intake: Intake;
   private subscription: Subscription | undefined;
 
@@ -48,6 +39,7 @@ export class Member {
     onDue: (delay: number) => void,
   ) {
     this.scheduler = new Scheduler(context, onDue);
+    this.dueKeys = new DueKeys(context);
     this.intake = new Intake(context, this.scheduler);
   }
 
@@ -55,13 +47,14 @@ export class Member {
   static async join(context: Context, onDue: (delay: number) => void): Promise<Member> {
     const member = new Member(context, onDue);
     try {
-      member.subscription = await context.broker.subscribe({
+      const subscription = await context.broker.subscribe({
         stream: context.stream.name,
         group: context.group,
         prefetch: context.prefetch,
         ackTimeout: context.handlerTimeout,
         onMessages: (deliveries) => member.intake.receive(deliveries),
       });
+      member.subscription = subscriptionRule(subscription, 'The answer of Broker.subscribe');
     } catch (error) {
       await member.leave();
       throw error;
@@ -86,9 +79,7 @@ export class Member {
     const room = Math.min(scheduler.room, 2 * context.prefetch - lanes.size);
     if (room <= 0) return 50;
     // Keys that are already in hand may be among those found, and must not crowd out the rest.
-    const limit = lanes.size + room;
-    const values = [context.groupId, limit];
-    const [found] = (await context.db.query<Due>(findDue, values)).rows as [Due];
+    const found = await this.dueKeys.find(lanes.size + room);
     const fresh = found.keys.filter((key) => !lanes.has(key));
     const known = found.keys.filter((key) => lanes.has(key));
     for (const key of [...known, ...fresh.slice(0, room)]) scheduler.revisit(key);
@@ -102,7 +93,7 @@ export class Member {
     await this.subscription?.close();
     const owned = [...scheduler.lanes.values()].filter((lane) => lane.ownedAt !== undefined);
     if (owned.length === 0) return;
-    const values = [owned.map((lane) => lane.key), owned.map((lane) => lane.ownedAt)];
+    const values = columns(owned, 'key', 'ownedAt', 'triedThrough');
     await context.db.query(giveUp, [context.groupId, ...values]).catch((err: unknown) => {
       context.log(
         'warn',
@@ -135,9 +126,4 @@ export class Member {
     }
     for (const { key } of spilled) scheduler.revisit(key);
   }
-}
-
-interface Due {
-  keys: string[];
-  next: number | null;
 }

@@ -19,6 +19,8 @@ export interface Nudge {
   sequence: number;
   /** The id of that event, if the producer announced it. */
   id: string | null;
+  /** The last of the events parked with it that may have been given to a handler, or 0. */
+  triedThrough: number;
 }
 
 const insertParked = `
@@ -30,11 +32,19 @@ const insertParked = `
 
 const park = statement(insertParked);
 
+// Operators use this one, and may meet the tables of an older consumer.
 const parkAndNudge = statement(`
   with parked as (${insertParked})
   insert into trysail.key_nudges (group_id, key, sequence)
   select $1::integer, key, max(sequence)
   from unnest($2::text[], $3::bigint[]) as given (key, sequence)
+  group by key`);
+
+const parkTriedAndNudge = statement(`
+  with parked as (${insertParked})
+  insert into trysail.key_nudges (group_id, key, sequence, tried_through)
+  select $1::integer, key, max(sequence), max(sequence) filter (where tried)
+  from unnest($2::text[], $3::bigint[], $8::boolean[]) as given (key, sequence, tried)
   group by key`);
 
 const readUpTo = statement(`
@@ -71,7 +81,8 @@ const collect = statement(`
       select ctid from trysail.key_nudges where group_id = $1::integer and key = wanted.key offset 0
     ) nudge
   ))
-  returning key, sequence::float8, head_id as id`);
+  returning key, sequence::float8, head_id as id,
+    coalesce(tried_through, 0)::float8 as "triedThrough"`);
 
 /** Parks events whose cursors this transaction has locked. */
 export function parkEvents(tx: Transaction, groupId: number, events: readonly ParkedEvent[]): void {
@@ -83,8 +94,11 @@ export async function parkUnlocked(
   db: Queryable,
   groupId: number,
   events: readonly ParkedEvent[],
+  tried?: readonly boolean[],
 ): Promise<void> {
-  if (events.length > 0) await db.query(parkAndNudge, rowValues(groupId, events));
+  if (events.length === 0) return;
+  const values = rowValues(groupId, events);
+  await (tried ? db.query(parkTriedAndNudge, [...values, tried]) : db.query(parkAndNudge, values));
 }
 
 /** Each key's parked events up to a sequence. */

@@ -6,7 +6,10 @@ import type { PlainEnvelope } from '../envelope/format.js';
 import { parkUnlocked } from './parked-store.js';
 
 /** Starts the keys that are numbered here, not by a producer, and keeps them apart from producers'. */
-export const LOCAL_KEY = 'urn:trysail:';
+const LOCAL_KEY = 'urn:trysail:';
+
+/** Starts the keys of dead letters that are being retried. */
+export const RETRY_KEY: string = `${LOCAL_KEY}retry:`;
 
 const remember = statement(`
   insert into trysail.plain_events (group_id, digest)

@@ -1,16 +1,18 @@
+import { integer } from '../../core/options.js';
 import { installedVersion } from '../../database/migrations.js';
 import type { Database } from '../../database/types.js';
 import { outboxSchema } from '../publish/schema.js';
 import type { Context } from './context.js';
 import type { Lag } from './types.js';
 
-// A relay that has only just been started does not hold its lease yet.
+// A relay that has only just been started does not hold its lease yet, and nobody holds it while
+// it passes from one to another. With no relay at all, waiting could only hang.
 const selectUnsent = `
   select exists (
     select from trysail.outbox
     where stream = $1 and refusal is null and (
       queued_at > now() - interval '2 seconds'
-      or exists (select from trysail.outbox_relay where expires_at > now())
+      or exists (select from trysail.outbox_relay where expires_at > now() - interval '15 seconds')
     )
   ) as found`;
 
@@ -29,23 +31,28 @@ export const waitingCounts = (groupId: string): string => `
   )::float8 as "blockedKeys"`;
 
 /** Whether any event can still run. It looks where events go, in the order that they go there. */
-export async function hasWork({ db, broker, stream, group, groupId }: Context): Promise<boolean> {
+export async function hasWork(context: Context): Promise<boolean> {
+  const { db, stream, groupId } = context;
   const sharesOutbox = (await installedVersion(db, outboxSchema)) > 0;
   return (
     (sharesOutbox && (await ask(db, selectUnsent, stream.name))) ||
-    (await broker.backlog(stream.name, group)) > 0 ||
+    (await readBacklog(context)) > 0 ||
     ask(db, selectRunnable, groupId)
   );
 }
 
 export async function readLag(context: Context): Promise<Lag> {
-  const { db, broker, stream, group, groupId, counts } = context;
-  const backlog = await broker.backlog(stream.name, group);
+  const { db, groupId, counts } = context;
+  const backlog = await readBacklog(context);
   const sql = `select ${waitingCounts('$1')}`;
   const { rows } = await db.query<Pick<Lag, 'parked' | 'blockedKeys'>>(sql, [groupId]);
   const { parked = 0, blockedKeys = 0 } = rows[0] ?? {};
   const behind = backlog > 0 || (await ask(db, selectRunnable, groupId));
   return { backlog, parked, blockedKeys, delay: behind ? counts.delay : 0 };
+}
+
+export async function readBacklog({ broker, stream, group }: Context): Promise<number> {
+  return integer(0)(await broker.backlog(stream.name, group), 'The answer of Broker.backlog');
 }
 
 async function ask(db: Database, sql: string, value: unknown): Promise<boolean> {

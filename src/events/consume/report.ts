@@ -16,11 +16,13 @@ function blockReasonOf(state: KeyState | null): BlockReason {
   return state === 'gap' || state === 'conflict' ? state : 'failing';
 }
 
-export function reportHandled({ counts, events, clock }: Context, entries: Entry[]): void {
-  const now = clock.wallTime();
+export function reportHandled(context: Context, entries: Entry[]): void {
+  const { counts, events } = context;
+  const now = context.databaseClock.now();
   const delayOf = ({ time }: Entry): number | undefined =>
     time > 0 ? Math.max(0, now - time) : undefined;
   const last = entries.at(-1);
+  context.pulse.finished ||= entries.length > 0;
   counts.handled += entries.length;
   counts.delay = (last && delayOf(last)) ?? counts.delay;
   if (!events.wants('handled')) return;
@@ -50,6 +52,7 @@ export function reportSetback(
 
 export function reportDeadLetter(context: Context, { key, cause, reason }: NewDeadLetter): void {
   context.counts.deadLettered++;
+  context.pulse.finished = true;
   context.events.emit('deadLettered', { key, cause, reason });
   context.log('warn', { key, cause, reason }, 'An event was set aside as a dead letter.');
 }

@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { formatDuration } from '../../core/duration.js';
-import { messageOf } from '../../core/thrown.js';
-import { timedOut, within } from '../../core/within.js';
-import { transientFailureOf } from '../../database/errors.js';
+import { isInstance, messageOf } from '../../core/thrown.js';
+import { within } from '../../core/within.js';
 import { READ_COMMITTED, storable } from '../../database/sql.js';
-import { TransactionView } from '../../database/transaction.js';
+import { TransactionView, transientFailureIn } from '../../database/transaction.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { Acks } from './acks.js';
+import { blame, handlerTimedOut, type Progress } from './blame.js';
 import { awaitLock, claim, idleLimit, takeTurn } from './claim.js';
 import type { Context } from './context.js';
 import { addDeadLetters } from './dead-letter-store.js';
@@ -24,14 +23,6 @@ const LONGEST_BATCH = 1000;
 const HANDLERS_PER_WRITE = 32;
 const OVERLONG = Symbol('the batch has used up its time');
 const CALLED_OFF = Symbol('the job was begun early, and may not go on');
-
-/** How far a transaction got, which tells whose fault its failure is. */
-interface Progress {
-  claimed: boolean;
-  /** The entry whose handler is running. */
-  current: Entry | undefined;
-  ties: Ties | undefined;
-}
 
 const nextTick = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
@@ -64,7 +55,14 @@ export class Runner {
   async run(given: readonly Entry[], ties?: Ties): Promise<void> {
     const job = given.filter(({ lane }) => !lane.doubted && !lane.unsure);
     if (job.length === 0) return;
-    const progress: Progress = { claimed: false, current: undefined, ties };
+    const progress: Progress = {
+      claimed: false,
+      tx: undefined,
+      startedAt: 0,
+      spent: 0,
+      current: undefined,
+      ties,
+    };
     try {
       if (job.length === 1) await this.runAlone(job[0] as Entry, progress);
       else reportHandled(this.context, await this.commit(job, progress, this.callHandler));
@@ -87,9 +85,9 @@ export class Runner {
       if (entry.sequence <= entry.lane.suspectThrough && !(await this.recordStart(entry))) return;
       reportHandled(context, await this.commit([entry], progress, this.callHandler));
     } catch (error) {
-      if (!(error instanceof SkipEvent)) throw error;
+      if (!isInstance(error, SkipEvent)) throw error;
       const { key, sequence, text } = entry;
-      const letter = { cause: 'skipped', reason: error.message, key, sequence, text } as const;
+      const letter = { cause: 'skipped', reason: messageOf(error), key, sequence, text } as const;
       progress.claimed = false;
 
       const passed = await this.commit([entry], { ...progress, ties: undefined }, (tx) =>
@@ -109,11 +107,7 @@ export class Runner {
     const stop = new AbortController();
     const handling = handle(context, entry, { signal: stop.signal });
     await within(clock, startedAt + handlerTimeout - clock.now(), handling, () => {
-      stop.abort(
-        timedOut(
-          `The handler ran for longer than ${formatDuration(handlerTimeout)}. Raise handlerTimeout if it needs more.`,
-        ),
-      );
+      stop.abort(handlerTimedOut(context));
       return stop.signal.reason;
     });
     entry.duration = clock.now() - startedAt;
@@ -135,8 +129,9 @@ export class Runner {
     const runs = runsOf(job);
     const turn = job[0]?.lane.turn ? job[0] : undefined;
     const { ties } = progress;
-    let spent = 0;
+    progress.spent = 0;
     const work = async (tx: Transaction): Promise<[Map<string, boolean>, Entry[]]> => {
+      progress.tx = tx;
       if (turn) awaitLock(tx, context, turn);
       const claimed = await claim(tx, context, runs);
       if (ties?.cleared && !(await ties.cleared)) throw CALLED_OFF;
@@ -144,15 +139,15 @@ export class Runner {
       progress.claimed = true;
       // A key with more waiting is sorted again, which deletes its handled events in bulk.
       if (turn && claimed.get(turn.key) === false) unpark(tx, groupId, due);
-      const startedAt = clock.now();
+      progress.startedAt = clock.now();
       for (const [index, entry] of (act ? due : []).entries()) {
         // Queued writes leave at the end of a tick. Sent in parts, they run while the next are made.
         if (index % HANDLERS_PER_WRITE === HANDLERS_PER_WRITE - 1) await nextTick();
         progress.current = entry;
-        if (spent > this.budget) throw OVERLONG;
+        if (progress.spent > this.budget) throw OVERLONG;
         await act?.(tx, entry);
-        entry.duration = clock.now() - startedAt - spent;
-        spent += entry.duration;
+        entry.duration = clock.now() - progress.startedAt - progress.spent;
+        progress.spent += entry.duration;
       }
       progress.current = undefined;
       // A queued write that hangs must meet the timeout too, which does not cover the commit.
@@ -163,7 +158,7 @@ export class Runner {
     const [claimed, due] = await db.transaction(work, job.length > 1 ? this.together : this.alone);
     context.counts.commits++;
     this.acks.add(due);
-    this.throttle.committed(job.length, spent / this.budget);
+    this.throttle.committed(job.length, progress.spent / this.budget);
     for (const run of runs) {
       const first = run[0] as Entry;
       const more = claimed.get(first.key);
@@ -180,13 +175,16 @@ export class Runner {
 
   private async recover(job: Entry[], progress: Progress, error: unknown): Promise<void> {
     const { context, throttle } = this;
-    const transient = transientFailureOf(error);
+    const transient = transientFailureIn(progress.tx, error);
     const contended = transient === 'conflict' || transient === 'lock-timeout';
-    const blameless = !progress.claimed || transient !== undefined;
-    if (job.length === 1 && !blameless) return this.fail(job[0] as Entry, error);
+    const alone = job.length === 1 ? job[0] : undefined;
+    const fault = alone && blame(context, alone, progress, error, transient);
+    if (fault) return this.fail(alone, fault.error);
 
     context.counts.rollbacks++;
-    if (job.length === 1 || !progress.claimed || transient === 'commit-unknown') {
+    if (alone || !progress.claimed || transient === 'commit-unknown') {
+      // One of a batch may be what broke its commit, and only running them alone can show which.
+      if (!alone && progress.claimed) for (const { lane, sequence } of job) lane.suspect(sequence);
       // After a lost reply the commit may have landed: reading the cursor under its lock will tell.
       for (const [first] of runsOf(job)) first?.lane.setBack();
       return reportSetback(context, error, job[0]?.lane.setbacks ?? 1, contended);
@@ -206,8 +204,9 @@ export class Runner {
   private fail(entry: Entry, error: unknown): void {
     const { lane, sequence } = entry;
     const message = storable(messageOf(error));
-    lane.failure = { sequence, message, hopeless: error instanceof UnreadableEvent };
+    lane.failure = { sequence, message, hopeless: isInstance(error, UnreadableEvent) };
     lane.doubted = true;
+    lane.mishaps = 0;
     reportFailure(this.context, entry, error);
   }
 }

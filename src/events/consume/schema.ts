@@ -99,5 +99,22 @@ const tables = `
 // A published table refuses deletes unless it has a replica identity. The others have primary keys.
 const nudgeIdentity = 'alter table trysail.key_nudges replica identity full';
 
+const doubtAndStalls = `
+  -- Events up to this one may have been given to a handler, though they were not passed.
+  alter table trysail.cursors add column tried_through bigint;
+
+  alter table trysail.key_nudges
+    add column tried_through bigint,
+    add column created_at timestamptz not null default now();
+  create index key_nudges_age on trysail.key_nudges (group_id, created_at);
+
+  -- Since when events have waited, with none finished.
+  alter table trysail.consumer_groups add column waiting_since timestamptz;
+`;
+
 /** The tables of consumers, for migrating ahead of a deploy. */
-export const consumerSchema: Schema = defineSchema('consumer', [tables, nudgeIdentity]);
+export const consumerSchema: Schema = defineSchema('consumer', [
+  tables,
+  nudgeIdentity,
+  doubtAndStalls,
+]);

@@ -2,9 +2,16 @@ import { groupBy } from '../../core/group-by.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import type { Transaction } from '../../database/types.js';
 import type { Context } from './context.js';
-import { createCursors, type LockedCursor, lockCursors, saveCursors } from './cursor-store.js';
+import {
+  createCursors,
+  type LockedCursor,
+  lockCursors,
+  saveCursors,
+  saveTried,
+  type Tried,
+} from './cursor-store.js';
 import type { Wait } from './key-state.js';
-import { acknowledge, type Entry, entryOf, type Lane } from './lane.js';
+import { acknowledge, type Entry, entryOf, type Lane, wasTried } from './lane.js';
 import {
   type ParkedEvent,
   type ParkedLink,
@@ -17,6 +24,7 @@ import {
 } from './parked-store.js';
 import { type Plan, planKey } from './plan.js';
 import { reportWait } from './report.js';
+import { lastTried } from './tried.js';
 
 /** The most parked events of one key to read at a time. */
 const LONGEST_RUN = 500;
@@ -24,8 +32,8 @@ const LONGEST_RUN = 500;
 /** A lane, and the events from the broker that it held when sorting began. */
 type Held = Map<string, { lane: Lane; arrived: Entry[] }>;
 
-interface Decision {
-  cursor: LockedCursor;
+interface Decision extends Tried {
+  cursor: LockedCursor & Tried;
   plan: Plan<Entry, ParkedLink>;
 }
 
@@ -84,7 +92,7 @@ export async function sortLanes(context: Context, lanes: Lane[], room: number): 
 
 /** Parks and acknowledges events without looking at their cursors. */
 export async function parkEntries(context: Context, entries: readonly Entry[]): Promise<void> {
-  await parkUnlocked(context.db, context.groupId, entries);
+  await parkUnlocked(context.db, context.groupId, entries, entries.map(wasTried));
   context.counts.parked += entries.length;
   entries.forEach(acknowledge);
 }
@@ -118,7 +126,9 @@ async function decide(
     const parked = waiting.get(key) ?? [];
     const heads = nudges.get(key) ?? [];
     const situation = { cursor, arrived, parked, heads, failure: lane.failure, owned, room, now };
-    return { cursor, plan: planKey(situation, context) };
+    const plan = planKey(situation, context);
+    const triedThrough = lastTried(cursor, plan, [lane, cursor, ...heads], context.batch);
+    return { key, cursor, plan, triedThrough };
   });
   const changed = decisions.filter(({ cursor, plan }) => differs(cursor, plan.wait));
   const toLoad = decisions.flatMap(({ plan }) => plan.run.filter((event) => !('lane' in event)));
@@ -137,6 +147,9 @@ async function decide(
     groupId,
     changed.map(({ cursor, plan }) => ({ ...cursor, ...plan.wait })),
   );
+  const isNews = ({ cursor, triedThrough }: Decision): boolean =>
+    triedThrough > Math.max(cursor.sequence, cursor.triedThrough);
+  saveTried(tx, groupId, decisions.filter(isNews));
   return [decisions, groupBy(await withBodies(tx, groupId, toLoad), 'key')];
 }
 
@@ -144,7 +157,7 @@ function apply(
   context: Context,
   lane: Lane,
   arrived: Entry[],
-  { cursor, plan }: Decision,
+  { cursor, plan, triedThrough }: Decision,
   loaded: ParkedEvent[],
 ): void {
   const { run, park, wait } = plan;
@@ -153,6 +166,7 @@ function apply(
   settled.forEach(acknowledge);
   context.counts.parked += park.length;
   context.counts.duplicates += settled.length - park.length;
+  context.pulse.finished ||= settled.length > park.length;
 
   const now = context.clock.now();
   const later = lane.entries;
@@ -164,6 +178,7 @@ function apply(
 
   const inCharge = run.length > 0 && wait.state === 'queued';
   if (run.length === 0 || cursor.sequence !== lane.position) lane.setbacks = 0;
+  if (cursor.sequence > (lane.position ?? Infinity)) lane.mishaps = 0;
   lane.position = cursor.sequence;
   lane.ownedAt = inCharge ? cursor.sequence : undefined;
   lane.revisit ||= inCharge;
@@ -172,9 +187,9 @@ function apply(
   lane.failure = undefined;
   lane.turn = null;
   if (plan.abandoned || wait.crashes > 0) {
-    const last = cursor.sequence + (wait.crashes > 0 ? 1 : run.length);
-    lane.suspectThrough = Math.max(lane.suspectThrough, last);
+    lane.suspect(cursor.sequence + (wait.crashes > 0 ? 1 : run.length));
   }
+  lane.tried(triedThrough);
   reportWait(context, cursor, wait);
 }
 

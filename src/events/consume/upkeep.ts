@@ -1,14 +1,11 @@
 import { type Loop, startLoop } from '../../background/loop.js';
 import { interval } from '../../database/sql.js';
 import type { Context } from './context.js';
+import { createReporter } from './health.js';
 
 const REPORT_EVERY = 5000;
 const TIDY_EVERY = 60_000;
 const ROWS_PER_DELETE = 5000;
-
-const report = `
-  update trysail.consumer_groups set reported_at = now(), backlog = $2, delay_ms = $3
-  where id = $1`;
 
 const countParked = `
   select count(*)::float8 as parked
@@ -36,21 +33,15 @@ const deleteIdlePlainKeys = `
 const EXPIRING = [deleteOld('dead_letters'), deleteOld('plain_events'), deleteIdlePlainKeys];
 
 /** Starts the slow background work: retention, the parked-events alarm, and the report of lag. */
-export function startUpkeep(context: Context): Loop[] {
+export function startUpkeep(context: Context, holdsEvents: () => boolean): Loop[] {
   const { clock, logger, retention } = context;
   const start = (name: string, every: number, run: () => Promise<boolean | void>): Loop =>
     startLoop({ name, interval: every, run, clock, logger });
   return [
-    start('consumer report', REPORT_EVERY, () => reportLag(context)),
+    start('consumer report', REPORT_EVERY, createReporter(context, holdsEvents)),
     start('consumer alarm', TIDY_EVERY, () => checkParked(context)),
     start('consumer retention', Math.min(TIDY_EVERY, retention), () => prune(context)),
   ];
-}
-
-async function reportLag({ db, broker, stream, group, groupId, counts }: Context): Promise<void> {
-  // A broker that is down reports that itself, and the group is still alive.
-  const backlog = await broker.backlog(stream.name, group).catch(() => null);
-  await db.query(report, [groupId, backlog, backlog === 0 ? 0 : counts.delay]);
 }
 
 async function checkParked(context: Context): Promise<void> {

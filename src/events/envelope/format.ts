@@ -1,3 +1,5 @@
+import type { Extensions } from '../types.js';
+
 /** What every readable event has. */
 interface EventFields {
   id: string;
@@ -7,6 +9,10 @@ interface EventFields {
   time: string | undefined;
   traceparent: string | undefined;
   tracestate: string | undefined;
+  subject: string | undefined;
+  datacontenttype: string | undefined;
+  dataschema: string | undefined;
+  extensions: Extensions;
   data: unknown;
   /** The whole event in JSON. It fits a `text` column, and parses to the same envelope. */
   text: string;

@@ -1,7 +1,9 @@
+import { show } from '../../core/show.js';
+import { textOf } from '../../core/thrown.js';
 import { storable } from '../../database/sql.js';
 import type { IncomingMessage } from '../brokers/broker.js';
 import { keyProblem, MAX_DEPTH, MAX_MESSAGE_BYTES, nestsTooDeep } from '../limits.js';
-
+import { extensionsOf } from './extensions.js';
 import {
   type Envelope,
   FORMAT,
@@ -21,7 +23,8 @@ export function parseEnvelope(message: IncomingMessage | string): Envelope {
   const { body, attributes }: IncomingMessage =
     typeof message === 'string' ? { body: message } : message;
   try {
-    if (Buffer.byteLength(body) > MAX_MESSAGE_BYTES) {
+    // What was stored has passed this check, and may since have grown, as bytes do in base64.
+    if (typeof message !== 'string' && Buffer.byteLength(body) > MAX_MESSAGE_BYTES) {
       refuse(`it is larger than ${MAX_MESSAGE_BYTES} bytes`);
     }
     return attributes ? parseEnvelope(structured(attributes, body)) : read(decode(body));
@@ -41,46 +44,43 @@ function read(text: string): Envelope {
     refuse('it has an unknown trysail format, as from a newer version. Upgrade Trysail here');
   }
 
-  const id = required(event, 'id');
-  const source = required(event, 'source');
-  const type = required(event, 'type');
-  const time = typeof event.time === 'string' && isTime(event.time) ? event.time : undefined;
   const traceparent = isTraceparent(event.traceparent) ? event.traceparent : undefined;
-  const tracestate = traceparent && isTracestate(event.tracestate) ? event.tracestate : undefined;
-  const data = readData(event);
+  const fields = {
+    id: required(event, 'id'),
+    source: required(event, 'source'),
+    type: required(event, 'type'),
+    time: typeof event.time === 'string' && isTime(event.time) ? event.time : undefined,
+    traceparent,
+    tracestate: traceparent && isTracestate(event.tracestate) ? event.tracestate : undefined,
+    subject: textOf(event, 'subject'),
+    datacontenttype: textOf(event, 'datacontenttype'),
+    dataschema: textOf(event, 'dataschema'),
+    extensions: extensionsOf(event),
+    data: readData(event),
+    text,
+  };
+  // Assigning costs less than spreading, and every event passes here.
   if (format === undefined) {
     const name = event.partitionkey == null ? 'subject' : 'partitionkey';
     const key = event[name] == null || event[name] === '' ? undefined : required(event, name);
-    return { kind: 'plain', id, source, type, time, traceparent, tracestate, data, text, key };
+    return Object.assign(fields, { kind: 'plain', key } as const);
   }
   const key = required(event, 'partitionkey');
   const sequence = readSequence(event.sequence);
   const previousId = sequence === 1 ? undefined : required(event, 'previousid');
-  return {
-    kind: 'event',
-    id,
-    source,
-    type,
-    time,
-    traceparent,
-    tracestate,
-    data,
-    text,
-    key,
-    sequence,
-    previousId,
-  };
+  return Object.assign(fields, { kind: 'event', key, sequence, previousId } as const);
 }
 
 /** Turns a CloudEvent in binary mode into the one form that is read and stored. */
 function structured(attributes: Attributes, body: string | Uint8Array): string {
   const event = { ...attributes, data: undefined, data_base64: undefined };
   if (body.length === 0) return JSON.stringify(event);
-  if (isJsonType(attributes.datacontenttype ?? 'application/json')) {
-    return JSON.stringify({ ...event, data: parseJson(decode(body)) });
-  }
-  if (String(attributes.datacontenttype).startsWith('text/')) {
-    return JSON.stringify({ ...event, data: decode(body) });
+  // Binary mode implies no content type, but the data of Trysail's own events is always JSON.
+  const contentType = attributes.datacontenttype ?? (attributes.trysail && 'application/json');
+  if (isJsonType(contentType)) return JSON.stringify({ ...event, data: parseJson(decode(body)) });
+  if (typeof contentType === 'string' && /^\s*text\//i.test(contentType)) {
+    const charset = /;\s*charset="?([^";\s]+)/i.exec(contentType)?.[1];
+    return JSON.stringify({ ...event, data: decode(body, charset) });
   }
   return JSON.stringify({ ...event, data_base64: Buffer.from(body).toString('base64') });
 }
@@ -111,12 +111,12 @@ function required(attributes: Attributes | null, name: string): string {
   return problem ? refuse(`its ${name} ${problem}`) : (attributes?.[name] as string);
 }
 
-function decode(body: string | Uint8Array): string {
+function decode(body: string | Uint8Array, charset?: string): string {
   if (typeof body === 'string') return body.startsWith('\ufeff') ? body.slice(1) : body;
   try {
-    return strictUtf8.decode(body);
+    return (charset ? new TextDecoder(charset, { fatal: true }) : strictUtf8).decode(body);
   } catch {
-    return refuse('it is not UTF-8');
+    return refuse(charset ? `it cannot be decoded as ${show(charset)}` : 'it is not UTF-8');
   }
 }
 

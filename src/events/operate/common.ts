@@ -30,7 +30,7 @@ export const searchRule = rule<string>(
 export const actionRules = {
   all: optional(flag),
   dryRun: withDefault(flag, false),
-  onProgress: optional(callback<(changed: number) => void>()),
+  onProgress: optional(callback<(changed: number) => unknown>()),
 };
 
 /** Looking at a database must not create tables in it. */

@@ -4,7 +4,7 @@ import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/pagi
 import { count, READ_COMMITTED, withoutNulls } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
-import { enqueue, LOCAL_KEY } from '../consume/plain.js';
+import { enqueue, RETRY_KEY } from '../consume/plain.js';
 import { parseEnvelope } from '../envelope/parse.js';
 import { actionRules, ROWS_PER_STEP, readTarget, requireOneOrAll, searchRule } from './common.js';
 import type {
@@ -74,9 +74,8 @@ export function retryDeadLetters(
 ): Promise<ActionResult> {
   return take('retryDeadLetters', db, options, (tx, groupId, letters) => {
     tx.notify(CONSUMER_CHANNEL);
-    const prefix = `${LOCAL_KEY}retry:`;
     const events = letters.map(({ key, text }) => ({
-      key: key.startsWith(prefix) ? key : prefix + key,
+      key: key.startsWith(RETRY_KEY) ? key : RETRY_KEY + key,
       text,
     }));
     return enqueue(tx, groupId, events);
@@ -118,7 +117,7 @@ async function take(
       changed += rows.length;
       return rows[ROWS_PER_STEP - 1]?.id;
     }, READ_COMMITTED);
-    onProgress?.(changed);
+    await onProgress?.(changed);
   }
   return { matched: changed, changed };
 }

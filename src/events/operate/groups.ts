@@ -1,13 +1,17 @@
 import { withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { CONSUMER_CHANNEL } from '../consume/group.js';
+import { RUNNING, stalledSince } from '../consume/health.js';
 import { waitingCounts } from '../consume/progress.js';
 import { hasConsumers, readTarget } from './common.js';
 import type { GroupName, GroupSummary } from './types.js';
 
+// Operators do not migrate, and the tables of an older consumer lack this column.
+const WAITING_SINCE = `(to_jsonb(groups) ->> 'waiting_since')::timestamptz`;
+
 const selectGroups = `
   select stream, name as "group", paused, reported_at as "reportedAt",
-    coalesce(reported_at > now() - interval '30 seconds', false) as running,
+    ${RUNNING} as running, ${stalledSince(WAITING_SINCE)} as "stalledSince",
     backlog::float8, delay_ms as delay, ${waitingCounts('groups.id')},
     (select count(*) from trysail.dead_letters where group_id = groups.id)::float8 as "deadLetters"
   from trysail.consumer_groups groups

@@ -113,7 +113,7 @@ async function act(db: Database, options: unknown, action: Action): Promise<Acti
       tx.notify(CONSUMER_CHANNEL);
       return rows[ROWS_PER_STEP - 1]?.key;
     }, READ_COMMITTED);
-    chosen.onProgress?.(result.changed);
+    await chosen.onProgress?.(result.changed);
   }
   return result;
 }

@@ -50,7 +50,7 @@ export async function reconcileGroup(
     result.diverged += await countDiverged(producer, stream, suspects);
     if (!dryRun) await noteHeads(db, groupId, heads);
     if (replay && !dryRun) result.replayed += await requeueAfter(producer, stream, behind);
-    if (!dryRun) chosen.onProgress?.(result.behind);
+    if (!dryRun) await chosen.onProgress?.(result.behind);
     after = heads[ROWS_PER_STEP - 1]?.key;
   } while (after !== undefined);
   db.notify(CONSUMER_CHANNEL);

@@ -19,6 +19,8 @@ export interface GroupSummary extends GroupName {
   backlog: number | undefined;
   /** Milliseconds that it was behind the producer then. */
   delay: number | undefined;
+  /** Set once events have waited for a minute, while it runs, and none was finished: when that began. */
+  stalledSince: Date | undefined;
   parked: number;
   blockedKeys: number;
   deadLetters: number;
@@ -83,8 +85,8 @@ export interface DeadLetter {
 
 /** Follows a bulk action. */
 export interface Progress {
-  /** Told the running total after each step has committed. If it throws, the action stops there. */
-  onProgress?: ((changed: number) => void) | undefined;
+  /** Told the running total after each step has committed. The action waits for it, and stops if it throws. */
+  onProgress?: ((changed: number) => unknown) | undefined;
 }
 
 /** Narrows a list of blocked keys. */

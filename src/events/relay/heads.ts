@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { isolateFailure } from '../../background/isolate.js';
+import type { Clock } from '../../core/clock.js';
 import { groupBy } from '../../core/group-by.js';
 import type { Queryable } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
 import { type Head } from '../envelope/format.js';
 import { writeHeads } from '../envelope/write.js';
+import { publishWithin } from './publish-within.js';
 
 const PAGE = 2000;
 // So many of the longest keys, with every character escaped, still fit in one message.
@@ -40,8 +42,7 @@ interface SentEvent extends Head {
  * shows as a gap when its successor arrives; the last one has no successor.
  */
 export async function announceHeads(
-  db: Queryable,
-  broker: Broker,
+  { db, broker, clock }: { db: Queryable; broker: Broker; clock: Clock },
   after: number,
 ): Promise<{ announced: number; more: boolean }> {
   const round = Math.round(after);
@@ -52,7 +53,7 @@ export async function announceHeads(
   const heads = rows.filter((row) => row.isHead);
   for (const [stream, ofStream] of groupBy(heads, 'stream')) {
     for (let start = 0; start < ofStream.length; start += HEADS_PER_MESSAGE) {
-      await send(broker, stream, ofStream.slice(start, start + HEADS_PER_MESSAGE));
+      await send(broker, clock, stream, ofStream.slice(start, start + HEADS_PER_MESSAGE));
     }
   }
   await db.query(ADVANCE, [round, last.sentAt, last.position]);
@@ -60,11 +61,11 @@ export async function announceHeads(
 }
 
 /** A broker with a low size limit gets smaller messages. */
-async function send(broker: Broker, stream: string, heads: Head[]): Promise<void> {
+async function send(broker: Broker, clock: Clock, stream: string, heads: Head[]): Promise<void> {
   const outcomes = await isolateFailure(heads, {
     run(some) {
       const id = randomUUID();
-      return broker.publish([{ stream, id, body: writeHeads(stream, some, id) }]);
+      return publishWithin(broker, clock, [{ stream, id, body: writeHeads(stream, some, id) }]);
     },
     shouldSplit: isMessageRefusal,
   });

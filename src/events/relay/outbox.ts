@@ -1,10 +1,13 @@
-import { interval } from '../../database/sql.js';
+import { interval, milliseconds, storable } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredEvent } from '../envelope/format.js';
+import { FLOOR, Watermark } from './watermark.js';
 
 /** An event that waits in the outbox. A replay of it has a new `position`. */
 export interface UnsentEvent extends StoredEvent {
   position: string;
+  /** Milliseconds since it was published, by the database's clock. */
+  age: number;
 }
 
 /** The columns that an event keeps as it moves between the outbox and the sent events. */
@@ -14,17 +17,17 @@ export const EVENT_COLUMNS =
 const BATCH_BYTES = 8_000_000;
 
 // None of these is prepared: a plan made while the outbox was empty would crawl through a backlog.
-// Nor is there a "last position sent", since an earlier position can commit later.
 const READ_UNSENT = `
   select position, stream, key, sequence::float8, id, previous_id as "previousId", type,
     data as json, traceparent, tracestate,
-    to_char(published_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as time
+    to_char(published_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as time,
+    ${milliseconds('now() - published_at')} as age
   from (
     select *, sum(coalesce(octet_length(data), 0)) over (order by position rows unbounded preceding) as bytes
     from trysail.outbox
-    where coalesce(retry_at <= now(), true) and stream <> all($2::text[])
+    where position >= ${FLOOR} and coalesce(retry_at <= now(), true) and stream <> all($5::text[])
     order by position
-    limit $1
+    limit $4
   ) as batch
   where bytes <= ${BATCH_BYTES}
   order by position`;
@@ -60,8 +63,9 @@ export async function readUnsent(
   db: Queryable,
   limit: number,
   skipped: string[],
+  from: Watermark = new Watermark(db),
 ): Promise<UnsentEvent[]> {
-  return (await db.query<UnsentEvent>(READ_UNSENT, [limit, skipped])).rows;
+  return (await db.query<UnsentEvent>(READ_UNSENT, [...from.values, limit, skipped])).rows;
 }
 
 /** Moves events out of the outbox, to be kept for replay. */
@@ -76,7 +80,7 @@ export async function putOff(
   delay: number,
   reason: string,
 ): Promise<void> {
-  await db.query(PUT_OFF, [event.position, delay, reason]);
+  await db.query(PUT_OFF, [event.position, delay, storable(reason)]);
 }
 
 /** Deletes up to `limit` events that were sent over `retention` milliseconds ago, and says how many. */

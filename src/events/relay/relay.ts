@@ -25,6 +25,7 @@ import { Turn } from './turn.js';
 import type { Relay, RelayEvents, RelayOptions } from './types.js';
 
 const PRUNE_BATCH = 5000;
+const PRUNE_EVERY = 60_000;
 const UPKEEP_INTERVAL = 1000;
 const GATHERING = 5;
 
@@ -43,7 +44,7 @@ const rules = {
 /** Sends a database's committed events to a broker. Start one in each instance: they take turns. */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
   const settings = readOptions('startRelay', options, rules);
-  const { db, broker, retention, announceHeadsAfter, backoff, clock, logger } = settings;
+  const { db, retention, announceHeadsAfter, backoff, clock, logger } = settings;
   await db.ensure(outboxSchema);
 
   const emitter = new Emitter<RelayEvents>(logger);
@@ -51,6 +52,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const turn = new Turn(db, settings.lease, clock);
   const upkept = { headsAnnounced: 0, pruned: 0 };
   const idlers = new Set<() => void>();
+  let pruneAt = -Infinity;
   let stopped: Promise<void> | undefined;
 
   async function send(): Promise<boolean | number> {
@@ -71,6 +73,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
       if (size > 1 && size < settings.batch) await sleep(systemClock, GATHERING);
       return size > 0;
     } catch (error) {
+      sender.watermark.reset();
       await giveUpTurn();
       throw error;
     }
@@ -79,13 +82,19 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   // If the database cannot be told, the lease runs out by itself.
   const giveUpTurn = (): Promise<void> => turn.giveUp().catch(() => undefined);
 
+  async function prune(): Promise<boolean> {
+    if (retention === false || clock.now() < pruneAt) return false;
+    const pruned = await pruneSent(db, retention, PRUNE_BATCH);
+    upkept.pruned += pruned;
+    if (pruned < PRUNE_BATCH) pruneAt = clock.now() + Math.min(PRUNE_EVERY, retention);
+    return pruned === PRUNE_BATCH;
+  }
+
   async function keepUp(): Promise<boolean> {
     if (!turn.held) return false;
-    const pruned = retention === false ? 0 : await pruneSent(db, retention, PRUNE_BATCH);
-    upkept.pruned += pruned;
-    let more = pruned === PRUNE_BATCH;
+    let more = await prune();
     for (const after of announceHeadsAfter) {
-      const round = await announceHeads(db, broker, after);
+      const round = await announceHeads(settings, after);
       upkept.headsAnnounced += round.announced;
       more ||= round.more;
     }

@@ -4,14 +4,16 @@ import type { Clock } from '../../core/clock.js';
 import type { Emitter } from '../../core/emitter.js';
 import { groupBy } from '../../core/group-by.js';
 import type { Logger } from '../../core/logger.js';
-import { isWorthLogging } from '../../core/logger.js';
+import { isWorthLogging, throttled } from '../../core/logger.js';
 import { messageOf } from '../../core/thrown.js';
 import type { Database } from '../../database/types.js';
 import type { Broker, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
 import { writeEvent } from '../envelope/write.js';
 import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
+import { publishWithin } from './publish-within.js';
 import type { RelayEvents } from './types.js';
+import { Watermark } from './watermark.js';
 
 const RETRY_REFUSED_AFTER = 60_000;
 
@@ -27,21 +29,28 @@ interface SenderSettings {
 /** Moves events from the outbox to the broker. Neither one stream nor one event can hold up the rest. */
 export class Sender {
   readonly counts = { sent: 0, refused: 0, failures: 0 };
+  readonly watermark: Watermark;
+  private readonly log: Logger;
   private readonly failing = new Map<string, { failures: number; retryAt: number }>();
 
   constructor(
     private readonly settings: SenderSettings,
     private readonly emitter: Emitter<RelayEvents>,
-  ) {}
+  ) {
+    this.watermark = new Watermark(settings.db);
+    this.log = throttled(settings.logger, settings.clock);
+  }
 
   /** Sends one batch, and returns its size. No connection is held while the broker works. */
   async sendBatch(): Promise<number> {
     const { db, batch, clock } = this.settings;
     const resting = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
+    await this.watermark.advance();
     const events = await readUnsent(
       db,
       batch,
       resting.map(([stream]) => stream),
+      this.watermark,
     );
     const streams = [...groupBy(events, 'stream')];
     const results = await Promise.allSettled(streams.map((entry) => this.sendStream(...entry)));
@@ -51,15 +60,16 @@ export class Sender {
 
   private async sendStream(stream: string, events: UnsentEvent[]): Promise<void> {
     const { db, broker, clock } = this.settings;
+    const startedAt = clock.now();
     const outcomes = await isolateFailure(events, {
-      run: (some) => broker.publish(some.map(toMessage)),
+      run: (some) => publishWithin(broker, clock, some.map(toMessage)),
       shouldSplit: isMessageRefusal,
     });
     const sent = events.filter((_, index) => outcomes[index]?.ok);
     if (sent[0]) {
       await markSent(db, sent);
       this.counts.sent += sent.length;
-      const age = Math.max(0, clock.wallTime() - Date.parse(sent[0].time));
+      const age = Math.max(0, sent[0].age) + clock.now() - startedAt;
       this.emitter.emit('sent', { stream, count: sent.length, age });
     }
     for (const [index, outcome] of outcomes.entries()) {
@@ -90,7 +100,7 @@ export class Sender {
     await putOff(this.settings.db, event, RETRY_REFUSED_AFTER, messageOf(error));
     this.counts.refused++;
     this.emitter.emit('refused', { stream, key, sequence, error });
-    this.settings.logger.error(
+    this.log.error(
       { err: error, stream, key, sequence },
       'The broker refused an event. It stays in the outbox, and consumers of its key will wait for it.',
     );

@@ -11,7 +11,9 @@ const TAKE = `
   on conflict (singleton) do update set owner = excluded.owner, expires_at = excluded.expires_at
     where relay.owner = excluded.owner or relay.expires_at <= now()`;
 
-const GIVE_UP = 'delete from trysail.outbox_relay where owner = $1';
+// The row stays, so that those who wait for an event can tell that a relay was here a moment ago.
+const GIVE_UP = 'update trysail.outbox_relay set expires_at = now() where owner = $1';
+const LONGEST_STANDBY = 1000;
 
 /**
  * Which of a database's relays is sending. One at a time keeps events in order on the broker, so that
@@ -33,7 +35,7 @@ export class Turn {
     const now = this.clock.now();
     if (now >= this.askAt) {
       this.held = (await this.db.query(TAKE, [this.owner, this.lease])).rowCount === 1;
-      this.askAt = now + this.lease / (this.held ? 3 : 20);
+      this.askAt = now + (this.held ? this.lease / 3 : Math.min(this.lease / 20, LONGEST_STANDBY));
     }
     return Math.max(0, this.askAt - this.clock.now());
   }
