@@ -1,6 +1,7 @@
 import type { Attempt } from '../core/attempt.js';
 import { isInDoubt } from '../core/doubt.js';
 import type { Emitter } from '../core/emitter.js';
+import type { Policy } from '../core/policy.js';
 import { currentRequestDeadline } from '../core/request-deadline.js';
 import { noteSpentBody } from '../core/retry-advice.js';
 import { isInstance } from '../core/thrown.js';
@@ -35,7 +36,7 @@ export class Sender {
     private readonly name: string,
     private readonly settings: ClientSettings,
     private readonly events: Emitter<HttpClientEvents>,
-    policy: object,
+    policy: Policy<unknown>,
   ) {
     const { baseUrl, headers, onUnauthorized } = settings;
     const isHook = typeof headers === 'function';

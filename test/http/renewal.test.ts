@@ -60,3 +60,20 @@ it('does not resend after a 401 that is marked as following the work', async () 
   const error = await failure(clientFor(server, { onUnauthorized() {} }).post('/'));
   expect([error.outcome, server.received.length]).toEqual(['unknown', 1]);
 });
+
+it("lets the headers hook log in for a half-open breaker's only probe", async () => {
+  let isExpired = false;
+  const { client, clock } = await setUp({
+    circuitBreaker: { consecutiveFailures: 1, openFor: '5s' },
+    async headers({ url }): Promise<Record<string, string>> {
+      if (!isExpired || url.endsWith('/login')) return {};
+      return { authorization: (await client.post<string>('/login')).data };
+    },
+    retry: false,
+  });
+  await failure(client.post('/down'));
+  isExpired = true;
+  await clock.advance('5s');
+  await client.get('/orders');
+  expect(client.policy.circuitBreaker?.state).toBe('closed');
+});

@@ -1,6 +1,8 @@
 import type { Attempt } from '../../core/attempt.js';
 import { outcomeOf } from '../../core/outcome.js';
+import type { Policy } from '../../core/policy.js';
 import { detached } from '../../core/request-deadline.js';
+import { CircuitBreaker } from '../../policies/circuit-breaker/circuit-breaker.js';
 import { hookFailed, untilAbort } from '../hooks.js';
 import type { HeadersContext, HeadersHook } from '../types.js';
 import { addHeaders, type Outgoing } from './headers.js';
@@ -10,14 +12,17 @@ import { asRenewal, isRenewingFor } from './renewal.js';
 export class Credentials {
   /** How many renewals have finished: a 401 for headers older than the last needs no new one. */
   version = 0;
+  private readonly breakers: CircuitBreaker[];
   private renewal: Promise<unknown> | undefined;
 
   constructor(
     private readonly hook: HeadersHook | undefined,
     private readonly onUnauthorized: (() => unknown) | undefined,
     /** The policy in which requests hold their places while they wait for a renewal. */
-    private readonly policy: object,
-  ) {}
+    private readonly policy: Policy<unknown>,
+  ) {
+    this.breakers = policy.layers().filter((layer) => layer instanceof CircuitBreaker);
+  }
 
   get dynamic(): boolean {
     return this.hook !== undefined;
@@ -36,7 +41,9 @@ export class Credentials {
         throw hookFailed('The headers hook', error);
       }
     };
-    return untilAbort(call, ask());
+    // If a probe's hook could not log in through this client, the breaker would never close.
+    const isProbe = this.breakers.some(({ state }) => state === 'half-open');
+    return untilAbort(call, isProbe ? asRenewal([this.policy], ask) : ask());
   }
 
   /** Requests that are refused together share one renewal, which no one caller's deadline binds. */

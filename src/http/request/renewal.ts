@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 
-/** One run of `onUnauthorized`. */
+/** One run of a hook that fetches credentials. */
 interface Renewal {
   /** The things whose calls are waiting for it. Emptied when it ends. */
   awaitedBy: readonly object[];
@@ -10,11 +10,14 @@ const ambient = new AsyncLocalStorage<Renewal>();
 let running = 0;
 
 /** Runs a renewal of credentials, so that a call which it makes can tell, and not wait for itself. */
-export async function asRenewal(awaitedBy: object[], renew: () => unknown): Promise<void> {
+export async function asRenewal<Result>(
+  awaitedBy: object[],
+  renew: () => Result,
+): Promise<Awaited<Result>> {
   const renewal = { awaitedBy: [...awaitedBy, ...(ambient.getStore()?.awaitedBy ?? [])] };
   running++;
   try {
-    await ambient.run(renewal, async () => await renew());
+    return await ambient.run(renewal, async (): Promise<Awaited<Result>> => await renew());
   } finally {
     renewal.awaitedBy = [];
     // While the storage is on, it slows every promise in the process.
