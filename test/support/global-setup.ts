@@ -2,7 +2,17 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findProgram, installLine, isCi, isSetAside, PROGRAMS, type Program } from './programs.js';
+import {
+  fetchArguments,
+  findProgram,
+  installLine,
+  isCi,
+  isSetAside,
+  PROGRAMS,
+  type Program,
+  prefixOf,
+  sourceOf,
+} from './programs.js';
 
 /** Debian's packages ask this script before they start a service, and 101 means "do not". */
 const SERVICE_POLICY = '/usr/sbin/policy-rc.d';
@@ -13,12 +23,14 @@ const missingPrograms = (): Program[] =>
 /** Installs the programs that tests need if it can. Otherwise it says how, and names what was left out. */
 export default function setup(): (() => void) | undefined {
   const wanted = missingPrograms().filter((program) => !isSetAside(program));
-  if (wanted.length > 0 && process.getuid?.() === 0 && existsSync('/etc/debian_version')) {
-    install(wanted.map((program) => PROGRAMS[program].debian));
+  const packages = wanted.flatMap((program) => sourceOf(program).debian ?? []);
+  if (packages.length > 0 && process.getuid?.() === 0 && existsSync('/etc/debian_version')) {
+    install(packages);
   }
+  for (const program of wanted) if (sourceOf(program).conda) fetchFromCondaForge(program);
   const missing = missingPrograms();
   if (missing.length === 0) return undefined;
-  const advice = `Missing: ${missing.join(', ')}. On Debian or Ubuntu, run: ${installLine(missing)}`;
+  const advice = `Missing: ${missing.join(', ')}. On Debian or Ubuntu, with micromamba for what comes from conda-forge, run: ${installLine(missing)}`;
   if (isCi()) throw new Error(`Under CI every suite must run. ${advice}`);
   console.warn(`${advice}\nThe suites that need them will be left out.`);
 
@@ -31,6 +43,16 @@ export default function setup(): (() => void) | undefined {
     rmSync(directory, { recursive: true });
     if (suites.length > 0) console.warn(`Left out:\n  ${suites.join('\n  ')}\n${advice}`);
   };
+}
+
+function fetchFromCondaForge(program: Program): void {
+  if (spawnSync('micromamba', ['--version']).status !== 0) return;
+  console.warn(`Fetching ${program} from conda-forge into ${prefixOf(program)}`);
+  const { status } = spawnSync('micromamba', fetchArguments(program), {
+    stdio: ['ignore', 'ignore', 'inherit'],
+  });
+  // Half an installation would pass for a whole one at the next run.
+  if (status !== 0) rmSync(prefixOf(program), { recursive: true, force: true });
 }
 
 function install(packages: string[]): void {

@@ -1,18 +1,40 @@
 import { existsSync, readdirSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 
-/** The programs that tests need, each with the file that shows it is there and its Debian package. */
+/** A program's file, and its package: Debian's, or conda-forge's where Debian's is too old. */
+export interface Source {
+  file: string;
+  debian?: string;
+  conda?: string;
+}
+
+/** The programs that tests need. */
 export const PROGRAMS = {
   postgres: { file: 'initdb', debian: 'postgresql' },
   pgbouncer: { file: 'pgbouncer', debian: 'pgbouncer' },
   redis: { file: 'redis-server', debian: 'redis-server' },
   nats: { file: 'nats-server', debian: 'nats-server' },
   rabbitmq: { file: 'rabbitmq-server', debian: 'rabbitmq-server' },
+  rabbitmq4: { file: 'lib/rabbitmq/sbin/rabbitmq-server', conda: 'rabbitmq-server=4' },
   chromium: { file: 'chromium', debian: 'chromium' },
   promtool: { file: 'promtool', debian: 'prometheus' },
-} as const;
+} as const satisfies Record<string, Source>;
 
 export type Program = keyof typeof PROGRAMS;
+
+export const sourceOf = (program: Program): Source => PROGRAMS[program];
+
+/** Where a program from conda-forge is kept: outside the repository, so that checkouts share it. */
+export function prefixOf(program: Program): string {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'trysail', program);
+}
+
+/** What `micromamba` is given to fetch a program. */
+export function fetchArguments(program: Program): string[] {
+  const from = ['--override-channels', '-c', 'conda-forge', String(sourceOf(program).conda)];
+  return ['create', '-y', '-q', '-p', prefixOf(program), ...from];
+}
 
 const POSTGRES_VERSIONS = '/usr/lib/postgresql';
 
@@ -32,8 +54,9 @@ function directories(): string[] {
 /** The path of a program, if it is installed. `TRYSAIL_WITHOUT=nats,redis` makes some count as missing. */
 export function findProgram(program: Program): string | undefined {
   if (isSetAside(program)) return undefined;
-  return directories()
-    .map((directory) => join(directory, PROGRAMS[program].file))
+  const { file, conda } = sourceOf(program);
+  return (conda ? [prefixOf(program)] : directories())
+    .map((directory) => join(directory, file))
     .find((path) => existsSync(path));
 }
 
@@ -49,7 +72,12 @@ export function programPath(program: Program): string {
 }
 
 export function installLine(programs: readonly Program[]): string {
-  return `sudo apt-get install ${programs.map((program) => PROGRAMS[program].debian).join(' ')}`;
+  const packages = programs.flatMap((program) => sourceOf(program).debian ?? []);
+  const fetched = programs.filter((program) => sourceOf(program).conda);
+  return [
+    ...(packages.length > 0 ? [`sudo apt-get install ${packages.join(' ')}`] : []),
+    ...fetched.map((program) => `micromamba ${fetchArguments(program).join(' ')}`),
+  ].join(' && ');
 }
 
 /** Whether a missing program is a failure. */

@@ -1,16 +1,24 @@
-import { join } from 'node:path';
-import { programPath } from './programs.js';
+import { delimiter, join } from 'node:path';
+import { prefixOf, programPath } from './programs.js';
 import { freePort, HOST, launch, makeHome, type TestServer } from './server.js';
 
 export interface RabbitmqOptions {
   /** More lines of rabbitmq.conf, such as `default_pass` or `listeners.ssl.default`. */
   config?: string;
+  /** `'rabbitmq4'` is version 4. Default: `'rabbitmq'`, which is Debian's. */
+  program?: 'rabbitmq' | 'rabbitmq4';
+  /** Policies for queues, each by the pattern of names that it applies to. */
+  policies?: Record<string, object>;
 }
 
 /** Starts a RabbitMQ, whose queues outlast a restart. It takes some seconds, so share it between tests. */
 export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<TestServer> {
-  const command = programPath('rabbitmq');
-  const mapper = await startPortMapper();
+  const { program = 'rabbitmq', policies } = options;
+  const command = programPath(program);
+  // Version 4 needs the Erlang that came with it.
+  const ownErlang = program === 'rabbitmq4' ? [join(prefixOf(program), 'bin')] : [];
+  const PATH = [...ownErlang, process.env.PATH].join(delimiter);
+  const mapper = await startPortMapper(PATH);
   const home = makeHome('rabbitmq');
   const port = await freePort();
   const nodePort = String(await freePort());
@@ -18,13 +26,17 @@ export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<Test
     `listeners.tcp.default = ${HOST}:${port}`,
     'log.console = true',
     'log.file = false',
+    policies ? `load_definitions = ${home.write('definitions.json', definitionsOf(policies))}` : '',
     options.config ?? '',
   ];
   const erlang = [
     '-kernel inet_dist_use_interface {127,0,0,1}',
+    // Consumer timeouts are otherwise looked for once a minute.
+    '-rabbit channel_tick_interval 500',
     '+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none',
   ];
   const env = {
+    PATH,
     HOME: home.directory,
     RABBITMQ_NODENAME: `trysail${port}@localhost`,
     RABBITMQ_DIST_PORT: nodePort,
@@ -45,8 +57,25 @@ export async function startRabbitmq(options: RabbitmqOptions = {}): Promise<Test
   return { ...server, stop: () => server.stop().finally(() => mapper.stop()) };
 }
 
+/** A server that is given definitions does not make its usual user. */
+function definitionsOf(policies: Record<string, object>): string {
+  const vhost = '/';
+  return JSON.stringify({
+    vhosts: [{ name: vhost }],
+    users: [{ name: 'guest', password: 'guest', tags: '' }],
+    permissions: [{ user: 'guest', vhost, configure: '.*', write: '.*', read: '.*' }],
+    policies: Object.entries(policies).map(([pattern, definition]) => ({
+      vhost,
+      name: pattern,
+      pattern,
+      definition,
+      'apply-to': 'queues',
+    })),
+  });
+}
+
 /** Left to itself, Erlang starts its port mapper as a daemon that outlives the broker. */
-async function startPortMapper(): Promise<TestServer> {
+async function startPortMapper(PATH: string): Promise<TestServer> {
   const port = await freePort();
   const args = ['-d', '-address', HOST, '-port', String(port)];
   const home = makeHome('epmd');
@@ -56,6 +85,7 @@ async function startPortMapper(): Promise<TestServer> {
     url: `tcp://${HOST}:${port}`,
     command: 'epmd',
     args,
+    env: { PATH },
     ready: /running/,
   });
 }

@@ -40,6 +40,16 @@ describe('a missing program', () => {
     expect(() => setUpWithNothing('true')).toThrow('apt-get install postgresql pgbouncer');
   });
 
+  it('that comes from conda-forge is named, with its command, where there is no micromamba', () => {
+    const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+    const others = Object.keys(PROGRAMS).filter((program) => program !== 'rabbitmq4');
+    vi.stubEnv('TRYSAIL_WITHOUT', others.join());
+    vi.stubEnv('XDG_CACHE_HOME', '/nowhere');
+    for (const name of ['PATH', 'TRYSAIL_LEFT_OUT', 'CI']) vi.stubEnv(name, '');
+    setup()?.();
+    expect(warn.mock.calls.join()).toMatch(/rabbitmq4.*micromamba create .* rabbitmq-server=4/);
+  });
+
   it('elsewhere prints the install line', () => {
     const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
     setUpWithNothing('')?.();
