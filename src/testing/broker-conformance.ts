@@ -1,7 +1,13 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as pause } from 'node:timers/promises';
-import type { Broker, Delivery, SubscribeOptions, Subscription } from '../events/brokers/broker.js';
+import {
+  type Broker,
+  brokerRule,
+  type Delivery,
+  type SubscribeOptions,
+  type Subscription,
+} from '../events/brokers/broker.js';
 import { MAX_DATA_BYTES } from '../events/limits.js';
 
 /** One check, for any test runner: `test(check.name, check.run)`. */
@@ -15,14 +21,14 @@ interface Member extends Subscription {
   received: Delivery[];
 }
 
-const PATIENCE = 20_000;
+const WAIT_TIMEOUT = 20_000;
 
 const textOf = ({ body }: Delivery): string => Buffer.from(body).toString();
 const numbered = (count: number, from = 0): string[] =>
   Array.from({ length: count }, (_, index) => `{"n":${from + index}}`);
 
 async function until(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
-  const deadline = performance.now() + PATIENCE;
+  const deadline = performance.now() + WAIT_TIMEOUT;
   while (!(await holds())) {
     assert.ok(performance.now() < deadline, `Gave up waiting until ${what}.`);
     await pause(10);
@@ -49,7 +55,7 @@ class Trial {
       stream: this.stream,
       group: 'first',
       prefetch: 100,
-      ackTimeout: 10 * PATIENCE,
+      ackTimeout: 10 * WAIT_TIMEOUT,
       onMessages(deliveries) {
         received.push(...deliveries);
         if (!hold) for (const delivery of deliveries) delivery.ack();
@@ -211,7 +217,7 @@ export function brokerConformance(open: () => Broker | Promise<Broker>): Conform
   return Object.entries(checks).map(([name, check]) => ({
     name,
     async run() {
-      const broker = await open();
+      const broker = brokerRule(await open(), "What brokerConformance's function opens");
       try {
         await check(new Trial(broker));
       } finally {

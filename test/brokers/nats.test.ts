@@ -100,6 +100,7 @@ describeWith('nats', 'natsBroker', () => {
       source: '/shop',
       type: 'ordered',
       subject: 'caf%C3%A9',
+      datacontenttype: 'application/json',
     };
     for (const [name, value] of Object.entries(attributes)) given.set(`ce-${name}`, value);
     await (await operator())

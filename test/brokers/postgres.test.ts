@@ -5,7 +5,7 @@ import { describeWith } from '../support/describe-with.js';
 import { startPgbouncer } from '../support/pgbouncer.js';
 import { usePostgres } from '../support/use-postgres.js';
 import { testOutages } from './outages.js';
-import { closing, listen, send, testConformance } from './support.js';
+import { closing, listen, recordingLogger, send, testConformance } from './support.js';
 
 describeWith('postgres', 'postgresBroker', () => {
   const postgres = usePostgres();
@@ -32,7 +32,9 @@ describeWith('postgres', 'postgresBroker', () => {
 
   test('prunes old messages and their deliveries, and says that the beginning is gone', async () => {
     const db = await postgres.open();
-    const broker = await closing(postgresBroker(db, { retention: '200ms' }));
+    const broker = await closing(
+      postgresBroker(db, { retention: '200ms', logger: recordingLogger() }),
+    );
     await listen(broker, 'notes', { onMessages() {} });
     await send(broker, 'notes', 'old');
     await expect.poll(() => broker.hasBeginning('notes')).toBe(false);

@@ -41,6 +41,12 @@ export const freshStream = (): string => `s-${randomUUID()}`;
 export const send = (broker: Broker, stream: string, ...bodies: string[]): Promise<void> =>
   broker.publish(bodies.map((body) => ({ stream, id: randomUUID(), body })));
 
+/** Matches the error for a setting on the server that cannot be worked with. */
+export const refusal = (reason: RegExp) => ({
+  code: 'BROKER_MISCONFIGURED',
+  message: expect.stringMatching(reason),
+});
+
 /** Closes a broker when the test ends. */
 export async function closing(opening: Broker | Promise<Broker>): Promise<Broker> {
   const broker = await opening;

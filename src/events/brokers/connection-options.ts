@@ -1,6 +1,9 @@
 import type { ConnectionOptions } from 'node:tls';
+import { types } from 'node:util';
 import { UsageError } from '../../core/errors.js';
-import type { Rule } from '../../core/options.js';
+import { ask } from '../../core/guard.js';
+import { type Rule, rule, syncCallback } from '../../core/options.js';
+import { messageOf } from '../../core/thrown.js';
 
 /** Node's TLS options: `ca` for a private authority, `cert` and `key` for a client certificate. */
 export type TlsOptions = Omit<ConnectionOptions, 'host' | 'port' | 'path' | 'socket'>;
@@ -16,9 +19,32 @@ export const secretRule: Rule<string> = (value, label) => {
 /** The rule for a `tls` option. */
 export const tlsRule: Rule<TlsOptions> = (value, label) => {
   if (value === true) return {};
-  if (typeof value === 'object' && value !== null && !ArrayBuffer.isView(value)) return value;
-  throw new UsageError(`${label} must be true, or TLS options such as { ca, cert, key }.`);
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) {
+    throw new UsageError(`${label} must be true, or TLS options such as { ca, cert, key }.`);
+  }
+  const { checkServerIdentity: check, ...rest } = value as TlsOptions;
+  if (check === undefined) return rest;
+  const checked = syncCallback<IdentityCheck>()(check, `${label}.checkServerIdentity`);
+  return { ...rest, checkServerIdentity: failingClosed(checked) };
 };
+
+type IdentityCheck = NonNullable<TlsOptions['checkServerIdentity']>;
+
+const verdictRule = rule<Error | undefined>(
+  'an Error to turn the server down, or undefined',
+  (verdict) => verdict == null || types.isNativeError(verdict),
+);
+
+/** Node lets what this hook throws end the process, and takes `false` for a yes. */
+function failingClosed(check: IdentityCheck): IdentityCheck {
+  return (name, certificate) => {
+    try {
+      return ask('checkServerIdentity', () => check(name, certificate), verdictRule);
+    } catch (cause) {
+      return new Error(`checkServerIdentity failed: ${messageOf(cause)}`, { cause });
+    }
+  };
+}
 
 /** Reads a server's URL. One with no scheme gets the first of `schemes`. */
 export function readServerUrl(value: unknown, label: string, schemes: string[]): URL {

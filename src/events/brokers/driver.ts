@@ -2,6 +2,7 @@ import { Emitter } from '../../core/emitter.js';
 import { type Environment } from '../../core/environment.js';
 import { TrysailError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
+import { throttled } from '../../core/logger.js';
 import { callback, integer, positiveDuration, readOptions } from '../../core/options.js';
 import { detached } from '../../core/request-deadline.js';
 import { messageOf } from '../../core/thrown.js';
@@ -31,11 +32,15 @@ export class Link {
   connected = true;
   readonly emitter: Emitter<BrokerEvents>;
 
+  /** Its logger is throttled. */
+  readonly environment: Environment;
+
   constructor(
     readonly system: string,
-    readonly environment: Environment,
+    { clock, logger }: Environment,
   ) {
-    this.emitter = new Emitter(environment.logger);
+    this.environment = { clock, logger: throttled(logger, clock) };
+    this.emitter = new Emitter(logger);
   }
 
   down(error: unknown): void {
@@ -53,6 +58,11 @@ export class Link {
     this.connected = true;
     this.environment.logger.info({ broker: this.system }, 'Reconnected to the broker.');
     this.emitter.emit('reconnected', {});
+  }
+
+  reportDiscarded(lost: { stream: string; group: string; count: number }): void {
+    const message = 'The broker discarded messages that a group had not acknowledged.';
+    this.environment.logger.error({ ...lost, broker: this.system }, message);
   }
 }
 

@@ -1,8 +1,9 @@
 import { TrysailError } from '../../core/errors.js';
+import { fieldOf } from '../../core/thrown.js';
 
 /**
- * A broker failed. `code` is `'BROKER_UNAVAILABLE'`, `'BROKER_CLOSED'`, or `'MESSAGE_REFUSED'` when
- * one message is to blame.
+ * A broker failed. `code` is `'BROKER_UNAVAILABLE'`, `'BROKER_CLOSED'`, `'MESSAGE_REFUSED'` when one
+ * message is to blame, or `'BROKER_MISCONFIGURED'` when a setting on the server would lose messages.
  */
 export class BrokerError extends TrysailError {
   override name = 'BrokerError';
@@ -16,10 +17,21 @@ export function messageRefused(reason: string, cause?: unknown): BrokerError {
 }
 
 export function isMessageRefusal(error: unknown): boolean {
-  return (error as { code?: unknown } | undefined)?.code === 'MESSAGE_REFUSED';
+  return fieldOf(error, 'code') === 'MESSAGE_REFUSED';
 }
 
 /** The error for a broker that could not be reached, or did not do as it was asked. */
 export function unavailable(message: string, cause?: unknown): BrokerError {
   return new BrokerError(message, { code: 'BROKER_UNAVAILABLE', outcome: 'unknown', cause });
+}
+
+/** A setting that cannot be worked with, if it is there: what it does, and what to do about it. */
+export type Problem = string | false;
+
+/** Refuses a stream, consumer or queue on the server, with all that is wrong with it. */
+export function refuseProblems(what: string, problems: readonly Problem[]): void {
+  const found = problems.filter(Boolean);
+  if (found.length === 0) return;
+  const details = { code: 'BROKER_MISCONFIGURED', outcome: 'refused' } as const;
+  throw new BrokerError(`${what} cannot be used. ${found.join(' ')}`, details);
 }

@@ -61,6 +61,10 @@ export class Inbox {
     return this.closed ? 0 : Math.max(0, this.options.prefetch - this.held);
   }
 
+  isFor(stream: string, group: string): boolean {
+    return this.options.stream === stream && this.options.group === group;
+  }
+
   add(message: Arrival, settle: Settle): void {
     if (this.closed) return settle('released');
     const batch = (this.filling ??= this.openBatch());

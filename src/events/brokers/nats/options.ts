@@ -3,7 +3,6 @@ import { type EnvironmentOptions, environmentRules } from '../../../core/environ
 import {
   integer,
   optional,
-  orFalse,
   positiveDuration,
   type Rule,
   rule,
@@ -13,6 +12,7 @@ import {
 } from '../../../core/options.js';
 import { nameRule } from '../../limits.js';
 import { readServerUrl, secretRule, type TlsOptions, tlsRule } from '../connection-options.js';
+import { retentionRule } from '../retention.js';
 
 /** What `natsBroker` takes. */
 export interface NatsBrokerOptions extends EnvironmentOptions {
@@ -31,9 +31,9 @@ export interface NatsBrokerOptions extends EnvironmentOptions {
   prefix?: string | undefined;
   /** The JetStream domain, when reached through a leaf node. Default: the local one. */
   domain?: string | undefined;
-  /** How long a stream that this creates keeps messages, or `false` for ever. Default: `'7d'`. */
+  /** How long the streams that this publishes to keep messages, or `false` for ever. Default: `'7d'`. */
   retention?: Duration | false | undefined;
-  /** How many servers hold a stream that this creates. Default: 1. */
+  /** How many servers hold each of those streams. Default: 3, or as many as there are. */
   replicas?: number | undefined;
   /** How long to wait for the server to connect or answer. Default: `'5s'`. */
   timeout?: Duration | undefined;
@@ -58,8 +58,8 @@ export const natsRules = {
   tls: optional(tlsRule),
   prefix: withDefault(nameRule, 'trysail'),
   domain: optional(nameRule),
-  retention: withDefault(orFalse(positiveDuration), '7d'),
-  replicas: withDefault(integer(1), 1),
+  retention: retentionRule,
+  replicas: optional(integer(1)),
   timeout: withDefault(positiveDuration, '5s'),
   ...environmentRules,
 };

@@ -1,24 +1,35 @@
 import { randomUUID } from 'node:crypto';
-import { unescape } from 'node:querystring';
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import { startLoop } from '../../../background/loop.js';
-import { attributesOf } from '../binary-mode.js';
+import { setExpiry } from '../../../core/expiry.js';
 import type { Subscription } from '../broker.js';
 import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';
-import type { Arrival, Inbox } from '../inbox.js';
-import { nanoseconds, type Topology } from './topology.js';
+import type { Inbox } from '../inbox.js';
+import type { Groups } from './groups.js';
+import { incoming } from './incoming.js';
+import { positive } from './problems.js';
+import { nanoseconds } from './streams.js';
 
 // Short, so that a frozen member soon stops drawing messages.
 const PULL_EXPIRES = 1000;
 // Well under the 64 MB of unread data at which the server cuts a client off.
 const PULL_BYTES = 16_000_000;
+/** A request's bytes also count each message's subjects. */
+const SUBJECT_BYTES = 4096;
+const PAUSE = 50;
 const REPLIES = { acked: Buffer.from('+ACK'), released: Buffer.from('-NAK') };
+
+interface PullRequest {
+  batch: number;
+  max_bytes: number;
+  expires: number;
+}
 
 /** What a subscription shares with its broker. */
 export interface NatsSession {
   connection: NatsConnection;
-  topology: Topology;
+  groups: Groups;
   link: Link;
   timeout: number;
 }
@@ -28,10 +39,10 @@ export interface NatsSession {
  * refills on receipt rather than on settlement, and its `fetch` cannot limit both count and bytes.
  */
 export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Subscription> {
-  const { connection, topology, link, timeout } = session;
+  const { connection, groups, link, timeout } = session;
   const { clock, logger } = link.environment;
   const { options } = inbox;
-  await topology.ensureGroup(options);
+  let consumer = await groups.ensure(options);
   let groupExists = true;
   let endPull: (() => void) | undefined;
   // Released while a request is open, a message could be sent straight back to a member that has left.
@@ -45,20 +56,34 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
     });
   }
 
-  /** Resolves when the request has been filled or has run out. */
-  function pull(batch: number): Promise<void> {
+  /** The most that may be asked for, within the limits that the consumer has on the server. */
+  function nextRequest(): PullRequest {
+    // A message that is larger than every request would hold up the group for ever.
+    const largest = (connection.info?.max_payload ?? 0) + SUBJECT_BYTES;
+    return {
+      batch: Math.min(inbox.room, positive(consumer.max_batch)),
+      max_bytes: Math.min(Math.max(PULL_BYTES, largest), positive(consumer.max_bytes)),
+      expires: Math.min(nanoseconds(PULL_EXPIRES), positive(consumer.max_expires)),
+    };
+  }
+
+  /** Resolves when the request has been filled or has run out, with how many messages it brought. */
+  function pull(request: PullRequest): Promise<number> {
+    const { batch } = request;
+    let received = 0;
     return new Promise((resolve, reject) => {
       const reply = `_INBOX.${randomUUID()}`;
       const replies = connection.subscribe(reply, {
         max: batch,
         callback(error, message) {
           if (error) return end(error);
-          if (!message.reply) return end(failureOf(message));
+          if (!message.reply) return end(failureOf(message, received));
           receive(message);
-          if (replies.getReceived() === batch) end();
+          if (++received === batch) end();
         },
       });
-      const timer = clock.setTimer(
+      const timer = setExpiry(
+        clock,
         () => end(unavailable('NATS did not answer a request for messages.')),
         PULL_EXPIRES + timeout,
       );
@@ -67,11 +92,10 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
         // Draining lets messages that are already on their way arrive, to be handled or released.
         if (!replies.isClosed()) replies.drain().catch(() => replies.unsubscribe());
         if (error) reject(error);
-        else resolve();
+        else resolve(received);
       }
       endPull = end;
-      const request = { batch, max_bytes: PULL_BYTES, expires: nanoseconds(PULL_EXPIRES) };
-      connection.publish(topology.pullSubjectOf(options), JSON.stringify(request), { reply });
+      connection.publish(groups.pullSubjectOf(options), JSON.stringify(request), { reply });
     });
   }
 
@@ -81,15 +105,18 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
     name: `subscription to ${options.stream}`,
     async run() {
       if (!link.connected) return false;
-      if (!groupExists) await topology.ensureGroup(options);
+      if (!groupExists) consumer = await groups.ensure(options);
       groupExists = true;
-      if (inbox.room > 0) await pull(inbox.room);
-      return worthPulling();
+      if (inbox.room === 0) return false;
+      const request = nextRequest();
+      const received = await pull(request);
+      // Requests that must expire almost at once are not repeated at full speed.
+      return worthPulling() && (received > 0 || request.expires > nanoseconds(PAUSE));
     },
     onError: () => {
       groupExists = false;
     },
-    interval: 50,
+    interval: PAUSE,
     clock,
     logger,
   });
@@ -112,7 +139,7 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
       await flush(session);
       // Asking after the group clears out our request, which on 2.9 would swallow one of the releases.
       if (lastReleases.length > 0 && link.connected) {
-        await topology.findGroup(options.stream, options.group).catch(() => undefined);
+        await groups.find(options.stream, options.group).catch(() => undefined);
       }
       for (const message of lastReleases) message.respond(REPLIES.released);
       await flush(session);
@@ -125,23 +152,10 @@ async function flush({ connection, link }: NatsSession): Promise<void> {
   if (link.connected) await connection.flush().catch(() => undefined);
 }
 
-function failureOf({ headers }: Msg): Error | undefined {
-  const ranOut =
-    headers?.code === 408 || /MaxBytes|Batch Completed/i.test(headers?.description ?? '');
-  if (ranOut) return undefined;
+function failureOf({ headers }: Msg, received: number): Error | undefined {
+  // With nothing received, a request that is out of bytes has met a message that it can never carry.
+  const isFull =
+    received > 0 && /Exceeds MaxBytes|Batch Completed/i.test(headers?.description ?? '');
+  if (isFull || headers?.code === 408) return undefined;
   return unavailable(`NATS turned down a request for messages: ${headers?.status}.`);
-}
-
-function incoming({ data: body, headers, reply = '' }: Msg): Arrival {
-  // The reply subject is $JS.ACK.stream.group.deliveries…, with two more parts first on newer servers.
-  const parts = reply.split('.');
-  const redelivered = parts[parts.length === 9 ? 4 : 6] !== '1';
-  // Our own messages have a single header, and need no closer look.
-  const names = headers?.keys() ?? [];
-  if (!headers || names.length < 2) return { body, redelivered };
-  const contentType = names.find((name) => name.toLowerCase() === 'content-type');
-  // The CloudEvents binding for NATS percent-encodes header values.
-  const entries = names.map((name) => [name, unescape(headers.get(name))] as const);
-  const attributes = attributesOf(entries, contentType && headers.get(contentType));
-  return { body, redelivered, attributes };
 }

@@ -35,4 +35,14 @@ export const postgresBrokerSchema: Schema = defineSchema('broker', [
   ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
   create index broker_deliveries_due on trysail.broker_deliveries (group_id, due_at, position);
   `,
+  `
+  -- A stream's messages are kept for ever if it has no row, or a null retention.
+  create table trysail.broker_streams (stream text collate "C" primary key, retention interval);
+  create index broker_messages_by_stream on trysail.broker_messages (stream, stored_at);
+
+  -- The same rule as before, in a form that cannot serve a search by group. Once statistics
+  -- called the queue empty, polls chose to read the whole of that index.
+  create unique index broker_deliveries_once on trysail.broker_deliveries (position, (group_id + 0));
+  alter table trysail.broker_deliveries drop constraint broker_deliveries_position_group_id_key;
+  `,
 ]);

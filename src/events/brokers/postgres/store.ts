@@ -1,13 +1,20 @@
-import { count, interval, READ_COMMITTED } from '../../../database/sql.js';
+import { count, interval, milliseconds, READ_COMMITTED } from '../../../database/sql.js';
 import type { Database } from '../../../database/types.js';
 
 const CLAIM_BYTES = 16_000_000;
 
 const TRANSACTION = { ...READ_COMMITTED, idleTimeout: '10s' } as const;
 
+const timestamp = (time: string): string => `to_timestamp(${time}::float8 / 1000)`;
+
+const STREAM_LOCK = `hashtext('trysail.broker'), hashtext($1)`;
+
 // A new group waits for publishers in flight, so each message is queued by them or by its filling.
-const SHARE_STREAM = `select pg_advisory_xact_lock_shared(hashtext('trysail.broker'), hashtext($1))`;
-const LOCK_STREAM = `select pg_advisory_xact_lock(hashtext('trysail.broker'), hashtext($1))`;
+const SHARE_STREAM = `select pg_advisory_xact_lock_shared(${STREAM_LOCK})`;
+const LOCK_STREAM = `select pg_advisory_xact_lock(${STREAM_LOCK})`;
+
+// Whoever makes a delivery due reads the time while it shares the stream's lock, which SURVEY relies on.
+const LOCKED_TIME = `(select clock_timestamp() from pg_advisory_xact_lock_shared(${STREAM_LOCK}))`;
 
 const STORE = `
   with stored as (
@@ -15,8 +22,8 @@ const STORE = `
     select $1::text, body from unnest($2::text[]) as body
     returning position
   )
-  insert into trysail.broker_deliveries (group_id, position)
-  select id, position from stored, trysail.broker_groups where stream = $1::text`;
+  insert into trysail.broker_deliveries (group_id, position, due_at)
+  select id, position, (select clock_timestamp()) from stored, trysail.broker_groups where stream = $1::text`;
 
 const FIND_GROUP =
   'select id from trysail.broker_groups where stream = $1 and name = $2 and filled';
@@ -45,7 +52,7 @@ const CLAIM = `
   with due as (
     select * from (
       select id, position, delivered from trysail.broker_deliveries
-      where group_id = $1 and due_at <= now()
+      where group_id = $1 and due_at >= ${timestamp('$4')} and due_at <= now()
       order by due_at, position
       limit (select $2::integer)
       for update skip locked
@@ -75,35 +82,48 @@ const CLAIM = `
 
 const SETTLE = `
   with acked as (
-    delete from trysail.broker_deliveries where id = any($1::bigint[])
+    delete from trysail.broker_deliveries where id = any($2::bigint[])
   ), released as (
-    update trysail.broker_deliveries set due_at = now() where id = any($2::bigint[])
+    update trysail.broker_deliveries set due_at = ${LOCKED_TIME} where id = any($3::bigint[])
   )
   select ${NO_SYNC}`;
 
 const BACKLOG = `
   select count(*)::float8 as count from trysail.broker_deliveries
-  where group_id = (select id from trysail.broker_groups where stream = $1 and name = $2)`;
+  where group_id = (select id from trysail.broker_groups where stream = $1 and name = $2)
+    and due_at >= ${timestamp('$3')}`;
 
-const WAS_PRUNED = 'select from trysail.broker_pruned where stream = $1';
+// The lock is gone as soon as it is taken. It only shows that no publisher or release is in flight.
+const SURVEY = `
+  select ${milliseconds('now()')} as now, pg_try_advisory_xact_lock(${STREAM_LOCK}) as quiet, (
+    select ${milliseconds('due_at')} from trysail.broker_deliveries
+    where group_id = $2 and due_at >= ${timestamp('$3')} and due_at <= now()
+    order by due_at limit 1
+  ) as earliest
+  from trysail.broker_groups where id = $2`;
 
-const PRUNE = `
-  with pruned as (
-    delete from trysail.broker_messages
-    where ctid = any(array(
-      select ctid from trysail.broker_messages
-      where stored_at < now() - ${interval('$1')}
-      order by stored_at
-      limit $2
-      for update skip locked
-    ))
-    returning stream, position
-  ), undelivered as (
-    delete from trysail.broker_deliveries where position = any(array(select position from pruned))
-  ), noted as (
-    insert into trysail.broker_pruned select distinct stream from pruned on conflict do nothing
-  )
-  select count(*)::float8 as count from pruned`;
+const BRING_FORWARD = `
+  update trysail.broker_deliveries set due_at = ${LOCKED_TIME}
+  where id = any(array(
+    select id from trysail.broker_deliveries
+    where group_id = $2 and due_at > now() and ($3 or not delivered)
+    for update skip locked
+  ))`;
+
+/** A group's queue at one moment. Times are the database's, in milliseconds. */
+export interface Survey {
+  now: number;
+  /** Whether every delivery that was made due before `now` has committed. */
+  quiet: boolean;
+  /** When the delivery that has waited longest came due. */
+  earliest: number | null;
+}
+
+/** A group as its members know it. */
+export interface Group {
+  id: number;
+  stream: string;
+}
 
 /** A message that one member of a group has taken. */
 export interface Claimed {
@@ -123,10 +143,10 @@ export class BrokerStore {
     }, TRANSACTION);
   }
 
-  /** The group's id. A new group is given every message that the stream holds. */
-  async join(stream: string, group: string): Promise<number> {
+  /** Finds or makes a group. A new one is given every message that the stream holds. */
+  async join(stream: string, group: string): Promise<Group> {
     const { rows } = await this.db.query<{ id: number }>(FIND_GROUP, [stream, group]);
-    if (rows[0]) return rows[0].id;
+    if (rows[0]) return { id: rows[0].id, stream };
     await this.db.transaction((tx) => {
       tx.queue(LOCK_STREAM, [stream]);
       tx.queue(ADD_GROUP, [stream, group]);
@@ -135,24 +155,26 @@ export class BrokerStore {
     return this.join(stream, group);
   }
 
-  async claim(groupId: number, limit: number, timeout: number): Promise<Claimed[]> {
-    return (await this.db.query<Claimed>(CLAIM, [groupId, limit, timeout])).rows;
+  async claim({ id }: Group, floor: number, limit: number, timeout: number): Promise<Claimed[]> {
+    return (await this.db.query<Claimed>(CLAIM, [id, limit, timeout, floor])).rows;
   }
 
-  async settle(acked: string[], released: string[]): Promise<void> {
-    await this.db.query(SETTLE, [acked, released]);
+  async settle(stream: string, acked: string[], released: string[]): Promise<void> {
+    await this.db.query(SETTLE, [stream, acked, released]);
   }
 
-  backlog(stream: string, group: string): Promise<number> {
-    return count(this.db, BACKLOG, [stream, group]);
+  backlog(stream: string, group: string, floor: number): Promise<number> {
+    return count(this.db, BACKLOG, [stream, group, floor]);
   }
 
-  async wasPruned(stream: string): Promise<boolean> {
-    return (await this.db.query(WAS_PRUNED, [stream])).rowCount > 0;
+  async survey({ id, stream }: Group, floor: number): Promise<Survey> {
+    const [survey] = (await this.db.query<Survey>(SURVEY, [stream, id, floor])).rows;
+    if (!survey) throw new Error('The group is gone from trysail.broker_groups.');
+    return survey;
   }
 
-  /** Deletes up to `limit` messages older than `retention` milliseconds, and says how many. */
-  prune(retention: number, limit: number): Promise<number> {
-    return count(this.db, PRUNE, [retention, limit]);
+  /** Makes deliveries due that a clock set back has left in the future, with or without those that members hold. */
+  async bringForward({ id, stream }: Group, held: boolean): Promise<void> {
+    await this.db.query(BRING_FORWARD, [stream, id, held]);
   }
 }

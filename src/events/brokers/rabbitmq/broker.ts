@@ -18,8 +18,9 @@ interface Session {
 
 /** Connects to RabbitMQ 3.10 or later. It rejects if the server does not answer, and after that reconnects for ever. */
 export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Broker> {
-  const settings = readOptions('rabbitmqBroker', options, rabbitmqRules);
-  const link = new Link('rabbitmq', settings);
+  const given = readOptions('rabbitmqBroker', options, rabbitmqRules);
+  const link = new Link('rabbitmq', given);
+  const settings = { ...given, ...link.environment };
   const members = new Set<Member>();
   const line = await keepConnected<Session>(settings, {
     name: 'connection to RabbitMQ',
@@ -27,7 +28,7 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
     async prepare(connection) {
       const topology = new Topology(connection, settings);
       link.up();
-      return { connection, topology, publisher: new Publisher(connection, topology) };
+      return { connection, topology, publisher: new Publisher(connection, topology.streams) };
     },
     onLost: (error) => link.down(error),
   });
@@ -41,7 +42,9 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
   return createBroker(link, {
     publish: (stream, messages) => session().publisher.publish(stream, messages),
     async subscribe(inbox) {
-      const member = await subscribe(settings, inbox);
+      const member = await subscribe(settings, inbox, async (queue, message) =>
+        session().publisher.copy(queue, message),
+      );
       members.add(member);
       return {
         close() {
@@ -52,18 +55,19 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
     },
     // AMQP does not count unacknowledged messages, so those that other processes hold are left out.
     async backlog(stream, group) {
-      const { topology } = session();
-      const here = [...members].filter(
-        ({ inbox }) => inbox.options.stream === stream && inbox.options.group === group,
-      );
+      const { connection, topology } = session();
+      const here = [...members].filter(({ inbox }) => inbox.isFor(stream, group));
       const counts = await Promise.all(here.map((member) => member.waiting()));
-      const waiting = counts[0] ?? (await topology.waitingIn(topology.queueOf(stream, group))) ?? 0;
+      const waiting =
+        counts[0] ?? (await connection.waitingIn(topology.queueOf(stream, group))) ?? 0;
       return here.reduce((sum, { inbox }) => sum + inbox.held, waiting);
     },
-    async hasBeginning(stream) {
-      const { connection, topology } = session();
-      await topology.ensureStream(stream);
-      return historyIsWhole(connection, topology.nameOf(stream));
+    hasBeginning(stream) {
+      const {
+        connection,
+        topology: { streams },
+      } = session();
+      return streams.read(stream, () => historyIsWhole(connection, streams.nameOf(stream)));
     },
     close: () => line.close(),
   });

@@ -1,9 +1,12 @@
 import { unescape } from 'node:querystring';
 import type { ChannelModel, ConfirmChannel, Options } from 'amqplib';
+import { setExpiry } from '../../../core/expiry.js';
 import { loadPeer } from '../../../core/peer.js';
-import { messageOf } from '../../../core/thrown.js';
+import { fieldOf, messageOf } from '../../../core/thrown.js';
 import { unavailable } from '../errors.js';
 import type { RabbitmqSettings } from './options.js';
+
+const NOT_FOUND = 404;
 
 /** One connection to RabbitMQ, on which no wait outlasts the timeout. */
 export class Connection {
@@ -61,11 +64,41 @@ export class Connection {
     }
   }
 
+  /** The same for work that is one short exchange. */
+  run<Result>(work: (channel: ConfirmChannel) => Promise<Result>): Promise<Result> {
+    return this.onSpareChannel((channel) => this.bounded(work(channel)));
+  }
+
+  /** `run`, which gives `undefined` if the server answers with this code. */
+  unless<Result>(
+    code: number,
+    work: (channel: ConfirmChannel) => Promise<Result>,
+  ): Promise<Result | undefined> {
+    return this.run(work).catch((error: unknown) => {
+      if (fieldOf(error, 'code') !== code) throw error;
+      return undefined;
+    });
+  }
+
+  /** How many messages wait in a queue, or `undefined` if there is no such queue. */
+  async waitingIn(queue: string): Promise<number | undefined> {
+    return (await this.unless(NOT_FOUND, (channel) => channel.checkQueue(queue)))?.messageCount;
+  }
+
+  async hasQueue(name: string): Promise<boolean> {
+    return (await this.waitingIn(name)) !== undefined;
+  }
+
+  async hasExchange(name: string): Promise<boolean> {
+    return (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(name))) !== undefined;
+  }
+
   /** Waits for an answer. A server that is silent, as under a memory alarm, loses the connection. */
   bounded<Result>(answer: Promise<Result>): Promise<Result> {
     const { clock, timeout } = this.settings;
     return new Promise((resolve, reject) => {
-      const timer = clock.setTimer(
+      const timer = setExpiry(
+        clock,
         () => this.destroy(new Error('the server did not answer in time')),
         timeout,
       );

@@ -6,13 +6,24 @@ const MARK = 'trysail.mark';
 const PREFETCH = 250;
 
 /** Copies all that a stream's history holds into a group's queue. */
-export function copyHistory(connection: Connection, history: string, queue: string): Promise<void> {
+export function copyHistory(
+  connection: Connection,
+  history: string,
+  queue: string,
+  expiration: string | undefined,
+): Promise<void> {
   return connection.onSpareChannel(async (channel) => {
     for await (const messages of readHistory(connection, channel, history)) {
       for (const { content, properties } of messages) {
         if (properties.type === MARK) continue;
         const { contentType, messageId, headers } = properties;
-        channel.sendToQueue(queue, content, { persistent: true, contentType, messageId, headers });
+        channel.sendToQueue(queue, content, {
+          persistent: true,
+          contentType,
+          messageId,
+          headers,
+          expiration,
+        });
       }
       await connection.bounded(channel.waitForConfirms());
     }
@@ -24,6 +35,20 @@ export function historyIsWhole(connection: Connection, history: string): Promise
   return connection.onSpareChannel(async (channel) => {
     const first = await readHistory(connection, channel, history).next();
     return first.value?.[0]?.properties.headers?.['x-stream-offset'] === 0;
+  });
+}
+
+/** Whether a history has never held anything but marks. */
+export function historyIsEmpty(connection: Connection, history: string): Promise<boolean> {
+  return connection.onSpareChannel(async (channel) => {
+    let offset = 0;
+    for await (const messages of readHistory(connection, channel, history)) {
+      for (const { properties } of messages) {
+        if (properties.type !== MARK || properties.headers?.['x-stream-offset'] !== offset++)
+          return false;
+      }
+    }
+    return true;
   });
 }
 

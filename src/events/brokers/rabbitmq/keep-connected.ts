@@ -38,12 +38,14 @@ export async function keepConnected<Prepared>(
   }
 
   let current = await connect();
+  let reported: Connection | undefined;
   const loop = startLoop({
     name: options.name,
     async run(signal) {
       await current.connection.ended;
       if (closing) return false;
-      options.onLost(current.connection.failure);
+      if (reported !== current.connection) options.onLost(current.connection.failure);
+      reported = current.connection;
       current = await connect().catch((error: unknown) =>
         Promise.reject(closing ? signal.reason : error),
       );

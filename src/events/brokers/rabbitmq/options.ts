@@ -2,7 +2,6 @@ import type { Duration } from '../../../core/duration.js';
 import { type EnvironmentOptions, environmentRules } from '../../../core/environment.js';
 import {
   optional,
-  orFalse,
   positiveDuration,
   type Rule,
   type Settings,
@@ -11,6 +10,7 @@ import {
 } from '../../../core/options.js';
 import { nameRule } from '../../limits.js';
 import { readServerUrl, secretRule, type TlsOptions, tlsRule } from '../connection-options.js';
+import { retentionRule } from '../retention.js';
 
 /** What `rabbitmqBroker` takes. */
 export interface RabbitmqBrokerOptions extends EnvironmentOptions {
@@ -24,7 +24,7 @@ export interface RabbitmqBrokerOptions extends EnvironmentOptions {
   tls?: true | TlsOptions | undefined;
   /** Starts each exchange and queue name, so that systems can share a virtual host. Default: `'trysail'`. */
   prefix?: string | undefined;
-  /** How long a queue that this creates keeps messages, or `false` for ever. Default: `'7d'`. */
+  /** How long the streams that this publishes to keep messages, or `false` for ever. Default: `'7d'`. */
   retention?: Duration | false | undefined;
   /** How long to wait for the server to connect or answer. Default: `'10s'`. */
   timeout?: Duration | undefined;
@@ -38,7 +38,7 @@ export const rabbitmqRules = {
   password: optional(secretRule),
   tls: optional(tlsRule),
   prefix: withDefault(nameRule, 'trysail'),
-  retention: withDefault(orFalse(positiveDuration), '7d'),
+  retention: retentionRule,
   timeout: withDefault(positiveDuration, '10s'),
   ...environmentRules,
 };

@@ -1,10 +1,11 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import { attributesOf } from '../binary-mode.js';
 import type { Subscription } from '../broker.js';
 import type { Inbox } from '../inbox.js';
 import type { Connection } from './connection.js';
+import { incoming } from './incoming.js';
 import { keepConnected } from './keep-connected.js';
 import type { RabbitmqSettings } from './options.js';
+import { needsCopy } from './safety-copy.js';
 import { Topology } from './topology.js';
 
 const LARGEST_PREFETCH = 65_535;
@@ -20,20 +21,25 @@ export interface Member extends Subscription {
  * Consumes on a connection of its own. RabbitMQ takes messages back from a frozen member only by
  * dropping its connection, so the heartbeat is fitted to the `ackTimeout`.
  */
-export async function subscribe(settings: RabbitmqSettings, inbox: Inbox): Promise<Member> {
+export async function subscribe(
+  settings: RabbitmqSettings,
+  inbox: Inbox,
+  copy: (queue: string, message: ConsumeMessage) => Promise<void>,
+): Promise<Member> {
+  const { logger } = settings;
   const { stream, group, prefetch, ackTimeout } = inbox.options;
+  const copies = new Set<Promise<void>>();
 
   function receive(connection: Connection, channel: ConfirmChannel, message: ConsumeMessage): void {
-    const { content: body, fields, properties } = message;
-    const attributes = attributesOf(
-      Object.entries(properties.headers ?? {}),
-      properties.contentType,
-    );
+    // Closing the channel returns it.
+    if (inbox.closed || connection.failure) return;
     let answered = false;
-    inbox.add({ body, attributes, redelivered: fields.redelivered }, (settlement) => {
+    inbox.add(incoming(message), (settlement) => {
       // A second answer, as in an ack after the timeout, would make the server close the channel.
       if (answered || connection.failure) return;
       answered = true;
+      // Given back now, it would come straight here again, and count twice toward a delivery limit.
+      if (inbox.closed && settlement !== 'acked') return;
       try {
         if (settlement === 'acked') channel.ack(message);
         else channel.nack(message, false, true);
@@ -41,6 +47,15 @@ export async function subscribe(settings: RabbitmqSettings, inbox: Inbox): Promi
         // The channel is closing, which gives the message back.
       }
     });
+  }
+
+  function safeguard(queue: string, message: ConsumeMessage): Promise<void> {
+    const warning = 'A message could not be copied, so a delivery limit may drop it.';
+    const copying: Promise<void> = copy(queue, message)
+      .catch((err: unknown) => logger.warn({ err, queue }, warning))
+      .finally(() => copies.delete(copying));
+    copies.add(copying);
+    return copying;
   }
 
   async function prepare(
@@ -53,8 +68,8 @@ export async function subscribe(settings: RabbitmqSettings, inbox: Inbox): Promi
     await connection.bounded(channel.prefetch(Math.min(prefetch, LARGEST_PREFETCH)));
     const consuming = channel.consume(queue, (message) => {
       if (!message) connection.destroy(new Error('the queue was deleted'));
-      // Giving it back now would only bring it here again. Closing the channel returns it.
-      else if (!inbox.closed) receive(connection, channel, message);
+      else if (!needsCopy(message)) receive(connection, channel, message);
+      else void safeguard(queue, message).then(() => receive(connection, channel, message));
     });
     await connection.bounded(consuming);
     return { channel, queue };
@@ -64,7 +79,10 @@ export async function subscribe(settings: RabbitmqSettings, inbox: Inbox): Promi
     name: `subscription to ${stream}`,
     heartbeat: Math.min(60, Math.max(1, Math.floor(ackTimeout / 3000))),
     prepare,
-    onLost: () => inbox.settleAll('expired'),
+    onLost(err) {
+      logger.warn({ err, stream, group }, 'A subscription lost its connection. Reconnecting.');
+      inbox.settleAll('expired');
+    },
   });
 
   return {
@@ -76,6 +94,8 @@ export async function subscribe(settings: RabbitmqSettings, inbox: Inbox): Promi
       return (await live.connection.bounded(channel.checkQueue(queue))).messageCount;
     },
     async close() {
+      // Closing gives the originals back, which may be their last chance.
+      await Promise.all(copies);
       const live = line.current();
       // Closing the connection alone can overtake the acks that its channel has yet to write.
       await live?.connection.bounded(live.prepared.channel.close()).catch(() => undefined);

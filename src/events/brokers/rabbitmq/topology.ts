@@ -1,133 +1,76 @@
-import type { ConfirmChannel } from 'amqplib';
-import { sleep } from '../../../core/scope.js';
+import { refuseProblems } from '../errors.js';
 import type { Connection } from './connection.js';
 import { copyHistory } from './history.js';
+import { Locks } from './locks.js';
 import type { RabbitmqSettings } from './options.js';
+import { argumentsOf, groupProblems } from './queue-arguments.js';
+import { expirationOf, Streams } from './streams.js';
 
-const NOT_FOUND = 404;
-const RESOURCE_LOCKED = 405;
-/** The server refuses a queue with a time to live over ten years, so a longer retention sets none. */
-const LONGEST_TTL = 315_360_000_000;
+// It has no time to live: each message carries its stream's, which a subscriber has no say in.
+const GROUP_QUEUE = {
+  'x-queue-type': 'quorum',
+  // From version 4, a message that is given back 20 times is otherwise dropped.
+  'x-delivery-limit': 1_000_000_000,
+  // Under a policy that limits its length, it otherwise drops its oldest messages.
+  'x-overflow': 'reject-publish',
+};
 
-/**
- * Names and creates what a stream needs: a fanout exchange, a quorum queue for each group, and a
- * RabbitMQ stream as its history, since a queue gets only what is published after it is bound.
- */
+/** Names and creates a quorum queue for each group, beside what its stream needs. */
 export class Topology {
-  private readonly ensuring = new Map<string, Promise<void>>();
+  readonly streams: Streams;
+  private readonly locks: Locks;
 
   constructor(
     private readonly connection: Connection,
     private readonly settings: RabbitmqSettings,
-  ) {}
-
-  /** The name of both the exchange and the history. */
-  nameOf(stream: string): string {
-    return `${this.settings.prefix}.${stream}`;
+  ) {
+    this.locks = new Locks(connection, settings.clock);
+    this.streams = new Streams(connection, this.locks, settings);
   }
 
+  /** No name may hold a dot, so no two groups share a queue. */
   queueOf(stream: string, group: string): string {
-    return `${this.nameOf(stream)}.${group}`;
-  }
-
-  /** How many messages wait in a queue, or `undefined` if there is no such queue. */
-  async waitingIn(queue: string): Promise<number | undefined> {
-    return (await this.unless(NOT_FOUND, (channel) => channel.checkQueue(queue)))?.messageCount;
-  }
-
-  /** A queue that exists is left as its operator has set it. */
-  ensureStream(stream: string): Promise<void> {
-    // A lock belongs to a connection, so callers on this one share a turn.
-    const ensuring =
-      this.ensuring.get(stream) ??
-      this.declareStream(this.nameOf(stream)).finally(() => this.ensuring.delete(stream));
-    this.ensuring.set(stream, ensuring);
-    return ensuring;
+    return `${this.streams.nameOf(stream)}.${group}`;
   }
 
   /** Makes the group's queue and fills it from the history, or waits while another member does. */
-  async ensureGroup(stream: string, group: string): Promise<void> {
-    await this.ensureStream(stream);
+  ensureGroup(stream: string, group: string): Promise<void> {
     const queue = this.queueOf(stream, group);
-    await this.locked(`${queue}.lock`, () => this.fillGroup(this.nameOf(stream), queue));
+    return this.streams.read(stream, (age) =>
+      this.locks.hold(`${queue}.lock`, () => this.fill(this.streams.nameOf(stream), queue, age)),
+    );
   }
 
-  /**
-   * Others can see a new history before it can be read, and reading it then costs them their
-   * connection. So the exchange is made after it, and whoever finds none waits for the maker.
-   */
-  private async declareStream(name: string): Promise<void> {
-    const isWhole = (await this.hasExchange(name)) && (await this.waitingIn(name)) !== undefined;
-    // No group has an empty name, so the lock is no group's queue.
-    if (!isWhole) await this.locked(`${name}..lock`, () => this.createStream(name));
-    await this.run((channel) => channel.bindQueue(name, name, ''));
-  }
-
-  private async createStream(name: string): Promise<void> {
-    const { retention } = this.settings;
-    const settings = {
-      'x-queue-type': 'stream',
-      // Only whole segments expire, and the default of 500 MB would outlive any retention.
-      'x-stream-max-segment-size-bytes': 20_000_000,
-      ...(retention && { 'x-max-age': `${Math.ceil(retention / 1000)}s` }),
-    };
-    const exists = (await this.waitingIn(name)) !== undefined;
-    await this.run(async (channel) => {
-      if (!exists) await channel.assertQueue(name, { durable: true, arguments: settings });
-      await channel.assertExchange(name, 'fanout', { durable: true });
-    });
-  }
-
-  /** An exclusive queue serves as a lock: it goes when its owner's connection does. */
-  private async locked(lock: string, work: () => Promise<void>): Promise<void> {
-    const take = (channel: ConfirmChannel) =>
-      channel.assertQueue(lock, { exclusive: true, durable: false });
-    while (!(await this.unless(RESOURCE_LOCKED, take))) await sleep(this.settings.clock, 25);
-    // If this fails the connection is gone, and the lock with it.
-    const free = () => this.run((channel) => channel.deleteQueue(lock)).catch(() => {});
-    await work().finally(free);
-  }
-
-  private async hasExchange(name: string): Promise<boolean> {
-    return (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(name))) !== undefined;
-  }
-
-  private async fillGroup(exchange: string, queue: string): Promise<void> {
-    const { retention } = this.settings;
-    const settings = {
-      'x-queue-type': 'quorum',
-      // From version 4, a message that is given back 20 times is otherwise dropped.
-      'x-delivery-limit': 1_000_000_000,
-      ...(retention && retention <= LONGEST_TTL && { 'x-message-ttl': Math.ceil(retention) }),
-    };
+  private async fill(exchange: string, queue: string, age: number): Promise<void> {
+    const { connection } = this;
     // This exchange carries nothing. It records that the copy finished, so that a crash repeats it.
     const filled = `${queue}.filled`;
-    const exists = (await this.waitingIn(queue)) !== undefined;
-    await this.run(async (channel) => {
+    const exists = await connection.hasQueue(queue);
+    if (exists) await this.check(queue, age);
+    await connection.run(async (channel) => {
       if (!exists) {
         await channel.deleteExchange(filled);
-        await channel.assertQueue(queue, { durable: true, arguments: settings });
+        await channel.assertQueue(queue, { durable: true, arguments: GROUP_QUEUE });
       }
       await channel.bindQueue(queue, exchange, '');
     });
-    if (await this.hasExchange(filled)) return;
-    await copyHistory(this.connection, exchange, queue);
-    await this.run((channel) =>
+    if (await connection.hasExchange(filled)) return;
+    await copyHistory(connection, exchange, queue, expirationOf(age));
+    await connection.run((channel) =>
       channel.assertExchange(filled, 'fanout', { durable: true, internal: true }),
     );
   }
 
-  private run<Result>(work: (channel: ConfirmChannel) => Promise<Result>): Promise<Result> {
-    return this.connection.onSpareChannel((channel) => this.connection.bounded(work(channel)));
-  }
-
-  private unless<Result>(
-    code: number,
-    work: (channel: ConfirmChannel) => Promise<Result>,
-  ): Promise<Result | undefined> {
-    return this.run(work).catch((error: { code?: unknown }) => {
-      if (error.code !== code) throw error;
-      return undefined;
-    });
+  /** A queue that exists is left as its operator has set it, or refused. */
+  private async check(queue: string, retention: number): Promise<void> {
+    const { logger } = this.settings;
+    const found = await argumentsOf(this.connection, queue, GROUP_QUEUE);
+    if (!found) return logger.warn({ queue }, "The server did not tell the queue's settings.");
+    refuseProblems(`The queue ${queue}`, groupProblems(found));
+    const ttl = Number(found['x-message-ttl']);
+    if (ttl + 1000 <= retention) {
+      const message = "The queue's x-message-ttl discards unread messages that its stream keeps.";
+      logger.warn({ queue, ttl, retention }, message);
+    }
   }
 }

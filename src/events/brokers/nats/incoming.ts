@@ -1,0 +1,31 @@
+import type { Msg } from '@nats-io/transport-node';
+import { attributesOf } from '../binary-mode.js';
+import type { Arrival } from '../inbox.js';
+
+const QUOTED = /^"((?:[^"\\]|\\.)*)"$/s;
+const ESCAPED_BYTES = /(?:%[\da-f]{2})+/gi;
+
+/** Reads a message that JetStream delivered. */
+export function incoming({ data: body, headers, reply = '' }: Msg): Arrival {
+  // The reply subject is $JS.ACK.stream.group.deliveries…, with two more parts first on newer servers.
+  const parts = reply.split('.');
+  const redelivered = parts[parts.length === 9 ? 4 : 6] !== '1';
+  // Our own messages have a single header, and need no closer look.
+  const names = headers?.keys() ?? [];
+  if (!headers || names.length < 2) return { body, redelivered };
+  const contentType = names.find((name) => name.toLowerCase() === 'content-type');
+  const entries = names.map((name) => [name, headers.get(name)] as const);
+  const attributes = attributesOf(entries, contentType && headers.get(contentType), decode);
+  return { body, redelivered, attributes };
+}
+
+/** The CloudEvents binding for NATS undoes double quotes, and then one round of percent-encoding. */
+function decode(value: string): string {
+  const unquoted = QUOTED.exec(value)?.[1]?.replace(/\\(.)/gs, '$1') ?? value;
+  try {
+    return unquoted.replace(ESCAPED_BYTES, decodeURIComponent);
+  } catch {
+    // Bytes that are not UTF-8 stay escaped: replacing them would make two ids one, and drop an event.
+    return unquoted;
+  }
+}

@@ -1,0 +1,36 @@
+import type { ConfirmChannel } from 'amqplib';
+import type { Clock } from '../../../core/clock.js';
+import { sleep } from '../../../core/scope.js';
+import type { Connection } from './connection.js';
+
+const RESOURCE_LOCKED = 405;
+const LOCK = { exclusive: true, durable: false, arguments: { 'x-queue-type': 'classic' } };
+
+/** Locks across processes. An exclusive queue serves as one: it goes when its owner's connection does. */
+export class Locks {
+  private readonly lastInLine = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly clock: Clock,
+  ) {}
+
+  /** The server grants a lock to the whole connection, so callers on this one take turns here. */
+  hold<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    const turn = (): Promise<Result> => this.holdOnServer(name, work);
+    const holding = (this.lastInLine.get(name) ?? Promise.resolve()).then(turn, turn);
+    this.lastInLine.set(name, holding);
+    return holding.finally(() => {
+      if (this.lastInLine.get(name) === holding) this.lastInLine.delete(name);
+    });
+  }
+
+  private async holdOnServer<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    const { connection, clock } = this;
+    const take = (channel: ConfirmChannel) => channel.assertQueue(name, LOCK);
+    while (!(await connection.unless(RESOURCE_LOCKED, take))) await sleep(clock, 25);
+    // If this fails the connection is gone, and the lock with it.
+    const free = () => connection.run((channel) => channel.deleteQueue(name)).catch(() => {});
+    return work().finally(free);
+  }
+}
