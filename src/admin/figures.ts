@@ -1,7 +1,7 @@
 import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
-import type { SagaCounts } from '../sagas/operator/list-sagas.js';
+import type { SagaCounts } from '../sagas/operator/count-sagas.js';
 import type { FeatureVersion } from './features.js';
 import type { OldestTransaction, Prepared } from './server.js';
 

@@ -29,6 +29,9 @@ test.for<[string[], object]>([
   [['OUTBOX_LATE'], { outbox: [outbox] }],
   [['EVENTS_REFUSED'], { outbox: [{ ...outbox, refused: 2, refusal: 'Too large.' }] }],
   [['GROUP_BEHIND'], { groups: [{ ...group, delay: 90_000 }] }],
+  [['GROUP_STALLED'], { groups: [{ ...group, stalledSince: new Date(0) }] }],
+  [['LONG_TRANSACTION'], { oldestTransaction: { pid: 7, age: 90_000, behind: 3 } }],
+  [[], { oldestTransaction: { pid: 7, age: 900, behind: 3 } }],
   [['GROUP_PAUSED'], { groups: [{ ...group, delay: 90_000, paused: true, running: false }] }],
   [
     ['SAGAS_OVERDUE', 'OUTCOMES_UNKNOWN'],

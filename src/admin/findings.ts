@@ -1,7 +1,7 @@
 import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
-import type { SagaCounts } from '../sagas/operator/list-sagas.js';
+import type { SagaCounts } from '../sagas/operator/count-sagas.js';
 import type { FeatureVersion } from './features.js';
 import type { Figures } from './figures.js';
 import type { OldestTransaction } from './server.js';
@@ -114,7 +114,7 @@ function ofOutbox({ stream, unsent, oldestAge, refused, refusal }: OutboxStatus)
 }
 
 function ofGroup(summary: GroupSummary): Maybe[] {
-  const { stream, group, paused, running, delay = 0, blockedKeys, deadLetters } = summary;
+  const { stream, group, paused, running, delay = 0, blockedKeys, deadLetters, stalledSince } = summary;
   const name = `${stream}/${group}`;
   const run = (verb: string): Partial<Finding> => ({
     stream,
@@ -135,6 +135,13 @@ function ofGroup(summary: GroupSummary): Maybe[] {
         'GROUP_STOPPED',
         `No instance of ${name} is running`,
         'Start its consumer. If it is retired, pause it.',
+        { stream, group },
+      ),
+    !!stalledSince &&
+      problem(
+        'GROUP_STALLED',
+        `${name} has events waiting, and has finished none since ${stalledSince.toISOString()}`,
+        "Look in its log for a handler that hangs, or a failure that keeps coming.",
         { stream, group },
       ),
     !paused &&
@@ -158,7 +165,7 @@ function ofGroup(summary: GroupSummary): Maybe[] {
   ];
 }
 
-function ofSagas({ byStatus: { stuck }, overdue }: SagaCounts): Maybe[] {
+function ofSagas({ byStatus: { stuck }, overdue, failing, longestFailing: step }: SagaCounts): Maybe[] {
   return [
     stuck > 0 &&
       problem(
@@ -166,6 +173,13 @@ function ofSagas({ byStatus: { stuck }, overdue }: SagaCounts): Maybe[] {
         `${counted(stuck, 'saga')} stuck`,
         'Mend the cause and retry, or settle the step.',
         { command: 'trysail sagas list --status stuck' },
+      ),
+    !!step &&
+      problem(
+        'STEPS_FAILING',
+        `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
+        `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
+        { command: 'trysail sagas list --status running' },
       ),
     overdue > 0 &&
       problem(

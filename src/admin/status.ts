@@ -6,7 +6,7 @@ import { outboxSchema } from '../events/publish/schema.js';
 import { outboxStatus } from '../events/relay/operator.js';
 import { unknownIdempotencyKeys } from '../idempotency/database/operator.js';
 import { idempotencySchema } from '../idempotency/database/schema.js';
-import { countSagas } from '../sagas/operator/list-sagas.js';
+import { countSagas } from '../sagas/operator/count-sagas.js';
 import { sagasSchema } from '../sagas/store/schema.js';
 import { readVersions } from './features.js';
 import type { Figures } from './figures.js';

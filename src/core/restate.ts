@@ -12,9 +12,9 @@ export function restate(error: TrysailError, outcome: Outcome): TrysailError {
   ) {
     for (const [name, field] of Object.entries(Object.getOwnPropertyDescriptors(from))) {
       if (Object.hasOwn(fields, name) || name === 'constructor') continue;
-      const { get, value, enumerable = false } = field;
+      const { value, enumerable = false } = field;
       const read = typeof value === 'function' && from !== error ? value.bind(error) : value;
-      const access = get ? { get: get.bind(error) } : { value: read, writable: true };
+      const access = field.get ? { get: field.get.bind(error) } : { value: read, writable: true };
       fields[name] = { ...access, enumerable, configurable: true };
     }
   }

@@ -9,6 +9,7 @@ import type { Logger } from './logger.js';
 import { withOutcome } from './outcome.js';
 import { currentRequestDeadline } from './request-deadline.js';
 import { Scope } from './scope.js';
+import { causesOf } from './thrown.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
 
 /** The errors of writes that ended in doubt, so that a call around one knows what it holds. */
@@ -78,7 +79,7 @@ export class Run implements Reply {
 
   /** Takes note of what an attempt threw. */
   noteFailure(error: unknown): void {
-    this.holdsWrite ||= doubtfulWrites.has(error as object);
+    this.holdsWrite ||= causesOf(error).some((link) => doubtfulWrites.has(link as object));
   }
 
   /** Reads the clock, and keeps the reading for `recentTime`. */

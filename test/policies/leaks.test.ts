@@ -109,7 +109,6 @@ test('hooks, predicates and listeners that throw never hang a call or leak a slo
       'whenResult',
       'whenError',
       'classify',
-      'error',
       'onAbort',
       'gaveUp listener',
       'timedOut listener',

@@ -49,6 +49,7 @@ const USES: Record<string, ((db: Database) => Promise<unknown>)[]> = {
   ],
   idempotency: [(db) => unknownIdempotencyKeys(db), (db) => pruneIdempotencyKeys(db)],
   'two-phase': [(db) => twoPhaseCommit({ db, participants: { only: db } })],
+  circuits: [(db) => db.ensure(circuitsSchema)],
   admin: [(db) => createAdmin({ db }).history()],
 };
 

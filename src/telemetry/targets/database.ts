@@ -2,7 +2,7 @@ import { installedVersion } from '../../database/migrations.js';
 import type { Database } from '../../database/types.js';
 import { listGroups } from '../../events/operate/groups.js';
 import { outboxStatus } from '../../events/relay/operator.js';
-import { countSagas } from '../../sagas/operator/list-sagas.js';
+import { countSagas } from '../../sagas/operator/count-sagas.js';
 import { sagasSchema } from '../../sagas/store/schema.js';
 import type { TwoPhaseStats } from '../../two-phase/types.js';
 import { type Read, reportResults } from '../metrics/ledger.js';

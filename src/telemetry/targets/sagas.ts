@@ -1,7 +1,7 @@
 import type { Attributes } from '@opentelemetry/api';
 import { groupBy } from '../../core/group-by.js';
 import type { Sagas } from '../../sagas/api.js';
-import type { SagaCounts } from '../../sagas/operator/list-sagas.js';
+import type { SagaCounts } from '../../sagas/operator/count-sagas.js';
 import type { StepAttempt } from '../../sagas/types.js';
 import { otel } from '../api.js';
 import type { Read } from '../metrics/ledger.js';
