@@ -18,7 +18,7 @@ import type {
   GroupSummary,
   KeyReport,
 } from '../events/operate/types.js';
-import type { ListSagasOptions } from '../sagas/operator/list-sagas.js';
+import { type ListSagasOptions, listSagas } from '../sagas/operator/list-sagas.js';
 import type { SagaDetails, SagaSummary } from '../sagas/operator/views.js';
 import { type ActionReport, type ActOptions, act } from './actions/act.js';
 import type { ActionName } from './actions/catalogue.js';
@@ -26,7 +26,7 @@ import type { ActionTargets } from './actions/types.js';
 import { type FeatureVersion, hasFeature } from './features.js';
 import { type RecordedAction, readHistory } from './history.js';
 import { type MigrateOptions, migrate } from './migrate.js';
-import { readSaga, readSagas } from './sagas.js';
+import { readSaga } from './sagas.js';
 import { readStatus, type Status } from './status.js';
 
 /** Which databases to operate. */
@@ -83,7 +83,7 @@ export function createAdmin(options: AdminOptions): Admin {
       throw new Refusal(message, { code: 'KEY_NOT_FOUND' });
     },
     deadLetters: (chosen) => ofConsumers(() => listDeadLetters(db, chosen)),
-    sagas: (chosen) => readSagas(db, chosen),
+    sagas: (chosen) => listSagas(db, chosen),
     saga: (id) => readSaga(db, id),
     history: (chosen) => readHistory(db, chosen),
     act: (name, target, how) => act(place, name, target, how),

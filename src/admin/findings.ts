@@ -114,7 +114,16 @@ function ofOutbox({ stream, unsent, oldestAge, refused, refusal }: OutboxStatus)
 }
 
 function ofGroup(summary: GroupSummary): Maybe[] {
-  const { stream, group, paused, running, delay = 0, blockedKeys, deadLetters, stalledSince } = summary;
+  const {
+    stream,
+    group,
+    paused,
+    running,
+    delay = 0,
+    blockedKeys,
+    deadLetters,
+    stalledSince,
+  } = summary;
   const name = `${stream}/${group}`;
   const run = (verb: string): Partial<Finding> => ({
     stream,
@@ -141,7 +150,7 @@ function ofGroup(summary: GroupSummary): Maybe[] {
       problem(
         'GROUP_STALLED',
         `${name} has events waiting, and has finished none since ${stalledSince.toISOString()}`,
-        "Look in its log for a handler that hangs, or a failure that keeps coming.",
+        'Look in its log for a handler that hangs, or a failure that keeps coming.',
         { stream, group },
       ),
     !paused &&
@@ -165,7 +174,12 @@ function ofGroup(summary: GroupSummary): Maybe[] {
   ];
 }
 
-function ofSagas({ byStatus: { stuck }, overdue, failing, longestFailing: step }: SagaCounts): Maybe[] {
+function ofSagas({
+  byStatus: { stuck },
+  overdue,
+  failing,
+  longestFailing: step,
+}: SagaCounts): Maybe[] {
   return [
     stuck > 0 &&
       problem(

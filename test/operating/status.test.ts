@@ -1,7 +1,9 @@
 import pg from 'pg';
 import { circuitBreaker } from 'trysail';
 import { createAdmin, pendingSql } from 'trysail/admin';
+import { defineSaga, startSagas } from 'trysail/sagas';
 import { expect, it, onTestFinished } from 'vitest';
+import { systemClock } from '../../src/core/clock.js';
 import { failing, recordingLogger } from '../policies/scenario.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -35,6 +37,24 @@ describeWith('postgres', 'status and the record', () => {
     breaker.reset();
     await expect.poll(findings).toEqual([]);
     expect(await tablesOf(unused)).toEqual([]);
+  });
+
+  it('names a step that keeps failing, with its error', async () => {
+    const { db, findings } = await setUp();
+    const order = defineSaga({ name: 'order' }, (saga) =>
+      saga.step('charge', { run: failing(new TypeError('price is not a function')) }),
+    );
+    // By this clock, the first failure is two minutes old to the database.
+    const clock = { ...systemClock, wallTime: () => Date.now() - 120_000 };
+    const sagas = await startSagas({ db, sagas: [order], clock, logger: recordingLogger() });
+    onTestFinished(() => sagas.stop());
+    await sagas.start(order, { id: 'order-7' });
+    await expect.poll(findings).toContainEqual(
+      expect.objectContaining({
+        code: 'STEPS_FAILING',
+        advice: expect.stringMatching(/charge in order order-7.*price is not a function/),
+      }),
+    );
   });
 
   it('names a long transaction, and not its SQL', async () => {

@@ -8,6 +8,7 @@ import { memoryBroker } from 'trysail/testing';
 import { twoPhaseCommit } from 'trysail/two-phase';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { FEATURES, schemasOf } from '../../src/admin/features.js';
+import { circuitsSchema } from '../../src/database/circuits.js';
 import { migrationSql } from '../../src/database/migrations.js';
 import { parseEnvelope } from '../../src/events/envelope/parse.js';
 import { useRedis } from '../limits/support/redis.js';

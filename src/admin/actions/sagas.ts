@@ -3,10 +3,13 @@ import { flag, oneOf, optional, readOptions, text, unchecked } from '../../core/
 import { show } from '../../core/show.js';
 import { requireOneOrAll } from '../../events/operate/common.js';
 import { cancelSaga } from '../../sagas/mail.js';
+import { listSagas } from '../../sagas/operator/list-sagas.js';
 import { closeSaga, retrySaga, settleSagaStep } from '../../sagas/operator/repair.js';
 import type { SagaSummary } from '../../sagas/operator/views.js';
+import { sagasSchema } from '../../sagas/store/schema.js';
 import type { SagaStatus } from '../../sagas/types.js';
-import { readSaga, readSagas } from '../sagas.js';
+import { hasFeature } from '../features.js';
+import { readSaga } from '../sagas.js';
 import type { ActionName } from './catalogue.js';
 import type { ActionContext, Effect, Performers } from './types.js';
 
@@ -49,6 +52,7 @@ export const sagaActions: Performers<Names> = {
 
   async 'sagas.settle'(target, { db, dryRun, reason }) {
     const { id, step, result } = readOptions('sagas.settle', target, settleRules);
+    await hasFeature(db, sagasSchema);
     const stuck = (await readSaga(db, id)).steps.filter(({ status }) => status === 'stuck');
     if (!stuck.some(({ name }) => name === step)) {
       const names = stuck.map(({ name }) => show(name)).join(', ') || 'no step';
@@ -75,6 +79,7 @@ async function sweep(
 ): Promise<Effect> {
   const { id, all, name } = readOptions(how.name, target, selectionRules);
   requireOneOrAll(how.name, 'id', id, all);
+  await hasFeature(db, sagasSchema);
   const effect: Effect = { matched: 0, changed: 0 };
   const fits = (saga: SagaSummary): boolean =>
     how.statuses.includes(saga.status) &&
@@ -100,7 +105,7 @@ async function sweep(
   }
   let after: string | undefined;
   do {
-    const page = await readSagas(db, { status: how.statuses, name, after, limit: 1000 });
+    const page = await listSagas(db, { status: how.statuses, name, after, limit: 1000 });
     for (const saga of page.items.filter(fits)) await treat(saga);
     after = page.next;
   } while (after !== undefined);

@@ -1,0 +1,44 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+interface Frame<Value> {
+  value: Value;
+  isOpen: boolean;
+  outer: Frame<Value> | undefined;
+}
+
+/**
+ * Values that code can read while it runs inside `run`, for things that are rare. While a storage is on it
+ * slows every promise in the process, so this one is on only while some `run` has not ended.
+ */
+export class Ambient<Value> {
+  private readonly storage = new AsyncLocalStorage<Frame<Value>>();
+  private open = 0;
+
+  /** Runs `work` with `value`, until its promise settles. What it leaves running then sees the value no more. */
+  async run<Result>(value: Value, work: () => Result): Promise<Awaited<Result>> {
+    const frame = { value, isOpen: true, outer: this.innermost() };
+    this.open++;
+    try {
+      // A thenable such as an ORM's query starts its work in `then`, so that is called in here too.
+      return await this.storage.run(frame, async (): Promise<Awaited<Result>> => await work());
+    } finally {
+      frame.isOpen = false;
+      if (--this.open === 0) this.storage.disable();
+    }
+  }
+
+  /** The innermost value around the calling code that passes `test`. */
+  find(test?: (value: Value) => boolean): Value | undefined {
+    for (let frame = this.innermost(); frame; frame = frame.outer) {
+      if (frame.isOpen && (test?.(frame.value) ?? true)) return frame.value;
+    }
+    return undefined;
+  }
+
+  /** Passing over ended frames keeps a chain short, where each `run` is started from the one before. */
+  private innermost(): Frame<Value> | undefined {
+    let frame = this.open === 0 ? undefined : this.storage.getStore();
+    while (frame && !frame.isOpen) frame = frame.outer;
+    return frame;
+  }
+}
