@@ -1,16 +1,15 @@
 import type { Pool } from 'pg';
 import type { Loop } from '../background/loop.js';
 import { Emitter } from '../core/emitter.js';
-import { UsageError } from '../core/errors.js';
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
-import { fieldOf } from '../core/thrown.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
 import { reportCircuits } from './circuits.js';
-import { ASK_READ_ONLY, type Connection, READ_ONLY_TRANSACTION, type Reply } from './connection.js';
+import type { Connection, Reply } from './connection.js';
 import { ReentryGuard } from './embedded/reentry.js';
 import { startVacuum } from './embedded/vacuum.js';
-import { DatabaseError, sqlStateOf } from './errors.js';
+import type { DatabaseError } from './errors.js';
+import { leftOpen, recoverFrom } from './failed-query.js';
 import { Handover } from './handover.js';
 import { Migrator } from './migrator.js';
 import { isOwnQuery } from './parsers.js';
@@ -113,7 +112,7 @@ export class PooledDatabase implements Database {
       reply = await connection.send(request);
       if (!connection.idle) throw leftOpen();
     } catch (error) {
-      throw await this.#recover(connection, error);
+      throw await recoverFrom(error, connection, this.#connections);
     }
     this.#connections.release(connection);
     return toResult(reply);
@@ -239,41 +238,10 @@ export class PooledDatabase implements Database {
     else await this.#migrator.ensureInside(tx, schema);
   }
 
-  /** Gives back the connection of a failed `query` with no transaction open, and returns the error to throw. */
-  async #recover(connection: Connection, error: unknown): Promise<unknown> {
-    const lost = connection.broken !== undefined && !sqlStateOf(error) && !endedWhileIdle(error);
-    // An error arrives ahead of the session's state, which one more query waits for.
-    const text = sqlStateOf(error) === READ_ONLY_TRANSACTION ? ASK_READ_ONLY : '';
-    await connection.send({ text }).catch(() => {});
-    const explained = lost ? connectionLost(error) : connection.explain(error);
-    if (connection.idle) this.#connections.release(connection);
-    else this.#connections.discard(connection, error);
-    return explained;
-  }
-
   #lost(error: DatabaseError): void {
     this.#counts.disconnections++;
     this.#events.emit('disconnected', { error });
     const { logger } = this.#settings;
     logger.warn({ err: error }, 'A database connection broke, and will be replaced.');
   }
-}
-
-/** The server's `idle_session_timeout` ends a session only before it has read the next query. */
-function endedWhileIdle(error: unknown): boolean {
-  return sqlStateOf(fieldOf(error, 'cause')) === '57P05';
-}
-
-function leftOpen(): UsageError {
-  return new UsageError(
-    'db.query left a transaction open, and it was rolled back: each query may use another connection. Use db.transaction().',
-    { code: 'INVALID_QUERY' },
-  );
-}
-
-function connectionLost(cause: unknown): DatabaseError {
-  return new DatabaseError(
-    'The connection to the database was lost during a query. If the query writes, it may have committed.',
-    { code: 'CONNECTION_LOST', outcome: 'unknown', cause },
-  );
 }

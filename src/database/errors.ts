@@ -38,6 +38,9 @@ const BY_STATE = new Map<unknown, TransientFailure>([
   ['08006', 'commit-unknown'], // connection_failure
 ]);
 
+/** `pg` gives this error no code. */
+const PG_LOST_ITS_SOCKET = 'Connection terminated unexpectedly';
+
 /**
  * Sorts an error, or one that it wraps as ORMs do. `undefined` means that the work itself is at
  * fault, or that the error is not a database's.
@@ -48,6 +51,7 @@ export function transientFailureOf(error: unknown): TransientFailure | undefined
     if (isInstance(link, Refusal)) return undefined;
     const failure = BY_OWN_CODE.get(ownCodeOf(link)) ?? BY_STATE.get(stateOf(link));
     if (failure) return failure;
+    if (textOf(link, 'message') === PG_LOST_ITS_SOCKET) return 'commit-unknown';
   }
   return undefined;
 }

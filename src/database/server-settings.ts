@@ -20,9 +20,9 @@ const NAMES = [
 /** What the server, the database, the role and the pool's own set-up have made of a session. */
 export type ServerSettings = Record<(typeof NAMES)[number] | 'pid', string>;
 
-export const READ_SETTINGS = own(
-  `select pg_backend_pid()::text as pid, ${NAMES.map((name) => `current_setting('${name}', true) as ${name}`)}`,
-);
+const COLUMNS = NAMES.map((name) => `current_setting('${name}', true) as ${name}`).join(', ');
+
+export const READ_SETTINGS = own(`select pg_backend_pid()::text as pid, ${COLUMNS}`);
 
 /** Has this transaction's commit wait for the disk. A stricter setting stays as it is. */
 export const SYNC_COMMIT = `select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;

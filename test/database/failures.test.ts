@@ -13,8 +13,7 @@ import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { manualClock } from '../../src/testing/manual-clock.js';
 import { startChild } from '../support/child.js';
 import { describeWith } from '../support/describe-with.js';
-import { startPgbouncer } from '../support/pgbouncer.js';
-import { usePostgres } from '../support/use-postgres.js';
+import { throughPooler, usePostgres } from '../support/use-postgres.js';
 import {
   ADD_NOTE,
   CREATE_NOTES,
@@ -145,11 +144,6 @@ describeWith('postgres', 'a database that fails', () => {
 
   describeWith('pgbouncer', 'behind a pooler', () => {
     it('frees them too', async () => {
-      const throughPooler = async (url: string) => {
-        const pooler = await startPgbouncer(url);
-        onTestFinished(() => pooler.stop());
-        return pooler.url;
-      };
       expect(await abortsMidStatement(throughPooler)).toEqual([1]);
     });
   });

@@ -96,7 +96,7 @@ function suite(open: () => Promise<Database>): void {
   });
 
   it('cannot be taken for the options of another pool', async () => {
-    const misused = db.transaction((tx) => void new pg.Pool(asPgPool(tx)));
+    const misused = db.transaction((tx) => new pg.Pool(asPgPool(tx)));
     await expect(misused).rejects.toThrow('read as connection options');
   });
 

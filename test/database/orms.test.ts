@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import pg from 'pg';
 import { DataSource } from 'typeorm';
@@ -14,7 +16,9 @@ import {
 } from '../../src/database/index.js';
 import { defineStream, outboxSchema, payload } from '../../src/events/index.js';
 import { barrier, barrierSchema } from '../../src/sagas/index.js';
+import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { describeWith } from '../support/describe-with.js';
+import { HOST } from '../support/server.js';
 import { usePostgres } from '../support/use-postgres.js';
 import { ADD_NOTE, CREATE_NOTES, failureOf, notes, replaceParsers, sessions } from './helpers.js';
 import { type Orm, orms } from './orms.js';
@@ -125,6 +129,24 @@ describeWith('postgres', "joining an ORM's transaction", () => {
       await expect.poll(() => orm.query('select 1').then(() => true)).toBe(true);
     });
 
+    it('has a connection that closed, or was not given, read as transient', async () => {
+      const closing = createServer((socket) => socket.resume().end()).listen(0, HOST);
+      await once(closing, 'listening');
+      onTestFinished(() => void closing.close());
+      await db.query(`create role "no room for ${name}" login connection limit 0`);
+      const failureAt = (change: object) =>
+        failureOf(
+          connect({ connectionString: Object.assign(new URL(url), change).href }).then((other) =>
+            other.query('select 1').finally(() => other.close()),
+          ),
+        );
+      const errors = [
+        await failureAt({ port: (closing.address() as AddressInfo).port }),
+        await failureAt({ username: `no room for ${name}` }),
+      ];
+      expect(errors.map(transientFailureOf)).toEqual(['commit-unknown', 'outage']);
+    });
+
     it("publishes and passes a barrier whatever the user's parsers make of rows", async () => {
       await Promise.all([db.ensure(outboxSchema), db.ensure(barrierSchema)]);
       replaceParsers(() => 'spoilt');
@@ -175,6 +197,17 @@ describeWith('postgres', "joining an ORM's transaction", () => {
     expect(await notes(db)).toEqual([2]);
   });
 
+  it("reads Prisma's own names for a socket's failures", async () => {
+    const proxy = await startFaultProxy({ target: postgres.server.url });
+    const orm = await orms.Prisma({ connectionString: proxy.url });
+    onTestFinished(() => orm.close().then(() => {}));
+    proxy.loseReply({ to: 'select 1' });
+    const reset = await failureOf(orm.query('select 1'));
+    await proxy.stop();
+    const refused = await failureOf(orm.query('select 1'));
+    expect([reset, refused].map(transientFailureOf)).toEqual(['commit-unknown', 'outage']);
+  });
+
   it('joins Drizzle on another driver, until its transaction ends', async () => {
     const { url, db } = await setUp();
     const orm = drizzleOnPostgresJs(url);
@@ -193,8 +226,9 @@ describeWith('postgres', "joining an ORM's transaction", () => {
       onTestFinished(() => client.end());
       await client.query('begin');
       const joined = joinTransaction(client);
-      void client.query('rollback');
+      const rollback = client.query('rollback');
       await expect(joined.query(ADD_NOTE, [1])).rejects.toMatchObject(NOT_A_TRANSACTION);
+      await rollback;
       expect(await notes(db)).toEqual([]);
     },
   );

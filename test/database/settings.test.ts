@@ -7,9 +7,8 @@ import {
   transientFailureOf,
 } from '../../src/database/index.js';
 import { describeWith } from '../support/describe-with.js';
-import { startPgbouncer } from '../support/pgbouncer.js';
 import { queryOnce } from '../support/postgres.js';
-import { usePostgres } from '../support/use-postgres.js';
+import { throughPooler, usePostgres } from '../support/use-postgres.js';
 import {
   ADD_NOTE,
   CREATE_NOTES,
@@ -130,11 +129,6 @@ describeWith('postgres', 'a server that is set up another way', () => {
 
   describeWith('pgbouncer', 'behind a pooler', () => {
     it('takes it for one too', async () => {
-      const throughPooler = async (url: string) => {
-        const pooler = await startPgbouncer(url, 1);
-        onTestFinished(() => pooler.stop());
-        return pooler.url;
-      };
       expect(await outlastsReadOnly(throughPooler)).toEqual([2]);
     });
   });

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { type Database, type DatabaseOptions, openDatabase } from '../../src/database/index.js';
+import { startPgbouncer } from './pgbouncer.js';
 import { type PostgresOptions, startPostgres, type TestPostgres } from './postgres.js';
 
 export interface PostgresFixture {
@@ -28,4 +29,11 @@ export function usePostgres(options?: PostgresOptions): PostgresFixture {
       return db;
     },
   };
+}
+
+/** Puts PgBouncer in front of a database until the test ends, and returns the URL that goes through it. */
+export async function throughPooler(url: string): Promise<string> {
+  const pooler = await startPgbouncer(url);
+  onTestFinished(() => pooler.stop());
+  return pooler.url;
 }

@@ -1,11 +1,10 @@
 import pg from 'pg';
 
 import { migrationSql } from 'trysail/database';
-import { onTestFinished } from 'vitest';
 import { schemasOf } from '../../../src/admin/features.js';
 import { replaceParsers } from '../../database/helpers.js';
-import { startPgbouncer } from '../../support/pgbouncer.js';
 import { queryOnce } from '../../support/postgres.js';
+import { throughPooler } from '../../support/use-postgres.js';
 
 /** One way in which a server, a role or a pool may be set up. */
 export interface Row {
@@ -21,7 +20,7 @@ export interface Row {
   refused?: RegExp;
 }
 
-const sql = (text: string) => async (url: string) => void (await queryOnce(url, text));
+const sql = (text: string) => (url: string) => queryOnce(url, text).then(() => url);
 const set = (name: string, value: string, rest?: Row): [string, Row] => [
   `${name} = ${value}`,
   { settings: { [name]: value }, ...rest },
@@ -46,12 +45,6 @@ async function asRole(url: string, grants: (role: string) => string): Promise<st
     `create role ${role} login; grant all on effect, effect_id_seq to ${role}; ${grants(role)}`,
   );
   return login.href;
-}
-
-async function pooled(url: string): Promise<string> {
-  const pooler = await startPgbouncer(url, 5);
-  onTestFinished(() => pooler.stop());
-  return pooler.url;
 }
 
 export const ROWS: [string, Row][] = [
@@ -135,7 +128,7 @@ export const ROWS: [string, Row][] = [
 ];
 
 export const POOLED_ROWS: [string, Row][] = [
-  ['the defaults', { prepare: pooled }],
+  ['the defaults', { prepare: throughPooler }],
   [
     'serializable, unsynced and German',
     {
@@ -144,7 +137,7 @@ export const POOLED_ROWS: [string, Row][] = [
         synchronous_commit: 'off',
         DateStyle: 'German',
       },
-      prepare: pooled,
+      prepare: throughPooler,
     },
   ],
 ];

@@ -132,7 +132,7 @@ async function saga({ db, logger }: Stage, atEnd: (stop: () => unknown) => void)
           ),
       });
       await saga.transaction('book', {
-        run: async (tx) => void (await record(tx, 'saga book', input)),
+        run: (tx) => record(tx, 'saga book', input).then(() => true),
         undo: (tx) => record(tx, 'saga unbook', reserved),
       });
       await saga.sleep('pause', '20ms');
