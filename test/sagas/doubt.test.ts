@@ -47,7 +47,7 @@ describeWith('postgres', 'doubt across the attempts of a step', () => {
     onTestFinished(() => client.close());
     const breaker = circuitBreaker({ consecutiveFailures: 1, openFor: '1h', logger: quiet });
     const charge = ({ idempotencyKey }: StepCall) =>
-      breaker.run(async () => void (await client.post('/', { idempotencyKey })), {
+      breaker.run(() => client.post('/', { idempotencyKey }).then(({ status }) => status), {
         classify: singleRequest,
       });
     return Object.assign(self, { charge });

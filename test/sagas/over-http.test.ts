@@ -22,10 +22,10 @@ describeWith('postgres', 'steps that call a real server', () => {
     const definition = defineSaga({ name: 'test', steps }, (saga) =>
       kind === 'step'
         ? saga.step('call', {
-            run: async (call) => void (await run(call)),
+            run: (call) => run(call).then(() => {}),
             undo: (_, { outcome }) => undos.push(outcome),
           })
-        : saga.transaction('call', { run: async (_, call) => void (await run(call)) }),
+        : saga.transaction('call', { run: (_, call) => run(call).then(() => {}) }),
     );
     const sagas = await startWorker(await postgres.open(), [definition], { logger });
     await (await sagas.start(definition, { id: 'one' })).result().catch(() => {});

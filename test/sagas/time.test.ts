@@ -103,7 +103,7 @@ describeWith('postgres', 'sagas and time', () => {
     let most = 0;
     for (const [sql, values] of calls) {
       const { rows } = await db.query<any>(
-        `explain (analyze, buffers, format json) ${sql}`,
+        `explain (analyze, buffers, format json) ${sql as string}`,
         values,
       );
       const { Plan: plan } = rows[0]['QUERY PLAN'][0];

@@ -41,7 +41,7 @@ export const payments = {
   refund: bank.giveBack,
 };
 
-export const otherPayments = payments;
+export const otherPayments = { ...payments };
 
 export const placeOrder = defineSaga({ name: 'place-order' }, async (saga, order: Order) => {
   for (const [name, service] of Object.entries({ reserve: shelf, charge: bank })) {

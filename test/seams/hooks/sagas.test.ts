@@ -122,7 +122,7 @@ const testSagaRow = (hook: 'reset' | 'check'): Hook => ({
     stage.reenter = () => testSaga(other, options);
     return testSaga(other, { ...options, [hook]: stage.hook }).then(
       (runs) => runs.length,
-      stage.report,
+      (error) => stage.report(error),
     );
   },
 });
