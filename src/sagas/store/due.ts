@@ -25,28 +25,14 @@ export interface SurveyRequest {
 // While any transaction stays open, the index keeps an entry for each saga that has been due since,
 // and a scan from its start reads them all. So this one starts at the last survey's floor, or at the
 // earliest saga woken by a transaction which that survey could not see, however late it committed.
-// `offset 0` keeps the planner to the index on woken_in.
 const SURVEY = `
-  with woken as (
-    select saga.* from (
-      select xid as first, xid as last from pg_snapshot_xip($5::pg_snapshot) xid
-      where pg_visible_in_snapshot(xid, pg_current_snapshot())
-      union all
-      select pg_snapshot_xmax($5::pg_snapshot), pg_snapshot_xmax(pg_current_snapshot())
-    ) unseen, lateral (
-      select name, version, wake_at from trysail.sagas
-      where woken_in >= unseen.first and woken_in <= unseen.last
-      offset 0
-    ) saga
-  ), known as (
-    select * from unnest($1::text[], $2::integer[]) as known (name, version)
-  ), start as (
-    select least(to_timestamp($6::float8 / 1000), min(wake_at)) as floor
-    from woken join known using (name, version)
+  with start as materialized (
+    select least(to_timestamp($6::float8 / 1000),
+                 trysail.first_woken_saga($1::text[], $2::integer[], $5::pg_snapshot)) as floor
   )
   select pg_current_snapshot()::text as snapshot,
          ${milliseconds('min(oldest.wake_at)')} as oldest, ${milliseconds('min(next.wake_at)')} as next
-  from known cross join start
+  from unnest($1::text[], $2::integer[]) as known (name, version) cross join start
   left join lateral (
     select wake_at from trysail.sagas
     where name = known.name and version = known.version

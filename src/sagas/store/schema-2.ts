@@ -17,6 +17,35 @@ const WOKEN_IN = `
   execute function trysail.note_saga_woken();
 `;
 
+// The earliest time of the sagas woken by transactions that the snapshot `seen` could not see. It is
+// a function for the sake of its settings: the planner expects a share of the whole table, and would
+// compile the query at each poll. `offset 0` keeps it to the index on woken_in.
+const FIRST_WOKEN_FUNCTION = `
+  create function trysail.first_woken_saga(names text[], versions integer[], seen pg_snapshot)
+  returns timestamptz
+  language plpgsql stable
+  set enable_seqscan = off
+  set plan_cache_mode = force_generic_plan
+  set jit = off
+  as $function$
+  begin
+    return (
+      select min(wake_at) from (
+        select xid as first, xid as last from pg_snapshot_xip(seen) xid
+        where pg_visible_in_snapshot(xid, pg_current_snapshot())
+        union all
+        select pg_snapshot_xmax(seen), pg_snapshot_xmax(pg_current_snapshot())
+      ) unseen, lateral (
+        select name, version, wake_at from trysail.sagas
+        where woken_in between unseen.first and unseen.last
+        offset 0
+      ) saga
+      where (name, version) in (select * from unnest(names, versions))
+    );
+  end
+  $function$;
+`;
+
 // The entry that has been failing the longest, while it is being retried.
 const FAILING = `
   alter table trysail.sagas add column failing_since timestamptz, add column failing_slot integer;
@@ -75,4 +104,5 @@ const SECOND_SAVE_FUNCTION = `
 `;
 
 /** The second version of the sagas' tables. Workers that know only the first can still write to them. */
-export const SECOND_VERSION: string = WOKEN_IN + FAILING + SECOND_SAVE_FUNCTION;
+export const SECOND_VERSION: string =
+  WOKEN_IN + FIRST_WOKEN_FUNCTION + FAILING + SECOND_SAVE_FUNCTION;
