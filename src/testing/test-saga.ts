@@ -21,9 +21,9 @@ import {
   signalType,
   writePayload,
 } from '../sagas/definition.js';
-import type { StoredError } from '../sagas/stored-error.js';
 import { type SagaStep, toStep } from '../sagas/operator/views.js';
 import type { Entry } from '../sagas/replay/history.js';
+import type { StoredError } from '../sagas/stored-error.js';
 import type { SignalTypes } from '../sagas/types.js';
 import { describeFaults, faultsFor, type SagaFault } from './saga/faults.js';
 import { type RunPlan, runWithFaults } from './saga/faulty-run.js';

@@ -12,8 +12,6 @@ import { SAGA_STATUSES, type SagaStatus } from '../types.js';
 import { tablesVersion } from './tables.js';
 import { type SagaSummary, SUMMARY_COLUMNS, type SummaryRow, toSummary } from './views.js';
 
-export { countSagas, type SagaCounts } from './count-sagas.js';
-
 /** Which sagas to list. */
 export interface ListSagasOptions {
   /** Default: all. */
