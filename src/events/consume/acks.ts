@@ -1,26 +1,40 @@
 import { systemClock, type Timer } from '../../core/clock.js';
-import { acknowledge, type Entry } from './lane.js';
+import { notify } from '../../core/guard.js';
+import type { Delivery } from '../brokers/broker.js';
+import type { Context } from './context.js';
+import type { Entry } from './lane.js';
 
 const LONGEST_DELAY = 10;
+
+/** Answers the broker. A fault is only logged: the message comes again, and is dropped if it was handled. */
+export function settle({ logger }: Context, delivery: Delivery, how: 'ack' | 'release'): void {
+  notify(logger, how, () => delivery[how]());
+}
+
+/** Tells the broker that it may forget these events. */
+export function acknowledge(context: Context, entries: readonly Entry[]): void {
+  for (const { deliveries } of entries) {
+    for (const delivery of deliveries) settle(context, delivery, 'ack');
+  }
+}
 
 /** Acknowledges committed events together, which saves a system call for each. */
 export class Acks {
   private readonly owed: Entry[] = [];
   private timer: Timer | undefined;
 
-  /** `most` keeps them from holding much of the broker's window. */
-  constructor(private readonly most: number) {}
+  constructor(private readonly context: Context) {}
 
   add(entries: readonly Entry[]): void {
     for (const entry of entries) this.owed.push(entry);
-    // Deferred, so that the next transaction starts first.
-    if (this.owed.length >= this.most) setImmediate(() => this.flush());
+    // They must not hold much of the broker's window. Deferred, so that the next transaction starts first.
+    if (this.owed.length >= this.context.prefetch / 10) setImmediate(() => this.flush());
     else this.timer ??= systemClock.setTimer(() => this.flush(), LONGEST_DELAY);
   }
 
   flush(): void {
     this.timer?.cancel();
     this.timer = undefined;
-    this.owed.splice(0).forEach(acknowledge);
+    acknowledge(this.context, this.owed.splice(0));
   }
 }

@@ -72,7 +72,8 @@ async function startAfter(
 ): Promise<void> {
   const latest = (await readTime(tx)) + CLOCK_ALLOWANCE;
   const cursors = new Map<string, Cursor>();
-  for (const { key, sequence, id } of heads) {
+  for (const head of heads) {
+    const { key, sequence, id }: SnapshotHead = Object(head);
     const problem = keyProblem(key);
     if (problem) throw new UsageError(`A snapshot's key ${problem}: ${show(key)}.`);
     if (!Number.isSafeInteger(sequence) || sequence < 0) {

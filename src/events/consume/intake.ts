@@ -3,6 +3,7 @@ import { READ_COMMITTED } from '../../database/sql.js';
 import type { Delivery } from '../brokers/broker.js';
 import { type Envelope, type OrderedEnvelope } from '../envelope/format.js';
 import { parseEnvelope } from '../envelope/parse.js';
+import { settle } from './acks.js';
 import type { Context } from './context.js';
 import { createCursors } from './cursor-store.js';
 import { addDeadLetters } from './dead-letter-store.js';
@@ -109,7 +110,7 @@ export class Intake {
     const now = context.clock.now();
     for (const { delivery, envelope } of this.pending.splice(0, messages.length)) {
       if (envelope.kind === 'event') this.admit({ delivery, envelope }, now);
-      else delivery.ack();
+      else settle(context, delivery, 'ack');
     }
     this.newKeys.clear();
     for (const { envelope } of this.pending) {

@@ -191,11 +191,6 @@ export function wasTried({ lane, sequence }: Entry): boolean {
   return sequence <= lane.triedThrough;
 }
 
-/** Tells the broker that it may forget an event. */
-export function acknowledge(entry: Entry): void {
-  for (const delivery of entry.deliveries) delivery.ack();
-}
-
 /** Splits a job, in which each key's entries are adjacent, into a run for each key. */
 export function runsOf(job: readonly Entry[]): Entry[][] {
   const runs: Entry[][] = [];

@@ -2,6 +2,7 @@ import { shaped } from '../../core/options.js';
 import { columns } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Subscription } from '../brokers/broker.js';
+import { settle } from './acks.js';
 import type { Context } from './context.js';
 import { DueKeys } from './due-keys.js';
 import { Intake } from './intake.js';
@@ -121,7 +122,9 @@ export class Member {
     try {
       await parkEntries(context, spilled);
     } catch (error) {
-      for (const { deliveries } of spilled) deliveries.forEach((delivery) => delivery.release());
+      for (const delivery of spilled.flatMap(({ deliveries }) => deliveries)) {
+        settle(context, delivery, 'release');
+      }
       throw error;
     }
     for (const { key } of spilled) scheduler.revisit(key);

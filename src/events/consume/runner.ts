@@ -43,7 +43,7 @@ export class Runner {
     private readonly onMiss: () => void,
   ) {
     const { handlerTimeout } = context;
-    this.acks = new Acks(context.prefetch / 10);
+    this.acks = new Acks(context);
     // The server's limits are for a process that is no longer there to keep the first.
     const serverLimits = { idleTimeout: idleLimit(context), statementTimeout: idleLimit(context) };
     this.alone = { ...READ_COMMITTED, timeout: handlerTimeout, ...serverLimits };

@@ -96,14 +96,14 @@ const tables = `
   create index plain_keys_age on trysail.plain_keys (group_id, used_at);
 `;
 
-// A published table refuses deletes unless it has a replica identity. The others have primary keys.
-const nudgeIdentity = 'alter table trysail.key_nudges replica identity full';
-
-const doubtAndStalls = `
+// Cursors come first, as in a running consumer's transactions, so that the two cannot deadlock.
+const secondVersion = `
   -- Events up to this one may have been given to a handler, though they were not passed.
   alter table trysail.cursors add column tried_through bigint;
 
+  -- A published table refuses deletes unless it has a replica identity. The others have primary keys.
   alter table trysail.key_nudges
+    replica identity full,
     add column tried_through bigint,
     add column created_at timestamptz not null default now();
   create index key_nudges_age on trysail.key_nudges (group_id, created_at);
@@ -113,8 +113,4 @@ const doubtAndStalls = `
 `;
 
 /** The tables of consumers, for migrating ahead of a deploy. */
-export const consumerSchema: Schema = defineSchema('consumer', [
-  tables,
-  nudgeIdentity,
-  doubtAndStalls,
-]);
+export const consumerSchema: Schema = defineSchema('consumer', [tables, secondVersion]);

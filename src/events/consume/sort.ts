@@ -1,6 +1,7 @@
 import { groupBy } from '../../core/group-by.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import type { Transaction } from '../../database/types.js';
+import { acknowledge } from './acks.js';
 import type { Context } from './context.js';
 import {
   createCursors,
@@ -11,7 +12,7 @@ import {
   type Tried,
 } from './cursor-store.js';
 import type { Wait } from './key-state.js';
-import { acknowledge, type Entry, entryOf, type Lane, wasTried } from './lane.js';
+import { type Entry, entryOf, type Lane, wasTried } from './lane.js';
 import {
   type ParkedEvent,
   type ParkedLink,
@@ -94,7 +95,7 @@ export async function sortLanes(context: Context, lanes: Lane[], room: number): 
 export async function parkEntries(context: Context, entries: readonly Entry[]): Promise<void> {
   await parkUnlocked(context.db, context.groupId, entries, entries.map(wasTried));
   context.counts.parked += entries.length;
-  entries.forEach(acknowledge);
+  acknowledge(context, entries);
 }
 
 async function decide(
@@ -163,7 +164,7 @@ function apply(
   const { run, park, wait } = plan;
   const running = new Set<ParkedLink>(run);
   const settled = arrived.filter((entry) => !running.has(entry));
-  settled.forEach(acknowledge);
+  acknowledge(context, settled);
   context.counts.parked += park.length;
   context.counts.duplicates += settled.length - park.length;
   context.pulse.finished ||= settled.length > park.length;

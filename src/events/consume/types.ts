@@ -168,7 +168,7 @@ export interface Lag {
 export interface Consumer extends Emits<ConsumerEvents> {
   /**
    * Resolves when the group has nothing left that can run: it waits for retries, but not for
-   * blocked keys, gaps or a paused group.
+   * blocked keys, gaps, a paused group, or an outbox that has had no relay for 15 seconds.
    */
   idle(options?: WaitOptions): Promise<void>;
   /** Wraps each run of a handler, outside the `intercept` option, until the result is called. */

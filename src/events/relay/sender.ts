@@ -3,11 +3,13 @@ import type { Backoff } from '../../core/backoff.js';
 import type { Clock } from '../../core/clock.js';
 import type { Emitter } from '../../core/emitter.js';
 import { groupBy } from '../../core/group-by.js';
+import { guard } from '../../core/guard.js';
 import type { Logger } from '../../core/logger.js';
 import { isWorthLogging, throttled } from '../../core/logger.js';
-import { messageOf } from '../../core/thrown.js';
+import { rule } from '../../core/options.js';
+import { fieldOf, messageOf } from '../../core/thrown.js';
 import type { Database } from '../../database/types.js';
-import type { Broker, OutgoingMessage } from '../brokers/broker.js';
+import type { Broker, BrokerStats, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
 import { writeEvent } from '../envelope/write.js';
 import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
@@ -16,6 +18,11 @@ import type { RelayEvents } from './types.js';
 import { Watermark } from './watermark.js';
 
 const RETRY_REFUSED_AFTER = 60_000;
+
+const statsRule = rule<BrokerStats>(
+  '{ connected, … }',
+  (value) => typeof fieldOf(value, 'connected') === 'boolean',
+);
 
 interface SenderSettings {
   db: Database;
@@ -83,7 +90,8 @@ export class Sender {
   private rest(stream: string, error: unknown): void {
     const { broker, backoff, clock, logger } = this.settings;
     // With no connection the stream is not to blame, and another relay may do better.
-    if (!broker.stats().connected) throw error;
+    if (guard(this.log, 'Broker.stats', () => broker.stats(), statsRule)?.connected === false)
+      throw error;
     const failures = (this.failing.get(stream)?.failures ?? 0) + 1;
     this.failing.set(stream, { failures, retryAt: clock.now() + backoff(failures) });
     this.counts.failures++;

@@ -1,6 +1,6 @@
 import { readWaitSignal } from '../../core/caller-signal.js';
 import { UsageError } from '../../core/errors.js';
-import { callback, optional, readOptions } from '../../core/options.js';
+import { callback, optional, readOptions, rule } from '../../core/options.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { startConsumer } from '../consume/consumer.js';
 import { fromRule, groupRules } from '../consume/options.js';
@@ -15,6 +15,10 @@ const ROWS_PER_WRITE = 1000;
 /** Covers a producer's clock that runs ahead, and events still in other transactions. */
 const CLOCK_ALLOWANCE = 1000;
 const rules = { ...groupRules, reduce: callback(), group: optional(nameRule), from: fromRule };
+
+const rowsRule = rule<unknown>('a list or an async iterable of rows', (value) =>
+  [Symbol.iterator, Symbol.asyncIterator].some((name) => name in Object(value)),
+);
 
 /** The source of `reduce` for each running replica that has no name, by database and stream. */
 const unnamed = new WeakMap<Database, Map<string, string>>();
@@ -95,7 +99,9 @@ function loadFrom<State>(read: ReplicaSnapshot<State>, rows: Rows<State>): Snaps
       await startAfter(page);
       for (const { key, state } of page.splice(0)) rows.write(tx, key, state);
     };
-    for await (const row of await read()) {
+    const given = await read();
+    rowsRule(given, 'The answer of from');
+    for await (const row of given) {
       if (page.push(row) === ROWS_PER_WRITE) await write();
     }
     await write();
