@@ -1,7 +1,9 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import type { Database, Sql } from '../../src/database/index.js';
-import { outboxSchema, replayEvents } from '../../src/events/index.js';
+import { outboxSchema, outboxStatus, replayEvents } from '../../src/events/index.js';
+import { seededRandom } from '../../src/testing/seeded-random.js';
 import { relayFor } from '../brokers/support.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -73,6 +75,42 @@ describeWith('postgres', 'beside a long transaction', () => {
     await expect.poll(() => sent.at(-1)).toContain(late.id);
     await replayEvents(db, { stream: 'accounts', key: 'late' });
     await expect.poll(() => sent).toHaveLength(EVENTS + 2);
+  });
+
+  test('the relay misses no event, however late its transaction commits', async () => {
+    const { db, url, sent, startRelay } = await setUp();
+    await startRelay();
+    const random = seededRandom(1);
+
+    const committed = await Promise.all(
+      upTo(40).map(async (n) => {
+        const [start, length, rollsBack] = [random() * 2000, random() * 3000, random() < 0.2];
+        await pause(start);
+        const client = await begin(url, 'select 1');
+        await accounts.publish(client, deposit(`k${n}`));
+        await pause(length);
+        await client.query(rollsBack ? 'rollback' : 'commit');
+        return rollsBack ? [] : [n];
+      }),
+    );
+
+    // The look from the very start is a minute away, so it cannot be what finds them.
+    await expect.poll(() => sent).toHaveLength(committed.flat().length);
+    await expect.poll(() => outboxStatus(db)).toEqual([]);
+  });
+
+  test('the relay works for a role that may use only the tables', async () => {
+    const { db, url, broker } = await setUp();
+    await db.query(`
+      create role sender login;
+      grant usage on schema trysail to sender;
+      grant all on all tables in schema trysail to sender`);
+    const limited = await postgres.open({ url: url.replace('postgres@', 'sender@') });
+    await limited.transaction((tx) => accounts.publish(tx, deposit('a')));
+
+    const relay = await relayFor({ db: limited, broker });
+
+    await expect.poll(() => relay.stats()).toMatchObject({ sent: 1, failures: 0 });
   });
 
   test('the relay finds events after the outbox’s positions have started again', async () => {

@@ -2,8 +2,18 @@ import type { Extensions } from '../types.js';
 
 /** The members of a CloudEvent that a handler gets as fields of their own. */
 const STANDARD = new Set([
-  ...['specversion', 'id', 'source', 'type', 'time', 'subject', 'datacontenttype', 'dataschema'],
-  ...['data', 'data_base64', 'traceparent', 'tracestate'],
+  'specversion',
+  'id',
+  'source',
+  'type',
+  'time',
+  'subject',
+  'datacontenttype',
+  'dataschema',
+  'data',
+  'data_base64',
+  'traceparent',
+  'tracestate',
 ]);
 const ORDERED = new Set([...STANDARD, 'trysail', 'partitionkey', 'sequence', 'previousid']);
 const VALUE_TYPES = new Set(['string', 'number', 'boolean']);
