@@ -110,7 +110,7 @@ describe('a CloudEvent from another producer', () => {
   ])("is read alike in the SDK's structured and binary modes: %s", (datacontenttype, data) => {
     const event = new CloudEvent<unknown>({ ...plain, subject: 'alice', datacontenttype, data });
     const { headers, body } = HTTP.binary(event);
-    const attributes = attributesOf(Object.entries(headers), headers['content-type']);
+    const attributes = attributesOf(Object.entries(headers), headers['content-type'], String);
     const expected = {
       kind: 'plain',
       id: '1',

@@ -107,6 +107,14 @@ describeWith('postgres', 'whose fault a failure is', () => {
     expect(blocked).toMatchObject([{ key: 'a', sequence: 3 }]);
   });
 
+  test('an error whose message is a list is recorded in words', async () => {
+    const error = Object.assign(new Error(), { message: ['name is empty', 'age is negative'] });
+
+    const result = await block(() => Promise.reject(error));
+
+    expect(result).toMatchObject({ runs: 3, error: 'name is empty; age is negative' });
+  });
+
   test('a failure reaches the logger with its stack and cause', async () => {
     const world = await createWorld(await pg.open());
     const error = new TypeError('no account', { cause: new Error('the root') });
