@@ -1,8 +1,6 @@
-import dns from 'node:dns';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect } from 'node:http2';
-import { type AddressInfo, isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { getRequestListener } from '@hono/node-server';
 import Fastify from 'fastify';
@@ -10,8 +8,9 @@ import { Hono } from 'hono';
 import { memoryStore, Refusal } from 'trysail';
 import * as forFastify from 'trysail/fastify';
 import * as forHono from 'trysail/hono';
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { running } from './support/express.js';
+import { listenTwice } from './support/localhost.js';
 import { gate, quietLogger, send } from './support/requests.js';
 
 const headers = { 'idempotency-key': 'k', 'content-type': 'application/json' };
@@ -131,28 +130,13 @@ it("drains every address of Fastify's localhost, and closes the application wher
   const { opened, open } = gate();
   const app = Fastify().addHook('onClose', async () => void order.push('application'));
   app.post('/work', async () => (order.push('began'), opened.then(() => order.push('answered'))));
-  // Not every machine has two addresses for localhost, or the IPv6 one to listen on.
-  const second = process.platform === 'linux' ? '127.0.0.2' : '::1';
-  const { lookup } = dns as { lookup: (...given: any[]) => void };
-  const addresses = [
-    { address: '127.0.0.1', family: 4 },
-    { address: second, family: isIP(second) },
-  ];
-  const stub = vi
-    .spyOn(dns, 'lookup')
-    .mockImplementation(((host: string, options: any, done: any) =>
-      host === 'localhost' && options?.all
-        ? done(null, addresses)
-        : lookup(host, options, done)) as never);
-  await app.listen({ port: 0, host: 'localhost' }).finally(() => stub.mockRestore());
+  const urls = await listenTwice(app);
   const shutdown = forFastify.gracefulShutdown(app, {
     delay: 0,
     signals: [],
     close: [app, () => order.push('pool')],
   });
-  const answers = (app.addresses() as AddressInfo[]).map(({ address, family, port }) =>
-    send(`http://${family === 'IPv6' ? `[${address}]` : address}:${port}`),
-  );
+  const answers = urls.map((url) => send(url));
   await expect.poll(() => order.length).toBe(2);
 
   const stopped = shutdown.stop();

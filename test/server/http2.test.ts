@@ -11,6 +11,7 @@ import { gracefulShutdown, idempotency } from 'trysail/fastify';
 import * as forHono from 'trysail/hono';
 import { expect, it, onTestFinished } from 'vitest';
 import { makeCertificate } from '../brokers/certificate.js';
+import { listenTwice } from './support/localhost.js';
 import { gate, quietLogger } from './support/requests.js';
 
 const LOOPBACK = { port: 0, host: '127.0.0.1' };
@@ -52,6 +53,18 @@ it('drains a Fastify HTTP/2 application, with busy and idle sessions', async () 
   answer();
   expect([await answers, await stopped]).toEqual([['done', 'done'], CLEAN]);
   expect(steps.slice(2)).toEqual(['answered', 'answered', 'closed']);
+});
+
+it("drains the sessions at every address of Fastify's localhost", async () => {
+  const { app, steps, answer } = slowApplication();
+  const shutdown = gracefulShutdown(app, options());
+  const urls = await listenTwice(app);
+  const answers = Promise.all(urls.map((url) => text(open(url).request())));
+  await expect.poll(() => steps.length).toBe(2);
+  const stopped = shutdown.stop();
+  await expect.poll(() => app.server.listening).toBe(false);
+  answer();
+  expect([await answers, await stopped]).toEqual([['done', 'done'], CLEAN]);
 });
 
 it('waits for a handler whose client has cancelled its stream', async () => {

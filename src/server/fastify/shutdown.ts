@@ -1,3 +1,4 @@
+import type { Http2Session } from 'node:http2';
 import {
   type GracefulShutdown,
   type GracefulShutdownOptions,
@@ -20,21 +21,39 @@ export function gracefulShutdown(
 ): GracefulShutdown {
   if (!('server' in Object(target))) return shutDownServer(target as WebServer, options);
   const app = target as Application;
+  const drainOthers = watchOthers(app);
   return shutDownServer(
     app.server,
-    withApplication(options, app, () => drainOthers(app).then(() => app.close())),
+    withApplication(options, app, () => drainOthers().then(() => app.close())),
   );
 }
 
-/** On `localhost` Fastify listens at each of its addresses, and shows only the first server. */
-export async function drainOthers(app: object): Promise<void> {
+/**
+ * On `localhost` Fastify listens at each of its addresses, and shows only the first server. This
+ * returns the function that drains the others.
+ */
+export function watchOthers(app: object): () => Promise<unknown> {
   const bindings = symbolOn(app, 'fastify.serverBindings');
   const others = (bindings ? Reflect.get(app, bindings) : []) as AnyServer[];
-  await Promise.all(
-    others.map(async (server) => {
-      const sweep = setInterval(() => server.closeIdleConnections?.(), 100).unref();
-      await new Promise((resolve) => server.close(resolve));
-      clearInterval(sweep);
-    }),
-  );
+  const sessions = new Set<Http2Session>();
+  const watch = (server: AnyServer): AnyServer =>
+    server.on('session', (session: Http2Session) =>
+      sessions.add(session.once('close', () => sessions.delete(session))),
+    );
+  others.forEach(watch);
+  // No event tells of a server that is bound later.
+  Object.defineProperty(others, 'push', {
+    configurable: true,
+    value: (server: AnyServer) => Array.prototype.push.call(others, watch(server)),
+  });
+
+  async function drain(server: AnyServer): Promise<void> {
+    const sweep = setInterval(() => {
+      server.closeIdleConnections?.();
+      for (const session of sessions) session.close();
+    }, 100).unref();
+    await new Promise((resolve) => server.close(resolve));
+    clearInterval(sweep);
+  }
+  return () => Promise.all(others.map(drain));
 }

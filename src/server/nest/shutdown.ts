@@ -1,5 +1,5 @@
 import type { INestApplication } from '@nestjs/common';
-import { drainOthers } from '../fastify/shutdown.js';
+import { watchOthers } from '../fastify/shutdown.js';
 import {
   type GracefulShutdown,
   type GracefulShutdownOptions,
@@ -18,7 +18,7 @@ export function gracefulShutdown(
 ): GracefulShutdown {
   if (!('getHttpServer' in Object(target))) return shutDownServer(target as WebServer, options);
   const app = target as INestApplication<WebServer>;
-  const close = (): Promise<void> =>
-    drainOthers(app.getHttpAdapter().getInstance()).then(() => app.close());
+  const drainOthers = watchOthers(app.getHttpAdapter().getInstance());
+  const close = (): Promise<void> => drainOthers().then(() => app.close());
   return shutDownServer(app.getHttpServer(), withApplication(options, app, close));
 }

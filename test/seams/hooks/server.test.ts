@@ -1,4 +1,6 @@
+import 'reflect-metadata';
 import { createServer } from 'node:http';
+import { NestFactory } from '@nestjs/core';
 import express from 'express';
 import { type IdempotencyStore, memoryStore } from 'trysail';
 import {
@@ -10,6 +12,7 @@ import {
   rateLimit,
   shed,
 } from 'trysail/express';
+import { httpClientToken, TrysailModule } from 'trysail/nest';
 import { afterAll, beforeAll, expect } from 'vitest';
 import type { Running } from '../../server/support/application.js';
 import { running } from '../../server/support/express.js';
@@ -238,6 +241,24 @@ describeHooks([
       expect(await Promise.race(both)).toEqual([503]);
       open();
       return (await Promise.all(both)).flat().sort((a, b) => a - b);
+    },
+  },
+  {
+    name: 'TrysailModuleAsyncOptions.useFactory',
+    kind: 'awaited',
+    unlimited: 'Nest waits for it before the application starts, as for any provider.',
+    good: () => ({ clients: { bank: { baseUrl: server.url } } }),
+    nonsense: [undefined, 'bank', { bank: {} }],
+    async play(stage) {
+      stage.reenter = () => TrysailModule.forRoot();
+      const module = TrysailModule.forRootAsync({ names: ['bank'], useFactory: stage.hook });
+      const app = await NestFactory.createApplicationContext(module, {
+        logger: false,
+        abortOnError: false,
+      });
+      const provided = typeof app.get(httpClientToken('bank')).post;
+      await app.close();
+      return provided;
     },
   },
   shutdownHook('GracefulShutdownOptions.close', 'awaited'),

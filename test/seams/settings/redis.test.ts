@@ -228,6 +228,21 @@ describeWith('redis', 'a keyed request, a rate limit and a cache', () => {
     });
   });
 
+  it("share one count among instances when limit(request) gives each request's limit", async () => {
+    const client = new Redis((await started()).url);
+    onTestFinished(() => client.disconnect());
+    const limit = (request: any) => Number(request.get('x-caller'));
+    const instance = () => {
+      const options = { limit, per: '1h', store: redisStore(client), storeTimeout: '30s' } as const;
+      return serve(onExpress, { use: [rateLimit(options)], handle: () => ({}) });
+    };
+    const instances = [await instance(), await instance()];
+    const statuses: unknown[] = [];
+    for (const [index, caller] of ['1', '1', '3', '3', '3', '100'].entries())
+      statuses.push((await instances[index % 2]?.send({ caller }))?.status);
+    expect(statuses).toEqual([200, 429, 200, 200, 429, 200]);
+  });
+
   it('take new keys once eviction is turned off, with no restart', async () => {
     const server = await started(evicting('volatile-lru'));
     const app = await service(new Redis(server.url));
