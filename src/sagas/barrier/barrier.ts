@@ -7,11 +7,11 @@ import { callback, optional, orFalse, readOptions, withDefault } from '../../cor
 import { joinTransaction, partOf, type TransactionHandle } from '../../database/adapters/join.js';
 import type { Queryable } from '../../database/types.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
+import { oneAtATime } from './one-at-a-time.js';
 import { pruneInPassing, retentionRule } from './prune.js';
 import { inSavepoint } from './savepoint.js';
 import { barrierSchema } from './schema.js';
 import { enterKey, type KeyRecord, leaveKey } from './store.js';
-import { inTurn } from './turns.js';
 
 /** What `barrier` takes beside its key. */
 export interface BarrierOptions {
@@ -66,7 +66,7 @@ async function pass(handle: TransactionHandle, options: object, given: Work): Pr
       "barrier takes one of { run: key } and { undo: key }, with the step's key.",
     );
   }
-  return inTurn(handle, async () => {
+  return oneAtATime(handle, async () => {
     await tx.ensure(barrierSchema);
     // If the caller catches the work's error and commits, neither half the work nor the key may stay.
     const result = await inSavepoint(tx, async () => {
