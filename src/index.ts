@@ -1,3 +1,4 @@
+export type { PolicyCall } from './core/async-frame.js';
 export type { BackoffOptions } from './core/backoff.js';
 export type { BudgetOptions } from './core/budget.js';
 export type { Action, Call, Priority, RunOptions, Settled, Verdict } from './core/call.js';
@@ -14,7 +15,6 @@ export {
 } from './core/errors.js';
 export type { Logger } from './core/logger.js';
 export { type Classify, outcomeOf, singleRequest } from './core/outcome.js';
-export type { PolicyCall } from './core/passage.js';
 export type { AnyPolicy, Policy, PolicyStats } from './core/policy.js';
 export { detached } from './core/request-deadline.js';
 export {

@@ -9,12 +9,15 @@ import type { Watcher } from './scope.js';
 
 const classified = optional(oneOf<Outcome>('not-run', 'refused', 'unknown'));
 
+/** What an abort would interrupt: work in this process, the attempt to reach a service, or work there. */
+export interface Progress {
+  readonly stage: 'local' | 'reaching' | 'started';
+}
+
 /** One run of the action: the `call` that it is given, and the innermost frame. */
 export class Attempt extends CallHandle implements Watcher {
-  /** The HTTP client sets this while nothing has left the process: an abort then means `'not-run'`. */
-  unsent = false;
-  /** It sets this too while it connects: a timeout is then the service's doing, though nothing was sent. */
-  dialing = false;
+  /** Set by an action that knows how far it has got. Any other counts as started at once. */
+  progress: Progress | undefined = undefined;
   private work: Promise<void> | undefined = undefined;
 
   constructor(
@@ -24,7 +27,7 @@ export class Attempt extends CallHandle implements Watcher {
     super(scope, ++scope.run.attempts);
   }
 
-  /** The HTTP client calls this when a key's stored answer settles what earlier attempts did. */
+  /** For an action that has learned, as from a key's stored answer, what earlier attempts did. */
   dispelDoubt(): void {
     this.scope.run.doubt = false;
   }
@@ -50,9 +53,10 @@ export class Attempt extends CallHandle implements Watcher {
   aborted(reason: unknown): void {
     this.ended = true;
     this.scope.run.running--;
-    const outcome = this.unsent ? 'not-run' : 'unknown';
+    const stage = this.progress?.stage ?? 'started';
+    const outcome = stage === 'started' ? 'unknown' : 'not-run';
     if (outcome === 'unknown') this.scope.run.doubt = true;
-    if (this.dialing) this.scope.run.cutWhileDialing = reason;
+    if (stage === 'reaching') this.scope.run.unreached = reason;
     this.announceAbort(reason);
     if (this.work) this.reply.linger(this.work);
     this.reply.fail(reason, outcome);

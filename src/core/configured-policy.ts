@@ -32,12 +32,13 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
   implements Emits<Parts['events']>
 {
   readonly name: string;
+  /** @internal */
   readonly environment: Environment;
-  /** For the policy's frames: the options in force. */
+  /** @internal For the policy's frames: the options in force. */
   settings: Settings<Parts['rules']>;
-  /** For the policy's frames. Users call `on`. */
+  /** @internal For the policy's frames. Users call `on`. */
   readonly events: Emitter<Parts['events']>;
-  /** Its own options that `configure` refuses. */
+  /** @internal Its own options that `configure` refuses. */
   protected readonly fixed: readonly string[] = [];
   private given: object;
 
@@ -69,7 +70,7 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
     this.planChange(changes)();
   }
 
-  /** For pipelines: checks a change now, and returns the function that makes it. */
+  /** @internal For pipelines: checks a change now, and returns the function that makes it. */
   planChange(changes: object): () => void {
     const fixed = [...FIXED, ...this.fixed].find((name) => name in Object(changes));
     if (fixed) throw new UsageError(`${this.kind}: ${fixed} cannot be changed once it is made.`);
@@ -83,10 +84,10 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
     };
   }
 
-  /** Throws if the options do not fit together. */
+  /** @internal Throws if the options do not fit together. */
   protected check(_settings: Settings<Parts['rules']>): void {}
 
-  /** Brings the policy's state into line with new settings. */
+  /** @internal Brings the policy's state into line with new settings. */
   protected reconfigured(): void {}
 }
 

@@ -21,19 +21,19 @@ export interface PolicyStats {
  * A way to run an action. `Adds` is what it can return besides the action's result, as a fallback
  * does. `Accepts` is what the action must return, as for a typed cache.
  */
-export abstract class Policy<out Adds = never, in Accepts = unknown> implements Layer {
+export abstract class Policy<out Adds = never, in Accepts = unknown> {
   /** Exists only for the type checker, to infer a pipeline's result from. */
   declare readonly '~types'?: { adds: Adds; accepts: (value: Accepts) => void };
   abstract readonly kind: string;
   /** Names the policy in errors, events and metrics. Default: its kind. */
   abstract readonly name: string;
-  /** For other policies: the clock and the logger. */
+  /** @internal For other policies: the clock and the logger. */
   abstract readonly environment: Environment;
   private entry: Next | undefined = undefined;
-  /** For the HTTP client: what `observe` has added. A change makes a new list. */
+  /** @internal For the HTTP client: what `observe` has added. A change makes a new list. */
   observers: readonly Layer[] = [];
 
-  /** For other policies: handles one call. Users call `run`. */
+  /** @internal For other policies: handles one call. Users call `run`. */
   abstract execute(call: CallScope, next: Next, reply: Reply): void;
 
   /** A snapshot of the policy's state and counts. */
@@ -77,7 +77,7 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> implements 
     };
   }
 
-  /** For telemetry: puts a layer around each call made on this policy, until the result is called. */
+  /** @internal For telemetry: puts a layer around each call made on this policy, until the result is called. */
   observe(observer: Layer): () => void {
     const use = (observers: readonly Layer[]): void => {
       this.observers = observers;
@@ -87,12 +87,12 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> implements 
     return () => use(this.observers.filter((other) => other !== observer));
   }
 
-  /** For other policies: the layers that a call passes through, outermost first. */
+  /** @internal For other policies: the layers that a call passes through, outermost first. */
   layers(): readonly Layer[] {
     return [this];
   }
 
-  /** For `partitioned`: whether a fresh copy would let through calls that this one holds back. */
+  /** @internal For `partitioned`: whether a fresh copy would let through calls that this one holds back. */
   holdsState(): boolean {
     return false;
   }

@@ -28,8 +28,8 @@ export class Run implements Reply {
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
-  /** The abort reason that last caught an attempt still connecting. */
-  cutWhileDialing: unknown = undefined;
+  /** The abort reason that last caught an attempt still trying to reach its service. */
+  unreached: unknown = undefined;
   readonly request = currentRequestDeadline();
   /** Whether this call is part of an operation that an earlier attempt may have carried out. */
   private readonly repeats = isInDoubt() || this.request?.isRetry === true;

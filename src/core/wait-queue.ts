@@ -8,7 +8,7 @@ class Waiter implements Linked<Waiter>, Watcher {
   timer: Timer | undefined = undefined;
 
   constructor(
-    private readonly line: LinkedList<Waiter>,
+    private readonly waiters: LinkedList<Waiter>,
     private readonly scope: Scope,
     private readonly resolve: (admitted: boolean) => void,
   ) {}
@@ -18,7 +18,7 @@ class Waiter implements Linked<Waiter>, Watcher {
   }
 
   leave(admitted: boolean): void {
-    this.line.remove(this);
+    this.waiters.remove(this);
     this.scope.unwatch(this);
     this.timer?.cancel();
     this.resolve(admitted);
@@ -27,28 +27,28 @@ class Waiter implements Linked<Waiter>, Watcher {
 
 /** Callers waiting their turn, oldest first. Each resumes in its own async context. */
 export class WaitQueue {
-  private readonly line = new LinkedList<Waiter>();
+  private readonly waiters = new LinkedList<Waiter>();
 
   constructor(private readonly clock: Clock) {}
 
   get size(): number {
-    return this.line.size;
+    return this.waiters.size;
   }
 
   /** Resolves true on admission, and false if the scope is aborted or `maxWait` passes first. */
   wait(scope: Scope, maxWait?: number): Promise<boolean> {
     return new Promise((resolve) => {
       if (scope.cause) return resolve(false);
-      const waiter = new Waiter(this.line, scope, resolve);
+      const waiter = new Waiter(this.waiters, scope, resolve);
       if (maxWait !== undefined)
         waiter.timer = this.clock.setTimer(() => waiter.leave(false), maxWait);
-      this.line.push(waiter);
+      this.waiters.push(waiter);
       scope.watch(waiter);
     });
   }
 
   /** Lets the oldest waiter go: in, or with `false` away. */
   release(admitted = true): void {
-    this.line.first?.leave(admitted);
+    this.waiters.first?.leave(admitted);
   }
 }

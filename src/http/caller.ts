@@ -8,6 +8,7 @@ import type { Policy } from '../core/policy.js';
 import { isInstance } from '../core/thrown.js';
 import { pipeline } from '../policies/pipeline/pipeline.js';
 import { timeout } from '../policies/timeout/timeout.js';
+import { HttpAttempt } from './attempt.js';
 import { HttpError, outcomeOfUnsent } from './errors.js';
 import { intercepted } from './intercept.js';
 import type { ClientSettings } from './options.js';
@@ -78,7 +79,7 @@ export class Caller {
       if (isLate) throw this.closedError();
       const prepared = new PreparedRequest(this.settings, method, path, options, payload, witness);
       const result = await this.policyFor(options.timeout).run(
-        (call) => this.attempt(prepared, call as Attempt),
+        (call) => this.attempt(prepared, new HttpAttempt(call as Attempt)),
         prepared.runOptions(),
       );
       // A server that streams its answer may still be reading the request.
@@ -111,23 +112,25 @@ export class Caller {
     return this.closed;
   }
 
-  private attempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
+  private attempt(request: PreparedRequest, attempt: HttpAttempt): Promise<HttpResponse> {
     this.counts.attempts++;
-    call.unsent = true;
     const watched = this.events.active || this.interceptors.all.length > 0;
-    return watched ? this.watchedAttempt(request, call) : this.sender.send(request, call);
+    return watched ? this.watchedAttempt(request, attempt) : this.sender.send(request, attempt);
   }
 
-  private async watchedAttempt(request: PreparedRequest, call: Attempt): Promise<HttpResponse> {
+  private async watchedAttempt(
+    request: PreparedRequest,
+    attempt: HttpAttempt,
+  ): Promise<HttpResponse> {
     const { events, sender } = this;
     const interceptors = this.interceptors.all;
     const { clock } = this.settings;
-    const info = sender.describe(request, call);
-    const send = (added?: Outgoing): Promise<HttpResponse> => sender.send(request, call, added);
+    const info = sender.describe(request, attempt.call);
+    const send = (added?: Outgoing): Promise<HttpResponse> => sender.send(request, attempt, added);
     const started = clock.now();
     try {
       const response = await (interceptors.length > 0
-        ? intercepted(interceptors, info, call, send)
+        ? intercepted(interceptors, info, attempt.call, send)
         : send());
       events.emit('succeeded', {
         ...info,
@@ -137,7 +140,7 @@ export class Caller {
       return response;
     } catch (error) {
       const status = isInstance(error, HttpError) ? error.status : undefined;
-      const outcome = call.unsent ? 'not-run' : ownOutcome(error);
+      const outcome = attempt.unsent ? 'not-run' : ownOutcome(error);
       events.emit('failed', { ...info, status, duration: clock.now() - started, error, outcome });
       throw error;
     }

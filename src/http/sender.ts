@@ -6,6 +6,7 @@ import { currentRequestDeadline } from '../core/request-deadline.js';
 import { noteSpentBody } from '../core/retry-advice.js';
 import { isInstance } from '../core/thrown.js';
 import { HEADER, readFlag, readOutcomeMark, writeTimeout } from '../wire/headers.js';
+import type { HttpAttempt } from './attempt.js';
 import { RequestError, unusableResponse } from './errors.js';
 import { untilAbort } from './hooks.js';
 import type { ClientSettings } from './options.js';
@@ -51,24 +52,29 @@ export class Sender {
     return { client: this.name, method: request.method, url: request.url, attempt: call.attempt };
   }
 
-  async send(request: PreparedRequest, call: Attempt, added?: Outgoing): Promise<HttpResponse> {
+  async send(
+    request: PreparedRequest,
+    attempt: HttpAttempt,
+    added?: Outgoing,
+  ): Promise<HttpResponse> {
+    const { call } = attempt;
     const { credentials } = this;
     const { version } = credentials;
     if (request.upload?.spent) throw alreadyRead();
     try {
       const signed = credentials.dynamic ? await this.sign(request, call) : undefined;
       let hop = this.firstHop(request, call, signed, added);
-      let answer = await this.exchange(hop, request, call);
+      let answer = await this.exchange(hop, request, attempt);
       if (isUnauthorized(answer) && credentials.renewable && !request.upload?.spent) {
-        call.unsent = true;
-        call.dialing = false;
+        attempt.unsent = true;
+        attempt.dialing = false;
         await credentials.renew(version, call);
         hop = this.firstHop(request, call, await this.sign(request, call), added);
-        answer = await this.exchange(hop, request, call);
+        answer = await this.exchange(hop, request, attempt);
       }
       while (isRedirect(answer) && request.options.redirect !== 'manual') {
         hop = this.redirect(hop, answer, request, call);
-        answer = await this.exchange(hop, request, call);
+        answer = await this.exchange(hop, request, attempt);
       }
       if (answer.headers['content-encoding'] !== undefined) await decode(answer, request);
       const response = this.conclude(answer, hop, request, call);
@@ -115,7 +121,8 @@ export class Sender {
     return { origin, method, target, headers, content, redirects: 0, processed: false };
   }
 
-  private exchange(hop: Hop, request: PreparedRequest, call: Attempt): Promise<Answer> {
+  private exchange(hop: Hop, request: PreparedRequest, attempt: HttpAttempt): Promise<Answer> {
+    const { call } = attempt;
     const { settings } = this;
     const pool =
       hop.origin === settings.baseUrl.origin ? this.pool : sharedPool(hop.origin, settings);
@@ -123,7 +130,9 @@ export class Sender {
       new Promise((resolve, reject) => {
         const left = call.remaining();
         if (left < Infinity) hop.headers[HEADER.timeout] = writeTimeout(left);
-        new Exchange(pool, connection, hop, request, call, resolve, reject).start(left < Infinity);
+        new Exchange(pool, connection, hop, request, attempt, resolve, reject).start(
+          left < Infinity,
+        );
       });
     const connection = pool.take();
     return connection ? start(connection) : pool.wait(call).then(start);

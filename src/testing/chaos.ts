@@ -1,9 +1,9 @@
+import { AsyncFrame } from '../core/async-frame.js';
 import { ConfiguredPolicy, type PolicyOptions } from '../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../core/contract.js';
 import type { Duration } from '../core/duration.js';
 import { type Outcome, TrysailError, UsageError } from '../core/errors.js';
 import { between, duration, integer, type Settings, withDefault } from '../core/options.js';
-import { Passage } from '../core/passage.js';
 import type { PolicyStats } from '../core/policy.js';
 import { sleep } from '../core/scope.js';
 import { seededRandom } from './seeded-random.js';
@@ -73,6 +73,7 @@ export class Chaos extends ConfiguredPolicy<Parts> {
     this.check(this.settings);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
     let draw = this.random();
@@ -80,26 +81,27 @@ export class Chaos extends ConfiguredPolicy<Parts> {
     if (fault === undefined) return next.proceed(call, reply);
     this.faults[fault]++;
     this.events.emit('injected', { policy: this.name, fault });
-    new Passage(call, next, reply).start((passage) => this.inject(fault, passage));
+    new AsyncFrame(call, next, reply).start((frame) => this.inject(fault, frame));
   }
 
   stats(): ChaosStats {
     return { kind: this.kind, name: this.name, calls: this.calls, faults: { ...this.faults } };
   }
 
+  /** @internal */
   protected override check(settings: Settings<typeof rules>): void {
     if (FAULTS.reduce((sum, fault) => sum + settings[fault], 0) > 1 + 1e-9) {
       throw new UsageError('chaos: the shares of the faults add up to more than 1.');
     }
   }
 
-  private async inject(fault: ChaosFault, passage: Passage): Promise<unknown> {
-    const { run } = passage.inner;
+  private async inject(fault: ChaosFault, frame: AsyncFrame): Promise<unknown> {
+    const { run } = frame.inner;
     if (fault === 'slow') {
-      await sleep(this.environment.clock, this.settings.delay, passage.inner);
-      return passage.next();
+      await sleep(this.environment.clock, this.settings.delay, frame.inner);
+      return frame.next();
     }
-    if (fault === 'lostReply') await passage.next().catch(() => {});
+    if (fault === 'lostReply') await frame.next().catch(() => {});
     else run.attempts++;
     const outcome = OUTCOMES[fault] ?? 'unknown';
     run.doubt ||= outcome === 'unknown';

@@ -2,7 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import type { Attempt } from '../../core/attempt.js';
+import type { HttpAttempt } from '../attempt.js';
 import { bodyFailed, tooLarge } from '../errors.js';
 import { onRejection } from '../hooks.js';
 import { Upload } from '../request/upload.js';
@@ -56,7 +56,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     private readonly connection: Connection,
     private readonly hop: Hop,
     private readonly reading: Reading,
-    private readonly call: Attempt,
+    private readonly attempt: HttpAttempt,
     private readonly resolve: (answer: Answer) => void,
     private readonly reject: (error: unknown) => void,
   ) {}
@@ -69,10 +69,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const bodyTimeout = this.reading.streaming ? 0 : silence;
     const request = { origin, method, path, headers, body, headersTimeout: silence, bodyTimeout };
     if (this.reading.streaming) this.context = new AsyncResource('TrysailResponse');
-    this.call.onAbort((reason) => this.abort(reason));
+    this.attempt.call.onAbort((reason) => this.abort(reason));
     if (this.over) return;
     // From here on a delay is the host's doing, and counts against its breaker.
-    this.call.dialing = true;
+    this.attempt.dialing = true;
     try {
       const { dispatcher, isOurs } = this.connection;
       const returned = dispatcher.dispatch(request as Dispatcher.DispatchOptions, this);
@@ -88,7 +88,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.over) return controller.abort(new Error('The request is no longer wanted.'));
     try {
       if (this.hop.content instanceof Upload) this.hop.content.begin();
-      this.call.unsent = false;
+      this.attempt.unsent = false;
     } catch (error) {
       this.abort(error);
     }
@@ -96,7 +96,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseStart(_: unknown, status: number, raw: IncomingHttpHeaders, statusText = ''): void {
     if (status < 200 || this.over) return;
-    this.call.unsent = false;
+    this.attempt.unsent = false;
     const headers = joinRepeated(raw);
     this.answer = { status, statusText, headers, body: EMPTY, bodyError: undefined };
     this.bodiless = this.hop.method === 'HEAD' || status === 204 || status === 304;
@@ -138,8 +138,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.answer && this.bodiless) this.resolve(this.answer);
     if (this.bodiless) return this.abort(error);
     // Whatever closed this connection while it was idle has probably closed the others too.
-    if (this.connection.reused && !this.answer && !this.call.unsent) this.pool.closeIdle();
-    this.fail(transportError(error, this.reading.label, this.call.unsent));
+    if (this.connection.reused && !this.answer && !this.attempt.unsent) this.pool.closeIdle();
+    this.fail(transportError(error, this.reading.label, this.attempt.unsent));
   }
 
   /** Reads a streamed body for undici, which would report its failure as the connection's. */

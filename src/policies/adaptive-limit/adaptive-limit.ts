@@ -48,6 +48,7 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
     this.check(this.settings);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const share = this.limiter.limit * SHARE[call.run.options.priority ?? 'normal'];
     const limit = share < this.limiter.limit ? Math.max(1, Math.floor(share)) : Math.ceil(share);
@@ -73,14 +74,17 @@ export class AdaptiveLimit extends ConfiguredPolicy<Parts> {
     };
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return this.limiter.running > 0;
   }
 
+  /** @internal */
   protected override check(settings: LimitSettings): void {
     checkLimits('adaptiveLimit', settings);
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.finder.settings = this.settings;
     this.finder.moveTo(this.finder.limit);

@@ -42,6 +42,7 @@ export class Bulkhead extends ConfiguredPolicy<Parts> {
     super('bulkhead', rules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.limiter.admit(call, next, reply);
   }
@@ -51,10 +52,12 @@ export class Bulkhead extends ConfiguredPolicy<Parts> {
     return { kind: this.kind, name: this.name, limit, running, queued: queue.size, rejected };
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return this.limiter.running > 0;
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.limiter.resize(this.settings.running);
   }

@@ -19,6 +19,7 @@ type Parts = { options: CacheOptions; rules: typeof cacheRules; events: CacheEve
 
 /** Answers calls with earlier results. Made by `cache`. */
 export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
+  /** @internal */
   protected override readonly fixed = ['maxEntries', 'maxBytes'];
   private readonly counts = { hits: 0, staleHits: 0, misses: 0, loads: 0 };
   private readonly loads = new Map<string, Load>();
@@ -44,6 +45,7 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     this.loadLimit = timeout(settings.loadTimeout, { ...environment, name: `${name}.loadTimeout` });
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const key = call.run.options.cacheKey;
     if (key === undefined) return reply.fail(this.missingKey(), 'refused');
@@ -77,10 +79,12 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     };
   }
 
+  /** @internal */
   protected override check({ ttl, refreshAhead }: CacheSettings): void {
     if (refreshAhead >= ttl) throw new UsageError('cache: refreshAhead must be shorter than ttl.');
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.entries.settings = this.settings;
     this.loadLimit.configure({ duration: this.settings.loadTimeout });

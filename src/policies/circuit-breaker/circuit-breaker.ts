@@ -3,6 +3,7 @@ import type { CallScope, Next, Reply } from '../../core/contract.js';
 import { RejectedError, stackless } from '../../core/errors.js';
 import { Circuit } from './circuit.js';
 import { BreakerFrame } from './frame.js';
+import { LatencyBaseline } from './latency-baseline.js';
 import {
   breakerRules,
   type CircuitBreakerEvents,
@@ -10,7 +11,6 @@ import {
   type CircuitBreakerStats,
   type CircuitState,
 } from './options.js';
-import { Patience } from './patience.js';
 import { CircuitReporter } from './reporter.js';
 
 type Parts = {
@@ -32,7 +32,7 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
   });
   private readonly shared = {
     circuit: this.circuit,
-    patience: new Patience(),
+    baseline: new LatencyBaseline(),
     ...this.environment,
   };
   private readonly openMessage =
@@ -59,6 +59,7 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
     this.circuit.become('closed', this.now());
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const { circuit, shared } = this;
     if (circuit.state !== 'closed') {
@@ -72,7 +73,7 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
     const timed =
       call.run.canAbort(call) ||
       circuit.settings.slowCall !== undefined ||
-      shared.patience.wantsSample(++this.calls);
+      shared.baseline.wantsSample(++this.calls);
     const startedAt = timed ? call.run.now(shared.clock) : undefined;
     next.layer.execute(call, next.rest, new BreakerFrame(shared, call, reply, startedAt));
   }
@@ -93,10 +94,12 @@ export class CircuitBreaker extends ConfiguredPolicy<Parts> {
     };
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return this.state === 'open';
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.circuit.settings = this.settings;
     this.circuit.recent.length = this.settings.window;

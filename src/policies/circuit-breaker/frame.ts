@@ -6,12 +6,12 @@ import { isBlameless } from '../../core/retry-advice.js';
 import type { Run } from '../../core/run.js';
 import { isInstance } from '../../core/thrown.js';
 import type { Circuit } from './circuit.js';
-import type { Patience } from './patience.js';
+import type { LatencyBaseline } from './latency-baseline.js';
 
 /** What the frames of one breaker share. */
 interface Shared extends Environment {
   readonly circuit: Circuit;
-  readonly patience: Patience;
+  readonly baseline: LatencyBaseline;
 }
 
 /** The breaker that was open when a call's attempt came back through it. */
@@ -59,11 +59,11 @@ export class BreakerFrame implements Reply {
   }
 
   private answered(): void {
-    const { circuit, clock, patience } = this.breaker;
+    const { circuit, clock, baseline } = this.breaker;
     const { startedAt } = this;
     const now = startedAt === undefined ? this.call.run.recentTime(clock) : clock.now();
     const elapsed = startedAt === undefined ? undefined : now - startedAt;
-    patience.answered(elapsed);
+    baseline.answered(elapsed);
     if (this.generation !== circuit.generation) return;
     if (elapsed !== undefined && elapsed >= (circuit.settings.slowCall ?? Infinity))
       circuit.failed(now);
@@ -76,11 +76,11 @@ export class BreakerFrame implements Reply {
     if (isOurs(error) && (error instanceof RejectedError || error instanceof UsageError))
       return false;
     // Time that ran out before the call left this process, as in a queue, says nothing of the service.
-    const stayedHere = outcome === 'not-run' && error !== this.call.run.cutWhileDialing;
+    const stayedHere = outcome === 'not-run' && error !== this.call.run.unreached;
     if (stayedHere && (cause || isInstance(error, TimeoutError))) return false;
     if (cause === undefined) return !isBlameless(error);
-    const { circuit, patience } = this.breaker;
-    return patience.blamesService(
+    const { circuit, baseline } = this.breaker;
+    return baseline.blamesService(
       cause,
       now - (this.startedAt ?? now),
       now,

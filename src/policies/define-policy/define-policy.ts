@@ -1,7 +1,7 @@
+import { AsyncFrame, type PolicyCall } from '../../core/async-frame.js';
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import { callback } from '../../core/options.js';
-import { Passage, type PolicyCall } from '../../core/passage.js';
 import type { PolicyStats } from '../../core/policy.js';
 
 declare const opaque: unique symbol;
@@ -33,10 +33,11 @@ export class DefinedPolicy<Adds> extends ConfiguredPolicy<Parts, Adds> {
     this.handle = callback<PolicyFunction<unknown>>()(handle, "definePolicy's first argument");
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
-    new Passage(call, next, reply).start((passage) =>
-      this.handle(passage, () => passage.next() as Promise<ActionResult>),
+    new AsyncFrame(call, next, reply).start((frame) =>
+      this.handle(frame, () => frame.next() as Promise<ActionResult>),
     );
   }
 

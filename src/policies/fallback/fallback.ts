@@ -43,6 +43,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     super('fallback', rules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
     next.layer.execute(call, next.rest, new FallbackFrame(this, call, reply));
@@ -52,7 +53,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     return { kind: this.kind, name: this.name, calls: this.calls, fallbacks: this.fallbacks };
   }
 
-  /** For its frames: replies to a failure. */
+  /** @internal For its frames: replies to a failure. */
   cover(call: CallScope, reply: Reply, failure: unknown, last: Outcome): void {
     if (call.cause) return reply.fail(failure, last);
     const outcome = call.run.outcomeAfter(last);

@@ -1,9 +1,9 @@
+import { AsyncFrame } from '../../core/async-frame.js';
 import { Budget, type BudgetOptions, budgetRule } from '../../core/budget.js';
 import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-policy.js';
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Duration } from '../../core/duration.js';
 import { duration, flag, integer, type Rule, withDefault } from '../../core/options.js';
-import { Passage } from '../../core/passage.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { Quantiles } from '../../core/quantile.js';
 import { sleep } from '../../core/scope.js';
@@ -58,19 +58,21 @@ export class Hedge extends ConfiguredPolicy<Parts> {
     super('hedge', rules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const { options, request } = call.run;
     const idempotent = options.idempotent ?? this.settings.idempotent;
     this.counts.calls++;
     if (!idempotent) this.counts.notIdempotent++;
     if (!idempotent || request?.isRetry) return next.proceed(call, reply);
-    new Passage(call, next, reply).start((passage) => this.race(passage));
+    new AsyncFrame(call, next, reply).start((frame) => this.race(frame));
   }
 
   stats(): HedgeStats {
     return { kind: this.kind, name: this.name, ...this.counts, after: this.delay };
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.budget.limitTo(this.settings.budget);
   }
@@ -80,7 +82,7 @@ export class Hedge extends ConfiguredPolicy<Parts> {
   }
 
   /** The first success or refusal wins. Any other failure waits for the attempts still running. */
-  private race(passage: Passage): Promise<unknown> {
+  private race(frame: AsyncFrame): Promise<unknown> {
     const { clock } = this.environment;
     const startedAt = clock.now();
     this.budget.earn(startedAt);
@@ -89,21 +91,21 @@ export class Hedge extends ConfiguredPolicy<Parts> {
       let decided = false;
       const launch = (attempt: number): void => {
         running++;
-        passage.next().then(
+        frame.next().then(
           (value) => {
             if (!decided) this.won(attempt, clock.now() - startedAt);
             decided = true;
             resolve(value);
           },
           (error) => {
-            if (--running > 0 && passage.outcomeOf(error) !== 'refused') return;
+            if (--running > 0 && frame.outcomeOf(error) !== 'refused') return;
             decided = true;
             reject(error);
           },
         );
         const { delay } = this;
         if (delay === undefined || attempt >= this.settings.attempts) return;
-        sleep(clock, delay, passage.inner).then(
+        sleep(clock, delay, frame.inner).then(
           () => !decided && this.mayHedge(attempt + 1, delay) && launch(attempt + 1),
           () => {},
         );

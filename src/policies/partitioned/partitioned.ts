@@ -70,6 +70,7 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
     return [...this.entries].map(([partition, { member }]) => [partition, member]);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const partition = call.run.options.partition ?? '';
     let entry: Entry<Member>;
@@ -100,6 +101,7 @@ export class Partitioned<Member extends AnyPolicy> extends ConfiguredPolicy<
     return { kind, name, partitions: this.entries.size, evicted, rejected };
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return [...this.entries.values()].some(({ member }) => member.holdsState());
   }

@@ -41,6 +41,7 @@ export class Pipeline<Members extends readonly AnyPolicy[] = readonly AnyPolicy[
 > {
   readonly kind: string = 'pipeline';
   readonly name: string;
+  /** @internal */
   readonly environment: Environment;
 
   constructor(
@@ -96,14 +97,17 @@ export class Pipeline<Members extends readonly AnyPolicy[] = readonly AnyPolicy[
     for (const apply of plans) apply();
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     chain(this.layers(), next).proceed(call, reply);
   }
 
+  /** @internal */
   override layers(): readonly Layer[] {
     return this.policies.flatMap((member) => member.layers());
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return this.policies.some((member) => member.holdsState());
   }

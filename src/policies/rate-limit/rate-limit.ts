@@ -4,7 +4,7 @@ import { type Duration, formatDuration } from '../../core/duration.js';
 import { RejectedError, stackless } from '../../core/errors.js';
 import { duration, withDefault } from '../../core/options.js';
 import type { PolicyStats } from '../../core/policy.js';
-import { Line } from './line.js';
+import { PermitQueue } from './permit-queue.js';
 import { type PermitOptions, Permits, permitRules } from './permits.js';
 import type { Permit } from './store.js';
 
@@ -32,11 +32,12 @@ type Parts = { options: RateLimitOptions; rules: typeof rules; events: RateLimit
 
 /** Limits how often calls start. Made by `rateLimit`. */
 export class RateLimit extends ConfiguredPolicy<Parts> {
+  /** @internal */
   protected override readonly fixed = ['maxPartitions'];
   private allowed = 0;
   private rejected = 0;
   private advice = this.describeLimit();
-  private readonly lines = new Map<string, Line>();
+  private readonly queues = new Map<string, PermitQueue>();
   private readonly permits = new Permits(this.name, this.environment, this.settings, (error) =>
     this.events.emit('storeFailed', { policy: this.name, error }),
   );
@@ -45,18 +46,19 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     super('rateLimit', rules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     const partition = call.run.options.partition ?? '';
-    // Newcomers join a line without asking, so that they cannot overtake it.
-    const line = this.lines.size > 0 ? this.lines.get(partition) : undefined;
-    const permit = line ? line.denial() : this.permits.take(partition);
+    // Newcomers join a queue without asking, so that they cannot overtake it.
+    const queue = this.queues.size > 0 ? this.queues.get(partition) : undefined;
+    const permit = queue ? queue.denial() : this.permits.take(partition);
     if (!(permit instanceof Promise)) return this.decide(permit, partition, call, next, reply);
     awaitAnswer(call, reply, permit, (answer) => this.decide(answer, partition, call, next, reply));
   }
 
   stats(): RateLimitStats {
     const { kind, name, allowed, rejected, permits } = this;
-    const queued = [...this.lines.values()].reduce((sum, line) => sum + line.size, 0);
+    const queued = [...this.queues.values()].reduce((sum, queue) => sum + queue.size, 0);
     return {
       kind,
       name,
@@ -68,14 +70,16 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     };
   }
 
+  /** @internal */
   override holdsState(): boolean {
     return this.permits.inUse();
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.permits.settings = this.settings;
     this.advice = this.describeLimit();
-    for (const line of this.lines.values()) line.serveNow();
+    for (const queue of this.queues.values()) queue.serveNow();
   }
 
   private decide(
@@ -93,26 +97,28 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     const { limit, per, maxWait } = this.settings;
     // No more than `limit` of those ahead can go in each window.
     const soonest =
-      permit.resetAfter + Math.floor((this.lines.get(partition)?.size ?? 0) / limit) * per;
+      permit.resetAfter + Math.floor((this.queues.get(partition)?.size ?? 0) / limit) * per;
     if (maxWait === 0 || soonest > maxWait || soonest >= call.remaining())
       return this.reject(partition, soonest, reply);
 
-    const line = this.lineFor(partition, permit.resetAfter);
-    void line.wait(call, maxWait).then((admitted) => {
+    const queue = this.queueFor(partition, permit.resetAfter);
+    void queue.wait(call, maxWait).then((admitted) => {
       if (admitted) this.decide({ ...permit, allowed: true }, partition, call, next, reply);
       else if (call.cause) reply.fail(call.reason, 'not-run');
-      else this.reject(partition, line.denial().resetAfter, reply);
+      else this.reject(partition, queue.denial().resetAfter, reply);
     });
   }
 
-  private lineFor(partition: string, delay: number): Line {
-    let line = this.lines.get(partition);
-    if (line === undefined) {
+  private queueFor(partition: string, delay: number): PermitQueue {
+    let queue = this.queues.get(partition);
+    if (queue === undefined) {
       const take = async (): Promise<Permit | undefined> => this.permits.take(partition);
-      line = new Line(this.environment.clock, delay, take, () => this.lines.delete(partition));
-      this.lines.set(partition, line);
+      queue = new PermitQueue(this.environment.clock, delay, take, () =>
+        this.queues.delete(partition),
+      );
+      this.queues.set(partition, queue);
     }
-    return line;
+    return queue;
   }
 
   private reject(partition: string, retryAfter: number, reply: Reply): void {

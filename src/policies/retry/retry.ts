@@ -27,6 +27,7 @@ export class Retry<Result = unknown> extends ConfiguredPolicy<Parts<Result>, nev
     super('retry', retryRules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.counts.calls++;
     call.run.verifyClaimed = true;
@@ -39,6 +40,7 @@ export class Retry<Result = unknown> extends ConfiguredPolicy<Parts<Result>, nev
     return { kind: this.kind, name: this.name, ...this.counts, budget };
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     this.shared.settings = this.settings;
     this.budget.limitTo(this.settings.budget);

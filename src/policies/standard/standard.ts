@@ -104,6 +104,7 @@ export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkh
     this.first = parts.retry === false && !idempotent ? [markWrite] : [];
   }
 
+  /** @internal */
   override layers(): readonly Layer[] {
     return [...this.first, ...super.layers()];
   }

@@ -34,7 +34,7 @@ type Parts = { options: TimeoutOptions; rules: typeof rules; events: TimeoutEven
 
 /** Fails a call that takes too long. Made by `timeout`. */
 export class Timeout extends ConfiguredPolicy<Parts> {
-  /** For its frames. */
+  /** @internal For its frames. */
   timeouts = 0;
   private calls = 0;
   private timers = new TimerList(this.environment.clock);
@@ -43,6 +43,7 @@ export class Timeout extends ConfiguredPolicy<Parts> {
     super('timeout', rules, options);
   }
 
+  /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
     new TimeoutFrame(this, this.timers, call, reply).start(next);
@@ -53,6 +54,7 @@ export class Timeout extends ConfiguredPolicy<Parts> {
     return { kind, name, duration: this.settings.duration, calls, timeouts };
   }
 
+  /** @internal */
   protected override reconfigured(): void {
     // A list is in order only while its timeouts are all of one length.
     this.timers = new TimerList(this.environment.clock);

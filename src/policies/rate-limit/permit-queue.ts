@@ -3,8 +3,8 @@ import type { Scope } from '../../core/scope.js';
 import { WaitQueue } from '../../core/wait-queue.js';
 import type { Permit } from './store.js';
 
-/** One partition's waiting calls. The line asks for permits on their behalf, one at a time. */
-export class Line {
+/** One partition's waiting calls. The queue asks for permits on their behalf, one at a time. */
+export class PermitQueue {
   private readonly queue: WaitQueue;
   private timer: Timer | undefined = undefined;
   private nextTryAt = 0;
@@ -63,7 +63,7 @@ export class Line {
       if (permit?.allowed === false) return this.serveAfter(permit.resetAfter);
       this.queue.release(permit !== undefined);
     }
-    // A newcomer can still join before the last waiter wakes and closes the line.
+    // A newcomer can still join before the last waiter wakes and closes the queue.
     this.serveAfter(0);
   }
 }

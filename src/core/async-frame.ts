@@ -17,7 +17,7 @@ export interface PolicyCall extends Call {
  * The frame for a policy written as an async function. It keeps the contract on the function's
  * behalf: one reply, a prompt one on abort, and an end to any `next` that is left running.
  */
-export class Passage extends CallHandle implements PolicyCall, Watcher {
+export class AsyncFrame extends CallHandle implements PolicyCall, Watcher {
   /** What the policy's own waits and its `next` calls run in. */
   readonly inner: CallScope;
   private readonly attemptsBefore: number;
@@ -42,7 +42,7 @@ export class Passage extends CallHandle implements PolicyCall, Watcher {
     if (!this.ended) this.scope.run.degraded = true;
   }
 
-  start(handle: (passage: Passage) => unknown): void {
+  start(handle: (frame: AsyncFrame) => unknown): void {
     this.scope.watch(this);
     new Promise((resolve) => resolve(handle(this))).then(
       (value) => {

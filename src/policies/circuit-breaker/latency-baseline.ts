@@ -7,7 +7,7 @@ const WEIGHT = 0.1;
  * Judges calls that a deadline from outside the breaker cut short. Such a call was either too
  * impatient for a healthy service or met a hung one, and only the service's usual pace tells which.
  */
-export class Patience {
+export class LatencyBaseline {
   private samples = 0;
   private usual = 0;
   private slowest = 0;
