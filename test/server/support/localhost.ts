@@ -4,7 +4,7 @@ import { vi } from 'vitest';
 
 interface Application {
   listen(options: { port: number; host: string }): Promise<string>;
-  addresses(): AddressInfo[];
+  addresses(): unknown[];
 }
 
 /** Has Fastify listen at two addresses of `localhost`, and returns their URLs. */
@@ -23,10 +23,7 @@ export async function listenTwice(app: Application): Promise<string[]> {
         ? done(null, addresses)
         : lookup(host, options, done)) as never);
   await app.listen({ port: 0, host: 'localhost' }).finally(() => stub.mockRestore());
-  return app
-    .addresses()
-    .map(
-      ({ address, family, port }) =>
-        `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`,
-    );
+  return (app.addresses() as AddressInfo[]).map(
+    ({ address, family, port }) => `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`,
+  );
 }
