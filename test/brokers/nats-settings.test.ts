@@ -3,6 +3,7 @@ import { type ConsumerConfig, jetstreamManager, type StreamConfig } from '@nats-
 import { connect } from '@nats-io/transport-node';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type NatsBrokerOptions, natsBroker } from '../../src/events/brokers/nats/index.js';
+import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { describeWith } from '../support/describe-with.js';
 import { startNats, startNatsCluster } from '../support/nats.js';
 import type { TestServer } from '../support/server.js';
@@ -65,6 +66,14 @@ describeWith('nats', 'natsBroker on a server that others set up', () => {
     await connection.request('wild.users', 'user');
     await send(broker, 'orders', 'order');
     await expect.poll((await listen(broker, 'orders')).bodies).toEqual(['order']);
+  });
+
+  test('reads a mirror, which has no subject of its own', async () => {
+    const [broker, stream, { streams }] = [await open(), freshStream(), await operator()];
+    await send(broker, stream, 'one');
+    await streams.add({ name: `copy_${stream}`, mirror: { name: `trysail_${stream}` } });
+    const listener = await listen(await open({ prefix: 'copy' }), stream);
+    await expect.poll(listener.bodies).toEqual(['one']);
   });
 
   test('publishes where a plain subscriber listened before the stream was made', async () => {
@@ -158,7 +167,7 @@ describeWith('nats', 'natsBroker on a server that others set up', () => {
     const [broker, stream, { consumers }] = [await open(), freshStream(), await operator()];
     const listener = await listen(broker, stream, { prefetch: 4 });
     await consumers.update(`trysail_${stream}`, 'listeners', { max_batch: 2 });
-    await send(broker, stream, ...'abcdefgh');
+    await send(broker, stream, ...'abcdefgh'.split(''));
     await expect.poll(listener.bodies).toHaveLength(8);
   });
 
@@ -238,13 +247,17 @@ describeWith('nats', 'natsBroker on a server that others set up', () => {
     });
   });
 
-  test("delivers when the process's clock steps back by an hour", async () => {
-    const [broker, stream] = [await open(), freshStream()];
+  test("reconnects and delivers when the process's clock steps back by an hour", async () => {
+    const proxy = await startFaultProxy({ target: server.url });
+    onTestFinished(() => proxy.stop());
+    const [broker, stream] = [await open({ servers: proxy.url }), freshStream()];
     await listen(broker, stream, { ackTimeout: 200, onMessages() {} });
     const now = Date.now.bind(Date);
     const stepped = vi.spyOn(Date, 'now').mockImplementation(() => now() - 3_600_000);
     onTestFinished(() => stepped.mockRestore());
-    await send(broker, stream, 'one');
+    proxy.cut();
+    await expect.poll(() => proxy.stats().accepted).toBe(2);
+    await expect.poll(() => send(broker, stream, 'one')).toBeUndefined();
     await expect.poll(() => broker.stats().delivered).toBeGreaterThan(2);
   });
 });
@@ -293,7 +306,7 @@ describeWith('nats', 'natsBroker on a cluster of three', () => {
 describeWith('nats', 'natsBroker on a cluster of two', () => {
   test('keeps two copies, says so, and does not settle for fewer than it was told', async () => {
     const servers = await startNatsCluster(2);
-    onTestFinished(async () => void (await Promise.all(servers.map((server) => server.stop()))));
+    for (const server of servers) onTestFinished(() => server.stop());
     const { open, operator } = clientsOf(() => servers[0]!);
     const [logger, stream] = [recordingLogger(), freshStream()];
     await send(await open({ logger }), stream, 'one');

@@ -27,8 +27,8 @@ describeWith('postgres', 'postgresBroker on a database that others use', () => {
     return client;
   }
 
-  /** The same database, which can be asked what the polls since the last asking cost. */
-  function metered(db: Database) {
+  /** Watches a database, and tells how many buffers its polls read. */
+  function metered(db: Database, alongside: () => Promise<unknown>) {
     const polls = new Map<string, readonly unknown[] | undefined>();
     const query = db.query.bind(db);
     const spy = vi.spyOn(db, 'query').mockImplementation((sql, values) => {
@@ -36,10 +36,12 @@ describeWith('postgres', 'postgresBroker on a database that others use', () => {
       return query(sql, values);
     });
     return async function buffers(): Promise<number> {
+      polls.clear();
       spy.mockClear();
+      await vi.waitUntil(() => spy.mock.calls.length > 12, 30_000);
+      await alongside();
       let total = 0;
       for (const [sql, values] of new Map(polls)) {
-        polls.delete(sql);
         const { rows } = await query<any>(`explain (analyze, buffers, format json) ${sql}`, values);
         const [{ Plan }] = rows[0]['QUERY PLAN'];
         total += Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks'];
@@ -114,14 +116,7 @@ describeWith('postgres', 'postgresBroker on a database that others use', () => {
     await expect.poll(() => broker.backlog('notes', 'listeners'), { interval: 200 }).toBe(0);
     expect(new Set(listener.bodies()).size).toBe(bodies.length);
 
-    const buffers = metered(db);
-    async function idleCost(): Promise<number> {
-      await buffers();
-      const passes = () => vi.mocked(db.query).mock.calls.length;
-      await vi.waitUntil(() => passes() > 12, 30_000);
-      await broker.backlog('notes', 'listeners');
-      return buffers();
-    }
+    const idleCost = metered(db, () => broker.backlog('notes', 'listeners'));
     await expect.poll(idleCost).toBeLessThan(40);
     await queryOnce(url, 'analyze trysail.broker_deliveries');
     expect(await idleCost()).toBeLessThan(40);

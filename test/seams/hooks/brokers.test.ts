@@ -48,7 +48,10 @@ function checkServerIdentity(system: string, open: ReturnType<typeof useTlsServe
     async play(stage) {
       stage.reenter = () => closing(open({}, stage.logger));
       const opening = closing(open({ checkServerIdentity: stage.hook }, stage.logger));
-      return opening.then((broker) => broker.stats().connected, stage.report);
+      return opening.then(
+        (broker) => broker.stats().connected,
+        (error) => stage.report(error),
+      );
     },
   };
 }

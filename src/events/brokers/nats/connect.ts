@@ -7,15 +7,18 @@ import type { TlsOptions } from '../connection-options.js';
 import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';
 import type { NatsSettings } from './options.js';
-import { dropSocket, leavingNoSocket } from './sockets.js';
+import { dropSocket, forgetFutureAttempts, leavingNoSocket } from './sockets.js';
+
+const RECONNECT_WAIT = 500;
 
 /** Connects, and keeps `link` up to date from then on. Only the first connection may fail. */
 export async function connect(settings: NatsSettings, link: Link): Promise<NatsConnection> {
   const nats = await loadPeer('@nats-io/transport-node', () => import('@nats-io/transport-node'));
   const { servers, creds, nkey, timeout } = settings;
   const hosts = servers.map((url) => url.host);
+  let connection: NatsConnection | undefined;
   try {
-    const connection = await leavingNoSocket(() =>
+    connection = await leavingNoSocket(() =>
       nats.connect({
         name: 'trysail',
         servers: hosts,
@@ -29,7 +32,10 @@ export async function connect(settings: NatsSettings, link: Link): Promise<NatsC
         // By default it gives up after ten tries or two refused logins, and pings every two minutes.
         maxReconnectAttempts: -1,
         ignoreAuthErrorAbort: true,
-        reconnectTimeWait: 500,
+        reconnectDelayHandler() {
+          if (connection) forgetFutureAttempts(connection);
+          return RECONNECT_WAIT * (1 + Math.random() / 2);
+        },
         pingInterval: timeout,
         // Otherwise each publish captures two stacks.
         noAsyncTraces: true,

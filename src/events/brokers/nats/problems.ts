@@ -12,7 +12,7 @@ export function covers(patterns: readonly string[], subject: string): boolean {
 
 /** The prefix `shop` with the stream `eu_orders` has the same name as `shop_eu` with `orders`. */
 export function identityProblem(
-  { subjects = [], sources }: StreamConfig,
+  { subjects = [], sources }: Partial<StreamConfig>,
   subject: string,
 ): Problem {
   // A mirror has no subjects, and sources bring messages of their own.

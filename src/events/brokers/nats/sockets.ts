@@ -8,7 +8,10 @@ import type { Clock } from '../../../core/clock.js';
 
 /** What the client keeps on a connection but leaves out of its types. */
 interface Internals {
-  protocol: { transport: { socket?: Socket; discard(): void } };
+  protocol: {
+    transport: { socket?: Socket; discard(): void };
+    servers: { getServers(): { lastConnect: number }[] };
+  };
 }
 
 const transportOf = (connection: NatsConnection) =>
@@ -17,6 +20,13 @@ const transportOf = (connection: NatsConnection) =>
 /** Drops the socket in use, whatever it has yet to write. An open connection then reconnects. */
 export function dropSocket(connection: NatsConnection): void {
   transportOf(connection).socket?.destroy();
+}
+
+/** The client waits by the wall clock from its last attempt, so a clock set back an hour would make it wait an hour. */
+export function forgetFutureAttempts(connection: NatsConnection): void {
+  for (const server of (connection as unknown as Internals).protocol.servers.getServers()) {
+    server.lastConnect = Math.min(server.lastConnect, Date.now());
+  }
 }
 
 /** Closes a connection within `timeout`, along with any attempt to reconnect. */

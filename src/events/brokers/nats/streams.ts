@@ -71,10 +71,11 @@ export class Streams {
    */
   async adopt(stream: string): Promise<void> {
     const { retention, replicas } = this.settings;
-    let { config, cluster } = await this.ensure(stream, 'publisher');
+    const info = await this.ensure(stream, 'publisher');
+    let { config } = info;
     const setBy = (role: Role): boolean => config.description === signed(role, config).description;
     // A lone server names no cluster.
-    const copies = replicas ?? (cluster?.name ? REPLICAS : 1);
+    const copies = replicas ?? (info.cluster?.name ? REPLICAS : 1);
     const isLonger = positive(this.maxAge) > positive(config.max_age);
     if (setBy('subscriber') || (setBy('publisher') && isLonger)) {
       // The window in which repeated ids are dropped may not outlast the messages. Zero is the default.
