@@ -44,5 +44,8 @@ export const postgresBrokerSchema: Schema = defineSchema('broker', [
   -- called the queue empty, polls chose to read the whole of that index.
   create unique index broker_deliveries_once on trysail.broker_deliveries (position, (group_id + 0));
   alter table trysail.broker_deliveries drop constraint broker_deliveries_position_group_id_key;
+
+  -- Last, so that the locks are taken in an order that cannot deadlock with running instances.
+  drop index trysail.broker_messages_by_age;
   `,
 ]);
