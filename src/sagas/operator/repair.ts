@@ -3,6 +3,7 @@ import { writeJson } from '../../core/json.js';
 import { oneOf, readOptions, unchecked, withDefault } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { READ_COMMITTED } from '../../database/sql.js';
+import { readTime } from '../../database/time.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { notFoundError, SagaError } from '../errors.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
@@ -11,7 +12,7 @@ import { RETRIED } from '../replay/attempt-rules.js';
 import type { Entry } from '../replay/history.js';
 import { readEntries } from '../store/histories.js';
 import { DUE_CHANNEL, sagasSchema } from '../store/schema.js';
-import { readTime } from '../store/time.js';
+
 import { storeError } from '../stored-error.js';
 
 /** What an operator says of a step that they have dealt with. */

@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
-import { steadyClock } from '../../sagas/clock.js';
+import { databaseClock } from '../../database/time.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
 import { RETRIED } from '../../sagas/replay/attempt-rules.js';
 import type { Entry } from '../../sagas/replay/history.js';
@@ -27,7 +27,7 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
   let skipped = 0;
   let worker: Execution;
   let mayRetry = true;
-  const steady = steadyClock(systemClock);
+  const steady = databaseClock(systemClock);
   const clock: Clock = { ...steady, wallTime: () => steady.wallTime() + skipped };
 
   function intercept(attempt: StepAttempt, run: RunStep): Promise<StepResult> {
