@@ -65,8 +65,10 @@ function testSettings(program: 'rabbitmq' | 'rabbitmq4'): void {
     await join(
       broker,
       stream,
-      ([delivery]) => {
-        if (marks.push(delivery!.redelivered) < 45) delivery!.release();
+      (deliveries) => {
+        // RabbitMQ 3.10 can exceed the prefetch just after it drops a message.
+        for (const delivery of deliveries)
+          if (marks.push(delivery.redelivered) < 45) delivery.release();
       },
       group,
     );
