@@ -1,6 +1,10 @@
+import { unwatchSignal, watchSignal } from './caller-signal.js';
 import type { Clock, Timer } from './clock.js';
 import { type Linked, LinkedList } from './linked-list.js';
 import type { Scope, Watcher } from './scope.js';
+
+/** What a waiter watches, so as to leave when it is aborted. */
+type Abortable = Pick<Scope, 'cause' | 'watch' | 'unwatch'>;
 
 class Waiter implements Linked<Waiter>, Watcher {
   previous: Waiter | undefined = undefined;
@@ -9,7 +13,7 @@ class Waiter implements Linked<Waiter>, Watcher {
 
   constructor(
     private readonly waiters: LinkedList<Waiter>,
-    private readonly scope: Scope,
+    private readonly scope: Abortable,
     private readonly resolve: (admitted: boolean) => void,
   ) {}
 
@@ -25,7 +29,7 @@ class Waiter implements Linked<Waiter>, Watcher {
   }
 }
 
-/** Callers waiting their turn, oldest first. Each resumes in its own async context. */
+/** Waiting callers, oldest first. Each resumes in its own async context. */
 export class WaitQueue {
   private readonly waiters = new LinkedList<Waiter>();
 
@@ -36,7 +40,7 @@ export class WaitQueue {
   }
 
   /** Resolves true on admission, and false if the scope is aborted or `maxWait` passes first. */
-  wait(scope: Scope, maxWait?: number): Promise<boolean> {
+  wait(scope: Abortable, maxWait?: number): Promise<boolean> {
     return new Promise((resolve) => {
       if (scope.cause) return resolve(false);
       const waiter = new Waiter(this.waiters, scope, resolve);
@@ -51,4 +55,13 @@ export class WaitQueue {
   release(admitted = true): void {
     this.waiters.first?.leave(admitted);
   }
+}
+
+/** Lets a caller who has a signal, or none, wait in a `WaitQueue`. */
+export function untilAborted(signal: AbortSignal | undefined): Abortable {
+  return {
+    cause: signal?.aborted ? 'caller' : undefined,
+    watch: (watcher) => signal && watchSignal(signal, watcher),
+    unwatch: (watcher) => signal && unwatchSignal(signal, watcher),
+  };
 }

@@ -74,6 +74,8 @@ export class Connection {
   unwanted = false;
   /** Told once if the connection breaks while this is set. */
   onBreak: ((error: unknown) => void) | undefined = undefined;
+  /** Told once when it is given back to its pool. */
+  onRelease: (() => void) | undefined = undefined;
   private readonly sent = new LinkedList<Pending>();
   private readonly held = new LinkedList<Pending>();
   private behindBarrier = false;
@@ -182,7 +184,7 @@ export class Connection {
     } else this.client.query(query);
   }
 
-  /** Everything sent in one turn shares a write, which saves a system call for each statement. */
+  /** Everything sent in one tick shares a write, which saves a system call for each statement. */
   private cork(): void {
     if (this.corked) return;
     this.corked = true;

@@ -1,25 +1,19 @@
-import type { Pool } from 'pg';
-import type { Loop } from '../background/loop.js';
-import { Emitter } from '../core/emitter.js';
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
-import { reportCircuits } from './circuits.js';
 import type { Connection, Reply } from './connection.js';
-import { ReentryGuard } from './embedded/reentry.js';
-import { startVacuum } from './embedded/vacuum.js';
-import type { DatabaseError } from './errors.js';
 import { leftOpen, recoverFrom } from './failed-query.js';
 import { Handover } from './handover.js';
-import { Migrator } from './migrator.js';
+import { type DatabaseSettings, Instance } from './instance.js';
 import { isOwnQuery } from './parsers.js';
 import { expirePlans } from './plans.js';
-import { Connections, type PoolSettings } from './pool.js';
-import { type Encode, toRequest, toResult } from './request.js';
+import type { Connections } from './pool.js';
+import type { Driver, Purpose, Route } from './pools.js';
+import { toRequest, toResult } from './request.js';
 import { type Committed, type Plan, runTransaction } from './run-transaction.js';
 import { COMMIT, type Ending } from './session.js';
 import { READ_COMMITTED } from './sql.js';
-import type { Host, Work } from './transaction.js';
+import type { Work } from './transaction.js';
 import type {
   AnyRow,
   Database,
@@ -28,83 +22,45 @@ import type {
   QueryResult,
   Schema,
   Sql,
-  Transaction,
   TransactionOptions,
 } from './types.js';
-import { WakeUps } from './wake-ups.js';
-
-/** A pool, and what to do once it is no longer needed. Without `close`, it is the user's. */
-export interface Driver {
-  pool: Pool;
-  encode: Encode;
-  close?(): Promise<void>;
-}
-
-export interface DatabaseSettings extends PoolSettings {
-  migrate: 'auto' | 'verify';
-}
-
-/** A migration may take long and wait for others, but one that freezes must not hold the lock for good. */
-const MIGRATING: TransactionSettings = {
-  isolation: 'read committed',
-  lockTimeout: 0,
-  statementTimeout: 0,
-  idleTimeout: 30_000,
-};
 
 const workRule = callback();
+
+export function createDatabase(driver: Driver, settings: DatabaseSettings): Database {
+  return new Instance(driver, settings, (instance, route) => new PooledDatabase(instance, route))
+    .database;
+}
 
 /** Both engines: the embedded one is a pool of one connection, over a socket in memory. */
 export class PooledDatabase implements Database {
   readonly engine: Database['engine'];
   // Private in earnest, so that logging a database never prints its address and password.
-  readonly #driver: Driver;
-  readonly #settings: DatabaseSettings;
-  readonly #connections: Connections;
-  readonly #events: Emitter<DatabaseEvents>;
-  readonly #migrator: Migrator;
-  readonly #wakeUps: WakeUps;
-  readonly #reentry: ReentryGuard | undefined;
-  readonly #host: Host;
+  readonly #instance: Instance;
+  readonly #route: Route;
   readonly #handover = new Handover();
-  readonly #counts = { commits: 0, rollbacks: 0, unknownCommits: 0, disconnections: 0 };
-  readonly #vacuum: Loop | undefined;
-  readonly #stopReporting: (() => void) | undefined;
-  #closing: Promise<void> | undefined;
 
-  constructor(driver: Driver, settings: DatabaseSettings, isSibling = false) {
-    const { engine, clock, logger } = settings;
-    this.engine = engine;
-    this.#driver = driver;
-    this.#settings = settings;
-    this.#events = new Emitter(logger);
-    const connections = new Connections(driver.pool, settings, (error) => this.#lost(error));
-    this.#connections = connections;
-    this.#reentry = engine === 'embedded' ? new ReentryGuard() : undefined;
-    this.#vacuum = engine === 'embedded' ? startVacuum(this, { clock, logger }) : undefined;
-    const remote = engine === 'postgres' ? { db: this, connections } : undefined;
-    this.#wakeUps = new WakeUps(remote, { clock, logger });
-    this.#migrator = new Migrator({
-      mode: settings.migrate,
-      aside: (work) => this.#runAside(work),
-      onMigrated: (event) => this.#events.emit('migrated', event),
-    });
-    this.#host = {
-      database: this,
-      encode: driver.encode,
-      ensureWithin: (tx, schema) => this.#ensureWithin(tx, schema),
-    };
-    this.#stopReporting = isSibling ? undefined : reportCircuits(this, { clock, logger });
+  constructor(instance: Instance, route: Route) {
+    this.engine = instance.settings.engine;
+    this.#instance = instance;
+    this.#route = route;
+  }
+
+  /** The same database, by another route to its connections. */
+  share(purpose: Purpose): PooledDatabase {
+    return new PooledDatabase(this.#instance, this.#instance.pools.routeFor(purpose));
   }
 
   async query<Row = AnyRow>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
-    const request = toRequest(sql, values, this.#driver.encode);
-    this.#reentry?.check();
-    const connection = await this.#connections.acquire();
-    expirePlans(connection, this.#settings.clock);
+    const { encode, reentry, settings } = this.#instance;
+    const request = toRequest(sql, values, encode);
+    reentry?.check();
+    const connections = this.#route.statements;
+    const connection = await connections.acquire();
+    expirePlans(connection, settings.clock);
     if (!(connection.readsCommitted && connection.syncsCommits) && isOwnQuery(request.text)) {
       // Settings for a transaction leave the session as it was, and hold behind a pooler too.
-      const plan = this.#plan(connection, READ_COMMITTED, COMMIT);
+      const plan = this.#plan(connections, connection, READ_COMMITTED, COMMIT);
       return (await runTransaction(plan, (tx) => tx.query<Row>(sql, values))).result;
     }
     let reply: Reply;
@@ -112,15 +68,15 @@ export class PooledDatabase implements Database {
       reply = await connection.send(request);
       if (!connection.idle) throw leftOpen();
     } catch (error) {
-      throw await recoverFrom(error, connection, this.#connections);
+      throw await recoverFrom(error, connection, connections);
     }
-    this.#connections.release(connection);
+    connections.release(connection);
     return toResult(reply);
   }
 
   async transaction<Result>(work: Work<Result>, options?: TransactionOptions): Promise<Result> {
     const { result, hooks } = await this.transactionEndedBy(COMMIT, work, options);
-    for (const hook of hooks) notify(this.#settings.logger, 'afterCommit', hook);
+    for (const hook of hooks) notify(this.#instance.settings.logger, 'afterCommit', hook);
     return result;
   }
 
@@ -130,72 +86,60 @@ export class PooledDatabase implements Database {
     work: Work<Result>,
     options?: TransactionOptions,
   ): Promise<Committed<Result>> {
+    const {
+      reentry,
+      settings: { clock },
+    } = this.#instance;
     workRule(work, 'transaction: its first argument');
     const settings = readTransactionOptions(options);
     settings.signal?.throwIfAborted();
-    this.#reentry?.check();
+    reentry?.check();
     const inherited = this.#handover.take();
-    const connection = inherited?.connection ?? (await this.#connections.acquire(settings.signal));
-    expirePlans(connection, this.#settings.clock);
-    const plan = this.#plan(connection, settings, ending, inherited?.committing);
-    return await runTransaction(plan, this.#reentry?.around(work) ?? work);
-  }
-
-  /** The same server through a second pool, for work that this one's users may all be waiting for. */
-  sibling(): PooledDatabase {
-    const pool = this.#connections.copyPool();
-    const driver = { pool, encode: this.#driver.encode, close: () => pool.end() };
-    return new PooledDatabase(driver, this.#settings, true);
+    const { transactions, share } = this.#route;
+    const connection =
+      inherited?.connection ??
+      (await (share
+        ? share.acquire(transactions, settings.signal)
+        : transactions.acquire(settings.signal)));
+    expirePlans(connection, clock);
+    const plan = this.#plan(transactions, connection, settings, ending, inherited?.committing);
+    return await runTransaction(plan, reentry?.around(work) ?? work);
   }
 
   async ensure(schema: Schema): Promise<void> {
-    if (this.#migrator.isReady(schema)) return;
-    if (this.engine === 'postgres') await this.#migrator.ensure(this, schema);
+    const { migrator } = this.#instance;
+    if (migrator.isReady(schema)) return;
+    if (this.engine === 'postgres') await migrator.ensure(this, schema);
     else await this.transaction((tx) => tx.ensure(schema));
   }
 
   notify(channel: string): void {
-    this.#wakeUps.notify(channel);
+    this.#instance.wakeUps.notify(channel);
   }
 
   listen(channel: string, wake: () => void): () => void {
-    return this.#wakeUps.listen(channel, wake);
+    return this.#instance.wakeUps.listen(channel, wake);
   }
 
   on<Name extends keyof DatabaseEvents>(
     name: Name,
     listener: (event: DatabaseEvents[Name]) => unknown,
   ): () => void {
-    return this.#events.on(name, listener);
+    return this.#instance.events.on(name, listener);
   }
 
   stats(): DatabaseStats {
-    const { pool } = this.#driver;
-    return {
-      engine: this.engine,
-      maxConnections: pool.options.max,
-      connections: pool.totalCount,
-      idleConnections: pool.idleCount,
-      waiting: this.#connections.waiting,
-      ...this.#counts,
-    };
+    const { share, transactions } = this.#route;
+    return { ...this.#instance.stats(), maxConnections: share?.size ?? transactions.size };
   }
 
   async close(): Promise<void> {
-    this.#reentry?.check();
-    await (this.#closing ??= this.#shutDown());
-  }
-
-  async #shutDown(): Promise<void> {
-    this.#stopReporting?.();
-    await this.#vacuum?.stop();
-    await this.#wakeUps.close();
-    await this.#connections.close();
-    if (this.#driver.close) await this.#driver.close();
-    else this.#connections.handBack();
+    this.#instance.reentry?.check();
+    await this.#instance.close();
   }
 
   #plan(
+    connections: Connections,
     connection: Connection,
     settings: TransactionSettings,
     ending: Ending,
@@ -205,43 +149,21 @@ export class PooledDatabase implements Database {
       connection,
       settings,
       ending,
-      host: this.#host,
-      clock: this.#settings.clock,
+      host: this.#instance,
+      clock: this.#instance.settings.clock,
       behind,
-      counts: this.#counts,
-      release: () => this.#connections.release(connection),
+      counts: this.#instance.counts,
+      release: () => connections.release(connection),
       handOver: (follower, committing) =>
         this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
-      discard: (reason) => this.#connections.discard(connection, reason),
+      discard: (reason) => connections.discard(connection, reason),
     };
   }
 
   /** A pooler may give the server's connection to someone else as soon as a COMMIT is answered. */
   #mayKeep({ backend, broken }: Connection): boolean {
-    const wanted = this.#connections.waiting > 0 || this.#driver.pool.waitingCount > 0;
+    const { transactions, share } = this.#route;
     const direct = this.engine === 'postgres' && backend !== undefined;
-    return direct && broken === undefined && !wanted && !this.#closing;
-  }
-
-  async #runAside<Result>(work: Work<Result>): Promise<Result> {
-    const sibling = this.sibling();
-    try {
-      return await sibling.transaction(work, MIGRATING);
-    } finally {
-      await sibling.close();
-    }
-  }
-
-  async #ensureWithin(tx: Transaction, schema: Schema): Promise<void> {
-    if (this.#migrator.isReady(schema)) return;
-    if (this.engine === 'postgres') await this.#migrator.ensure(tx, schema);
-    else await this.#migrator.ensureInside(tx, schema);
-  }
-
-  #lost(error: DatabaseError): void {
-    this.#counts.disconnections++;
-    this.#events.emit('disconnected', { error });
-    const { logger } = this.#settings;
-    logger.warn({ err: error }, 'A database connection broke, and will be replaced.');
+    return direct && broken === undefined && !transactions.isWanted && !share?.isWanted;
   }
 }

@@ -36,15 +36,15 @@ export class Migrator {
 
   /** Migrates inside `tx`, for an engine with no second connection. It counts only if `tx` commits. */
   async ensureInside(tx: Transaction, schema: Schema): Promise<void> {
-    // Callers that share the transaction share its lock too, so they must take turns here.
+    // Callers that share the transaction share its lock too, so they must go one at a time here.
     const before = this.running.get(schema)?.catch(() => {});
-    const turn = (async () => {
+    const migrated = (async () => {
       await before;
       if (await this.isNeeded(tx, schema)) await this.apply(tx, schema);
       tx.afterCommit(() => this.ready.add(schema));
     })();
-    this.running.set(schema, turn);
-    await turn;
+    this.running.set(schema, migrated);
+    await migrated;
   }
 
   private async isNeeded(reader: Queryable, schema: Schema): Promise<boolean> {

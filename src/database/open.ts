@@ -13,9 +13,10 @@ import {
   withDefault,
 } from '../core/options.js';
 import { show } from '../core/show.js';
-import { type Driver, PooledDatabase } from './database.js';
+import { createDatabase } from './database.js';
 import { embeddedDriver } from './embedded/driver.js';
 import { loadPg } from './pg.js';
+import type { Driver } from './pools.js';
 import { checkServer } from './server-settings.js';
 import type { Database } from './types.js';
 
@@ -34,7 +35,7 @@ export interface DatabaseOptions extends EnvironmentOptions {
   prepare?: boolean | undefined;
   /** How long the server may take to accept a connection, or to show that it is alive. Default: `'10s'`. */
   connectTimeout?: Duration | undefined;
-  /** Callers in line for a connection fail if none comes free for so long. Default: `'30s'`. */
+  /** Callers waiting for a connection fail if none comes free for so long. Default: `'30s'`. */
   acquireTimeout?: Duration | undefined;
 }
 
@@ -72,7 +73,7 @@ export async function openDatabase(
     throw new UsageError(`openDatabase takes exactly one of these: ${SOURCES}.`);
   }
   const driver = await embeddedDriver(settings.directory);
-  return new PooledDatabase(driver, { ...settings, engine: 'embedded', borrowed: false });
+  return createDatabase(driver, { ...settings, engine: 'embedded', borrowed: false });
 }
 
 async function openServer(source: string | URL | PgPool, options: unknown): Promise<Database> {
@@ -87,7 +88,7 @@ async function openServer(source: string | URL | PgPool, options: unknown): Prom
         settings.maxConnections ?? 10,
         settings.connectTimeout,
       );
-  const db = new PooledDatabase(driver, {
+  const db = createDatabase(driver, {
     ...settings,
     engine: 'postgres',
     borrowed: isPool(source),

@@ -36,9 +36,13 @@ export class Connections {
     readonly pool: Pool,
     private readonly settings: PoolSettings,
     private readonly onLost: (error: DatabaseError) => void,
+    /** Connections that are all held this long while others wait are taken back. By default, those who wait fail. */
+    private readonly evictAfter?: number,
   ) {
     const { clock, logger } = settings;
-    this.queue = new AcquireQueue(pool.options.max, settings.acquireTimeout, clock);
+    this.queue = new AcquireQueue(this.size, evictAfter ?? settings.acquireTimeout, clock, () =>
+      this.stalled(),
+    );
     // The pool repeats each idle client's error, and an 'error' that nobody hears ends the process.
     pool.on('error', ignore);
     if (settings.engine === 'embedded') return;
@@ -51,14 +55,22 @@ export class Connections {
     });
   }
 
+  get size(): number {
+    return this.pool.options.max;
+  }
+
+  get isWanted(): boolean {
+    return this.closed || this.waiting > 0 || this.pool.waitingCount > 0;
+  }
+
   get waiting(): number {
     return this.queue.waiting;
   }
 
   async acquire(signal?: AbortSignal): Promise<Connection> {
     if (this.closed) throw closedError();
-    const turn = this.queue.enter(signal);
-    if (turn) await turn;
+    const admitted = this.queue.enter(signal);
+    if (admitted) await admitted;
     let connection: Connection | undefined;
     try {
       const client = await this.checkOut();
@@ -69,7 +81,7 @@ export class Connections {
       return connection;
     } catch (cause) {
       const failure = (): unknown => unavailable('Could not connect to the database', cause);
-      // With no connection left to wait for, those in line would each wait out the same failure.
+      // With no connection left to wait for, those in the queue would each wait out the same failure.
       if (this.inUse.size === 0) this.queue.rejectWaiting(failure);
       if (connection) this.discard(connection, cause);
       else this.queue.leave();
@@ -78,12 +90,14 @@ export class Connections {
   }
 
   release(connection: Connection): void {
-    connection.onBreak = undefined;
+    const { onRelease } = connection;
+    connection.onBreak = connection.onRelease = undefined;
     this.inUse.delete(connection);
     const broken = connection.broken !== undefined;
     if (broken) connection.socket.destroy();
     (connection.client as unknown as PoolClient).release(broken || connection.unwanted);
     this.queue.leave();
+    onRelease?.();
   }
 
   /** Ends a connection whatever it is doing. The server rolls back its transaction. */
@@ -123,7 +137,7 @@ export class Connections {
   }
 
   /** An empty pool with the same address, login and set-up. */
-  copyPool(): Pool {
+  copyPool(max: number): Pool {
     const { options } = this.pool;
     const Maker = this.pool.constructor as typeof Pool;
     // The password is hidden from a spread.
@@ -131,6 +145,7 @@ export class Connections {
       ...options,
       password: options.password,
       min: 0,
+      max,
       allowExitOnIdle: true,
     });
     return copy.on('connect', (client) => this.pool.emit('connect', client));
@@ -161,6 +176,27 @@ export class Connections {
   /** Stops listening to a pool that its owner goes on using. */
   handBack(): void {
     this.pool.off('error', ignore);
+  }
+
+  /** Fails a connection under its holder, who gives it back as usual. */
+  private interrupt(connection: Connection, reason: unknown): void {
+    if (connection.busy && this.settings.engine === 'postgres') {
+      void cancelStatement(connection.client, () => this.newClient());
+    }
+    connection.fail(reason);
+  }
+
+  /** The holders are probably waiting for each other, or for a lock. */
+  private stalled(): void {
+    const { acquireTimeout } = this.settings;
+    if (this.evictAfter === undefined) {
+      const advice =
+        'Look for transactions that stay open, or that use db where they should use tx';
+      const what = `None of the ${this.size} database connections came free in ${formatDuration(acquireTimeout)}`;
+      return this.queue.rejectWaiting(() => unavailable(`${what}. ${advice}`));
+    }
+    const what = `Upkeep was cancelled, having kept other upkeep waiting for ${formatDuration(this.evictAfter)}`;
+    for (const connection of this.inUse) this.interrupt(connection, unavailable(what));
   }
 
   private newClient(): RawClient {

@@ -5,8 +5,8 @@ import { RejectedError, UsageError } from '../core/errors.js';
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions } from '../database/begin.js';
-import type { PooledDatabase } from '../database/database.js';
 import { transientFailureOf } from '../database/errors.js';
+import { upkeepOf } from '../database/shares.js';
 import { Decisions, twoPhaseSchema } from './decisions.js';
 import { type FirstPhase, runFirstPhase } from './first-phase.js';
 import { readTwoPhaseOptions, type TwoPhaseSettings } from './options.js';
@@ -22,37 +22,21 @@ export async function twoPhaseCommit<Name extends string>(
   options: TwoPhaseOptions<Name>,
 ): Promise<TwoPhaseCommit<Name>> {
   const settings = readTwoPhaseOptions(options);
-  const controls = new Map<PooledDatabase, PooledDatabase>();
-  const controlOf = (db: PooledDatabase): PooledDatabase => {
-    const control = controls.get(db) ?? db.sibling();
-    controls.set(db, control);
-    return control;
-  };
-  const close = (): Promise<unknown> => Promise.all([...controls.values()].map((db) => db.close()));
-  try {
-    await controlOf(settings.db).ensure(twoPhaseSchema);
-    const decisions = new Decisions(controlOf(settings.db));
-    const logId = await decisions.logId();
-    const participants = settings.participants.map(
-      ([name, db]) => new Participant(name, db, controlOf(db), logId),
-    );
-    await Promise.all(participants.map((participant) => participant.checkServer()));
-    return coordinate(settings, { participants, decisions, close });
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  const upkeep = upkeepOf(settings.db);
+  await upkeep.ensure(twoPhaseSchema);
+  const decisions = new Decisions(upkeep);
+  const logId = await decisions.logId();
+  const participants = settings.participants.map(([name, db]) => new Participant(name, db, logId));
+  await Promise.all(participants.map((participant) => participant.checkServer()));
+  return coordinate(settings, participants, decisions);
 }
 
-interface Parts {
-  participants: Participant[];
-  decisions: Decisions;
-  close(): Promise<unknown>;
-}
-
-function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
+function coordinate(
+  settings: TwoPhaseSettings,
+  participants: Participant[],
+  decisions: Decisions,
+): TwoPhaseCommit {
   const { clock, logger, abandonAfter, retention, retryFor, recoveryInterval } = settings;
-  const { participants, decisions } = parts;
   const events = new Emitter<TwoPhaseEvents>(logger);
   const counts = { committed: 0, aborted: 0, doubted: 0, recovered: 0 };
   const running = new Map<string, Promise<unknown>>();
@@ -118,7 +102,6 @@ function coordinate(settings: TwoPhaseSettings, parts: Parts): TwoPhaseCommit {
     // Recovery goes on meanwhile, as a running transaction may be waiting for an orphan's locks.
     await Promise.allSettled(running.values());
     await loop.stop();
-    await parts.close();
   }
 
   return {

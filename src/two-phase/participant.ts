@@ -5,7 +5,7 @@ import { own } from '../database/parsers.js';
 import type { Committed } from '../database/run-transaction.js';
 import { milliseconds } from '../database/sql.js';
 import type { Work } from '../database/transaction.js';
-import type { TransactionOptions } from '../database/types.js';
+import type { Database, TransactionOptions } from '../database/types.js';
 import type { Decision } from './types.js';
 
 const NO_SUCH_TRANSACTION = '42704';
@@ -23,16 +23,21 @@ const listPrepared = (pattern: string): string =>
 
 /** One database's side of the protocol. */
 export class Participant {
+  private readonly db: PooledDatabase;
+  /** Apart from `db`'s pool, which may be full of work that waits for a prepared transaction's locks. */
+  private readonly upkeep: Database;
+
   constructor(
     readonly name: string,
-    private readonly db: PooledDatabase,
-    /** Apart from `db`'s pool, which may be full of work that waits for a prepared transaction's locks. */
-    private readonly control: PooledDatabase,
+    db: PooledDatabase,
     private readonly logId: string,
-  ) {}
+  ) {
+    this.db = db.share('foreground');
+    this.upkeep = db.share('upkeep');
+  }
 
   async checkServer(): Promise<void> {
-    const { rows } = await this.control.query(own('show max_prepared_transactions'));
+    const { rows } = await this.upkeep.query(own('show max_prepared_transactions'));
     if (Number(rows[0]?.max_prepared_transactions) > 0) return;
     throw new UsageError(
       `The server of participant "${this.name}" has max_prepared_transactions = 0, PostgreSQL's default, which turns two-phase commit off. Set it to at least max_connections, and restart the server.`,
@@ -49,7 +54,7 @@ export class Participant {
   async finish(id: string, decision: Decision): Promise<boolean> {
     const verb = decision === 'commit' ? 'commit' : 'rollback';
     try {
-      await this.control.query(`${verb} prepared '${this.globalId(id)}'`);
+      await this.upkeep.query(`${verb} prepared '${this.globalId(id)}'`);
       return true;
     } catch (error) {
       if (sqlStateOf(error) === NO_SUCH_TRANSACTION) return false;
@@ -59,7 +64,7 @@ export class Participant {
 
   async listPrepared(): Promise<{ id: string; age: number }[]> {
     const sql = listPrepared(this.globalId('[0-9a-f-]{36}'));
-    return (await this.control.query<{ id: string; age: number }>(sql)).rows;
+    return (await this.upkeep.query<{ id: string; age: number }>(sql)).rows;
   }
 
   /** These statements take no parameters. Each part is a UUID or a checked name, so none needs quoting. */

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import type { PGlite } from '@electric-sql/pglite';
 import { loadPeer } from '../../core/peer.js';
-import type { Driver } from '../database.js';
 import { loadPg } from '../pg.js';
+import type { Driver } from '../pools.js';
 import { prepareDirectory } from './directory.js';
 import { Engine } from './engine.js';
 import { lockDirectory } from './lock.js';
