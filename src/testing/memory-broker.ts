@@ -97,7 +97,7 @@ export function memoryBroker(options?: MemoryBrokerOptions): MemoryBroker {
     groups.set(inbox.options.group, group);
     if (!known) for (const body of log) enqueue(group, body);
     group.members.push(inbox);
-    schedule(group);
+    inbox.onRoom = () => schedule(group);
     return { close: async () => void group.members.splice(group.members.indexOf(inbox), 1) };
   }
 

@@ -30,6 +30,11 @@ export interface OutgoingMessage {
   stream: string;
   /** A broker may drop a message whose id it has just seen, so a replay has a new one. */
   id: string;
+  /**
+   * The event's key, by which a partitioned log picks a partition. A message without one, such as
+   * an announcement of many keys' heads, may go to any.
+   */
+  key?: string | undefined;
   /** A CloudEvent in JSON. */
   body: string;
 }
@@ -38,9 +43,9 @@ export interface OutgoingMessage {
 export interface SubscribeOptions {
   stream: string;
   group: string;
-  /** The most messages that this member holds unsettled. */
+  /** The most messages that this member holds unsettled, until `limit` says otherwise. */
   prefetch: number;
-  /** Milliseconds after which an unsettled message is delivered again, to any member. */
+  /** Milliseconds after which a message that is neither settled nor extended is delivered again, to any member. */
   ackTimeout: number;
   /** Takes messages as they come, perhaps before `subscribe` resolves. It must not throw. */
   onMessages(deliveries: Delivery[]): void;
@@ -53,18 +58,36 @@ export interface IncomingMessage {
   readonly attributes?: Readonly<Record<string, string>> | undefined;
 }
 
-/** A message to settle. Only the first `ack` or `release` counts, and neither throws. */
+/** A message to settle, in any order. Only the first `ack` or `release` counts, and no method throws. */
 export interface Delivery extends IncomingMessage {
-  /** Whether the group was given this message before, and did not acknowledge it. */
+  /** Whether the group was given this message before, and did not acknowledge it. False if the broker cannot tell. */
   readonly redelivered: boolean;
   /** Done with: the group need not see it again. An ack can be lost, which means a duplicate. */
   ack(): void;
   /** Gives it back, to be delivered again at once. */
   release(): void;
+  /**
+   * Says that it is still being worked on, which restarts its `ackTimeout`. It does nothing once
+   * that has passed. A broker that cannot do this leaves it out, and delivers more duplicates.
+   */
+  extend?(): void;
+}
+
+/** How much a member may hold unsettled. One message is always allowed, however large. */
+export interface SubscriptionLimit {
+  /** Default: as it was, which is `prefetch` at first. */
+  messages?: number | undefined;
+  /** Of the messages' bodies. Default: as it was, which is 16 MB at first. */
+  bytes?: number | undefined;
 }
 
 /** One member of a group. */
 export interface Subscription {
+  /**
+   * Changes how much this member may hold; what it has already stays. A limit that is set as soon as
+   * `subscribe` resolves holds from the first message. A broker with a fixed `prefetch` leaves it out.
+   */
+  limit?(limit: SubscriptionLimit): void;
   /** Stops deliveries, sends the acks made so far and releases the rest. The group stays. */
   close(): Promise<void>;
 }

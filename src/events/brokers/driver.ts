@@ -104,7 +104,9 @@ export function createBroker(link: Link, driver: Driver): Broker {
       inbox.close();
       return feed.close().finally(forget);
     };
-    return { close: () => (ended ??= close()) };
+    // The subscriber has the rest of this turn of the event loop to set a limit.
+    setImmediate(() => inbox.start());
+    return { limit: (limit) => inbox.limit(limit), close: () => (ended ??= close()) };
   }
 
   async function close(): Promise<void> {

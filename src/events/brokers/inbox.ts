@@ -1,34 +1,37 @@
 import type { Timer } from '../../core/clock.js';
-import { type Environment } from '../../core/environment.js';
+import type { Environment } from '../../core/environment.js';
 import { notify } from '../../core/guard.js';
-import type { Delivery, SubscribeOptions } from './broker.js';
+import { integer } from '../../core/options.js';
+import type { Delivery, IncomingMessage, SubscribeOptions, SubscriptionLimit } from './broker.js';
 
-/** How a delivery ended. `'expired'` means that its `ackTimeout` passed first. */
+const DEFAULT_BYTES = 16_000_000;
+const limitRule = integer(1);
+
+/** How a delivery ended. `'expired'` means that its `ackTimeout` passed first; an ack may still follow. */
 export type Settlement = 'acked' | 'released' | 'expired';
 
-/** Tells the broker how a delivery ended. */
-export type Settle = (settlement: Settlement) => void;
-
 /** A message as a driver hands it over. */
-export type Arrival = Omit<Delivery, 'ack' | 'release'>;
-
-interface Batch {
-  deliveries: Set<HeldDelivery>;
-  timer?: Timer;
+export interface Arrival extends IncomingMessage {
+  /** Default: false. */
+  readonly redelivered?: boolean | undefined;
 }
 
 class HeldDelivery implements Delivery {
   readonly body: string | Uint8Array;
   readonly attributes: Arrival['attributes'];
   readonly redelivered: boolean;
+  readonly bytes: number;
+  expiresAt = Infinity;
 
   constructor(
     message: Arrival,
-    readonly end: Settle,
+    readonly end: (settlement: Settlement) => void,
+    readonly extend: () => void,
   ) {
     this.body = message.body;
     this.attributes = message.attributes;
-    this.redelivered = message.redelivered;
+    this.redelivered = message.redelivered ?? false;
+    this.bytes = Buffer.byteLength(message.body);
   }
 
   ack(): void {
@@ -40,51 +43,87 @@ class HeldDelivery implements Delivery {
   }
 }
 
-/** The messages that one subscription holds: handed over in batches, settled once, and timed out. */
+/** The messages that one subscription holds: counted, handed over in batches, settled once, and timed out. */
 export class Inbox {
-  /** How many are unsettled. */
-  held = 0;
-  /** Called after each settlement, for a broker that must ask for more. */
+  maxMessages: number;
+  maxBytes = DEFAULT_BYTES;
+  /** Called when there may be more room than there was, for a broker that must ask for messages. */
   onRoom: (() => void) | undefined;
-  private readonly batches = new Set<Batch>();
-  private filling: Batch | undefined;
   closed = false;
+  private started = false;
+  private bytes = 0;
+  /** In the order in which they expire, so that one timer serves them all. */
+  private readonly deliveries = new Set<HeldDelivery>();
+  private arrived: HeldDelivery[] = [];
+  private timer: Timer | undefined;
 
   constructor(
     readonly options: SubscribeOptions,
     private readonly environment: Environment,
     private readonly counts: { delivered: number; unsettled: number },
-  ) {}
+  ) {
+    this.maxMessages = options.prefetch;
+  }
 
-  /** How many more it may hold. */
+  /** How many messages are unsettled. */
+  get held(): number {
+    return this.deliveries.size;
+  }
+
+  /** How many more messages it may take. */
   get room(): number {
-    return this.closed ? 0 : Math.max(0, this.options.prefetch - this.held);
+    return this.byteRoom > 0 ? Math.max(0, this.maxMessages - this.held) : 0;
+  }
+
+  /** How many more bytes it may take. The last message may go over. */
+  get byteRoom(): number {
+    return this.started && !this.closed ? Math.max(0, this.maxBytes - this.bytes) : 0;
   }
 
   isFor(stream: string, group: string): boolean {
     return this.options.stream === stream && this.options.group === group;
   }
 
-  add(message: Arrival, settle: Settle): void {
+  start(): void {
+    this.started = true;
+    this.onRoom?.();
+  }
+
+  limit({ messages = this.maxMessages, bytes = this.maxBytes }: SubscriptionLimit): void {
+    const grew = messages > this.maxMessages || bytes > this.maxBytes;
+    [this.maxMessages, this.maxBytes] = [
+      limitRule(messages, 'limit: messages'),
+      limitRule(bytes, 'limit: bytes'),
+    ];
+    if (grew) this.onRoom?.();
+  }
+
+  add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void {
     if (this.closed) return settle('released');
-    const batch = (this.filling ??= this.openBatch());
     let open = true;
-    const delivery = new HeldDelivery(message, (settlement) => {
+    const end = (settlement: Settlement): void => {
       if (!open) return;
-      const wasHeld = this.drop(batch, delivery);
+      open = settlement === 'expired';
+      const wasHeld = this.drop(delivery);
       // Work that finished late is still worth an ack, but a late release would take it from another.
       if (wasHeld || settlement === 'acked') settle(settlement);
-      open = settlement === 'expired';
       if (wasHeld) this.onRoom?.();
+    };
+    const delivery: HeldDelivery = new HeldDelivery(message, end, () => {
+      if (!this.deliveries.delete(delivery)) return;
+      this.hold(delivery);
+      extend?.();
     });
-    batch.deliveries.add(delivery);
-    this.held++;
+    this.hold(delivery);
+    this.bytes += delivery.bytes;
     this.counts.unsettled++;
+    // A client hands over a socket's worth of messages one by one, before any microtask runs.
+    if (this.arrived.push(delivery) === 1) queueMicrotask(() => this.handOver());
   }
 
   /** Ends everything held, as when the connection that it came on is gone. */
   settleAll(settlement: Settlement): void {
-    for (const batch of this.batches) for (const held of batch.deliveries) held.end(settlement);
+    for (const delivery of [...this.deliveries]) delivery.end(settlement);
   }
 
   /** Releases what is held, and whatever is still on its way. */
@@ -93,33 +132,41 @@ export class Inbox {
     this.settleAll('released');
   }
 
-  private openBatch(): Batch {
-    const batch: Batch = { deliveries: new Set() };
-    this.batches.add(batch);
-    // A client hands over a socket's worth of messages one by one, before any microtask runs.
-    queueMicrotask(() => this.handOver(batch));
-    return batch;
+  private hold(delivery: HeldDelivery): void {
+    const { clock } = this.environment;
+    delivery.expiresAt = clock.now() + this.options.ackTimeout;
+    this.deliveries.add(delivery);
+    this.timer ??= clock.setTimer(() => this.expire(), this.options.ackTimeout);
   }
 
-  private handOver(batch: Batch): void {
-    const { clock, logger } = this.environment;
-    this.filling = undefined;
-    if (batch.deliveries.size === 0) return;
-    this.batches.add(batch);
-    batch.timer = clock.setTimer(() => {
-      for (const held of batch.deliveries) held.end('expired');
-    }, this.options.ackTimeout);
-    this.counts.delivered += batch.deliveries.size;
-    notify(logger, 'onMessages', () => this.options.onMessages([...batch.deliveries]));
+  private handOver(): void {
+    const batch = this.arrived.filter((delivery) => this.deliveries.has(delivery));
+    this.arrived = [];
+    if (batch.length === 0) return;
+    this.counts.delivered += batch.length;
+    notify(this.environment.logger, 'onMessages', () => this.options.onMessages(batch));
   }
 
-  private drop(batch: Batch, delivery: HeldDelivery): boolean {
-    if (!batch.deliveries.delete(delivery)) return false;
-    this.held--;
+  private expire(): void {
+    const { clock } = this.environment;
+    const now = clock.now();
+    for (const delivery of this.deliveries) {
+      if (delivery.expiresAt > now) {
+        this.timer?.cancel();
+        this.timer = clock.setTimer(() => this.expire(), delivery.expiresAt - now);
+        return;
+      }
+      delivery.end('expired');
+    }
+  }
+
+  private drop(delivery: HeldDelivery): boolean {
+    if (!this.deliveries.delete(delivery)) return false;
+    this.bytes -= delivery.bytes;
     this.counts.unsettled--;
-    if (batch.deliveries.size === 0) {
-      batch.timer?.cancel();
-      this.batches.delete(batch);
+    if (this.deliveries.size === 0) {
+      this.timer?.cancel();
+      this.timer = undefined;
     }
     return true;
   }

@@ -100,7 +100,7 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
   }
 
   // Waiting a moment for a quarter of the inbox to empty saves a request for each ack.
-  const worthPulling = (): boolean => inbox.room >= options.prefetch / 4;
+  const worthPulling = (): boolean => inbox.room >= inbox.maxMessages / 4;
   const loop = startLoop({
     name: `subscription to ${options.stream}`,
     async run() {
