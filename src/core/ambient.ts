@@ -14,6 +14,11 @@ export class Ambient<Value> {
   private readonly storage = new AsyncLocalStorage<Frame<Value>>();
   private open = 0;
 
+  /** False while no `run` is under way anywhere. Every call of a policy asks, and this is all that most need. */
+  get isInUse(): boolean {
+    return this.open > 0;
+  }
+
   /** Runs `work` with `value`, until its promise settles. What it leaves running then sees the value no more. */
   async run<Result>(value: Value, work: () => Result): Promise<Awaited<Result>> {
     const frame = { value, isOpen: true, outer: this.innermost() };
@@ -37,7 +42,7 @@ export class Ambient<Value> {
 
   /** Passing over ended frames keeps a chain short, where each `run` is started from the one before. */
   private innermost(): Frame<Value> | undefined {
-    let frame = this.open === 0 ? undefined : this.storage.getStore();
+    let frame = this.isInUse ? this.storage.getStore() : undefined;
     while (frame && !frame.isOpen) frame = frame.outer;
     return frame;
   }

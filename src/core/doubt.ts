@@ -13,5 +13,5 @@ export function withDoubt<Result>(attempt: () => Result): Promise<Awaited<Result
 
 /** Whether the calling code is inside `withDoubt`. */
 export function isInDoubt(): boolean {
-  return doubt.find() === true;
+  return doubt.isInUse && doubt.find() === true;
 }

@@ -68,16 +68,20 @@ export class RejectedError extends TrysailError {
   override name = 'RejectedError';
 }
 
+/** Not where `Error` is frozen. */
+const CAN_DROP_STACKS =
+  Object.getOwnPropertyDescriptor(Error, 'stackTraceLimit')?.writable === true;
+
 /** Builds an error without a stack: under overload, capturing one costs more than the call it sheds. */
 export function stackless<Built extends TrysailError>(
   Kind: new (message: string, details: ErrorDetails) => Built,
   message: string,
   details: ErrorDetails,
 ): Built {
+  if (!CAN_DROP_STACKS) return new Kind(message, details);
   const limit = Error.stackTraceLimit;
-  // Plain assignment would throw where `Error` is frozen.
-  const lowered = Reflect.set(Error, 'stackTraceLimit', 0);
+  Error.stackTraceLimit = 0;
   const error = new Kind(message, details);
-  if (lowered) Error.stackTraceLimit = limit;
+  Error.stackTraceLimit = limit;
   return error;
 }

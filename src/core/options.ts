@@ -15,7 +15,7 @@ export function readOptions<Of extends Rules>(
   rules: Of,
 ): Settings<Of> {
   const given = (options ?? {}) as Record<string, unknown>;
-  if (typeof given !== 'object' || Array.isArray(given) || 'then' in given) {
+  if (typeof given !== 'object' || Array.isArray(given) || given instanceof Promise) {
     throw new UsageError(`${owner} takes an object of options, not ${show(given)}.`);
   }
   refuseUnknown(owner, given, rules);
@@ -26,7 +26,7 @@ export function readOptions<Of extends Rules>(
 
 /** Checks only the options that are given, and fills in nothing: for options that come with every call. */
 export function checkGiven(owner: string, options: unknown, rules: Rules): void {
-  if (typeof options !== 'object' || options === null || 'then' in options) {
+  if (typeof options !== 'object' || options === null || options instanceof Promise) {
     throw new UsageError(`${owner} takes an object of options, not ${show(options)}.`);
   }
   for (const name in options) {

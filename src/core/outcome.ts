@@ -42,13 +42,17 @@ export function noteNoneRan(error: object): void {
 }
 
 /** Errors that users make too, and may keep in a constant to throw from any number of calls. */
-const REUSABLE = [Refusal, RejectedError, UsageError];
+function isReusable(error: unknown): error is TrysailError {
+  return (
+    isOurs(error) &&
+    (error instanceof RejectedError || error instanceof Refusal || error instanceof UsageError)
+  );
+}
 
 /** The error to hand to a caller whose call ended so: `outcomeOf` then gives this outcome. */
 export function withOutcome(error: unknown, outcome: Outcome): unknown {
-  const isReusable = isOurs(error) && REUSABLE.some((Class) => error instanceof Class);
-  if (!isReusable) noteOutcome(error, outcome);
-  else if (error.outcome !== outcome) return restate(error, outcome);
+  if (isReusable(error)) return error.outcome === outcome ? error : restate(error, outcome);
+  noteOutcome(error, outcome);
   return error;
 }
 
