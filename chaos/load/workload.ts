@@ -72,7 +72,7 @@ export class Workload {
     }
     const call = newCall();
     this.calls.postings.push({ changes, call });
-    const json = { changes, careless: dice.oneIn(40) };
+    const json = { changes, careless: dice.oneIn(40), large: dice.oneIn(50) };
     await record(call, () => teller.post('/postings', { json, idempotent: false }));
     return call;
   }

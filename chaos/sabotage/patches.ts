@@ -58,8 +58,8 @@ export const SABOTAGES: Sabotage[] = [
     // A call has the outcome of its last attempt, whatever the earlier ones did.
     name: 'sticky-doubt',
     file: 'src/core/run.ts',
-    find: "const outcome = this.doubt ? 'unknown' : last;",
-    replace: 'const outcome = last;',
+    find: 'return this.doubt || (this.repeats',
+    replace: 'return (this.repeats',
     faults: 'lose-reply load>teller',
     caughtAs: ['wrong-outcome'],
   },

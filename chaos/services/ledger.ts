@@ -1,4 +1,5 @@
 // The bank example's consumer. Instance 1 commits each event alone, and the others commit batches.
+import { setTimeout as pause } from 'node:timers/promises';
 import { statement, type Transaction } from 'trysail/database';
 import { natsBroker } from 'trysail/nats';
 import { startLedger } from '../../examples/bank/ledger.js';
@@ -13,6 +14,8 @@ import {
 } from './process.js';
 
 const FAILURE_RATE = 0.0005;
+/** So many handlers wait for over half of `handlerTimeout`, with other events held behind them. */
+const SLOW_RATE = 0.0002;
 
 const POST = statement(`
   update bank_demo_account set balance = balance + $2::integer, history = history || (balance + $2)
@@ -36,6 +39,7 @@ await persistently(() =>
     backoff: { initial: 20, max: LEASE },
     async intercept(_event, run) {
       await run();
+      if (Math.random() < SLOW_RATE) await pause(1.2 * LEASE);
       if (Math.random() < FAILURE_RATE) throw new Error('A planned failure, after the write.');
     },
   }),

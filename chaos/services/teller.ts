@@ -1,4 +1,5 @@
 // The bank's front: it publishes postings, relays them, and makes transfers under idempotency keys.
+import { randomBytes } from 'node:crypto';
 import Fastify, { type FastifyReply } from 'fastify';
 import { Redis } from 'ioredis';
 import { statement, type Transaction } from 'trysail/database';
@@ -18,6 +19,9 @@ import {
   REDIS_URL,
   RETENTION,
 } from './process.js';
+
+/** Random, so that the database cannot compress it. */
+const LARGE = { memo: randomBytes(300_000).toString('base64') };
 
 const LOCK_WALLETS = statement(
   'select id, balance from wallets where id in ($1::integer, $2::integer) order by id for update',
@@ -68,14 +72,14 @@ app.addHook('onRequest', async (request, reply) => {
   if (Number(attempt) > 0 && refuse) await reply.code(429).send();
 });
 
-app.post<{ Body: { changes: Posting['changes']; careless: boolean } }>(
+app.post<{ Body: { changes: Posting['changes']; careless: boolean; large: boolean } }>(
   '/postings',
   async (request) => {
     const events = Object.entries(request.body.changes).flatMap(([key, changes]) =>
-      changes.map((change) => ({
+      changes.map((change, index) => ({
         key,
         type: change > 0 ? ('deposited' as const) : ('withdrawn' as const),
-        data: { amount: Math.abs(change) },
+        data: { amount: Math.abs(change), ...(request.body.large && index === 0 && LARGE) },
       })),
     );
     await db.transaction(
