@@ -1,3 +1,4 @@
+import { deleteBatch, pruneAll } from '../background/prune.js';
 import { parseDuration } from '../core/duration.js';
 import { readOptions } from '../core/options.js';
 import type { Page, PageOptions } from '../database/paging.js';
@@ -48,10 +49,12 @@ const RETENTION = `
   where action = 'history.retain' and ended_at is not null and error is null
   order by admin_actions.id desc limit 1`;
 
-const OLDER =
-  'from trysail.admin_actions where extract(epoch from now() - started_at) * 1000 > $1::float8';
-const COUNT_OLDER = `select count(*)::float8 ${OLDER}`;
-const PRUNE = `delete ${OLDER} and id is distinct from $2::bigint`;
+const IS_OLDER = 'extract(epoch from now() - started_at) * 1000 > $1::float8';
+const COUNT_OLDER = `select count(*)::float8 from trysail.admin_actions where ${IS_OLDER}`;
+const PRUNE = deleteBatch(
+  'trysail.admin_actions',
+  `${IS_OLDER} and id is distinct from $2::bigint`,
+);
 
 const pageRules = {
   after: rowIdRule,
@@ -86,7 +89,8 @@ export async function endRecord(
 export async function pruneRecords(db: Database): Promise<void> {
   const [setting] = (await db.query<{ id: string; target: string }>(RETENTION)).rows;
   const retention = setting ? JSON.parse(setting.target).retention : STANDARD_RETENTION;
-  if (retention !== false) await db.query(PRUNE, [parseDuration(retention), setting?.id]);
+  if (retention !== false)
+    await pruneAll(() => db.query(PRUNE, [parseDuration(retention), setting?.id]));
 }
 
 export async function countOlderRecords(db: Database, age: number): Promise<number> {

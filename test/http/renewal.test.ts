@@ -77,3 +77,17 @@ it("lets the headers hook log in for a half-open breaker's only probe", async ()
   await client.get('/orders');
   expect(client.policy.circuitBreaker?.state).toBe('closed');
 });
+
+it('lets the headers hook log in while the requests that wait for it fill the bulkhead', async () => {
+  let token: Promise<string> | undefined;
+  const { client } = await setUp({
+    bulkhead: { running: 1, queued: 5 },
+    async headers({ url }): Promise<Record<string, string>> {
+      if (url.endsWith('/login')) return {};
+      token ??= client.post<string>('/login').then(({ data }) => data);
+      return { authorization: await token };
+    },
+  });
+  const responses = await Promise.all([client.get('/orders'), client.get('/orders')]);
+  expect(responses.map(({ status }) => status)).toEqual([200, 200]);
+});

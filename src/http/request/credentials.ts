@@ -2,6 +2,7 @@ import type { Attempt } from '../../core/attempt.js';
 import { outcomeOf } from '../../core/outcome.js';
 import type { Policy } from '../../core/policy.js';
 import { detached } from '../../core/request-deadline.js';
+import { Bulkhead } from '../../policies/bulkhead/bulkhead.js';
 import { CircuitBreaker } from '../../policies/circuit-breaker/circuit-breaker.js';
 import { hookFailed, untilAbort } from '../hooks.js';
 import type { HeadersContext, HeadersHook } from '../types.js';
@@ -12,7 +13,7 @@ import { asRenewal, isRenewingFor } from './renewal.js';
 export class Credentials {
   /** How many renewals have finished: a 401 for headers older than the last needs no new one. */
   version = 0;
-  private readonly breakers: CircuitBreaker[];
+  private readonly gates: (CircuitBreaker | Bulkhead)[];
   private renewal: Promise<unknown> | undefined;
 
   constructor(
@@ -21,7 +22,9 @@ export class Credentials {
     /** The policy in which requests hold their places while they wait for a renewal. */
     private readonly policy: Policy<unknown>,
   ) {
-    this.breakers = policy.layers().filter((layer) => layer instanceof CircuitBreaker);
+    this.gates = policy
+      .layers()
+      .filter((layer) => layer instanceof CircuitBreaker || layer instanceof Bulkhead);
   }
 
   get dynamic(): boolean {
@@ -41,9 +44,9 @@ export class Credentials {
         throw hookFailed('The headers hook', error);
       }
     };
-    // If a probe's hook could not log in through this client, the breaker would never close.
-    const isProbe = this.breakers.some(({ state }) => state === 'half-open');
-    return untilAbort(call, isProbe ? asRenewal([this.policy], ask) : ask());
+    // A hook that logs in through this client would otherwise wait for the very call that it serves.
+    const holdsLastPlace = this.gates.some(isShut);
+    return untilAbort(call, holdsLastPlace ? asRenewal([this.policy], ask) : ask());
   }
 
   /** Requests that are refused together share one renewal, which no one caller's deadline binds. */
@@ -65,4 +68,11 @@ export class Credentials {
 function renewalFailed(cause: unknown): never {
   const error = hookFailed('The onUnauthorized hook', cause);
   throw outcomeOf(cause) === 'refused' ? Object.assign(error, { retryable: false }) : error;
+}
+
+/** Whether one more call would have to wait for those that are running. */
+function isShut(gate: CircuitBreaker | Bulkhead): boolean {
+  if (gate instanceof CircuitBreaker) return gate.state === 'half-open';
+  const { running, limit } = gate.stats();
+  return running >= limit;
 }
