@@ -1,9 +1,13 @@
 import { type IsolateOptions, isolateFailure } from './isolate.js';
 import { inBackground } from './task.js';
 
+const BATCH_BYTES = 1_000_000;
+
 export interface BatcherOptions<Item, Result> extends IsolateOptions<Item, Result> {
   /** The most items in one batch. */
   size: number;
+  /** An item's size. A batch takes no more items once it has a megabyte. Default: they are all small. */
+  bytesOf?: ((item: Item) => number) | undefined;
   /** The most batches running at once. With 1, items run in the order added. Default: 1. */
   concurrency?: number | undefined;
 }
@@ -30,10 +34,11 @@ interface Entry<Item, Result> {
 export function createBatcher<Item, Result = void>(
   options: BatcherOptions<Item, Result>,
 ): Batcher<Item, Result> {
-  const { size, concurrency = 1 } = options;
+  const { size, bytesOf, concurrency = 1 } = options;
   const batches: Entry<Item, Result>[][] = [];
   const workers = new Set<Promise<void>>();
   let pending = 0;
+  let bytesInLast = 0;
 
   async function runBatch(batch: Entry<Item, Result>[]): Promise<void> {
     const items = batch.map((entry) => entry.item);
@@ -57,6 +62,7 @@ export function createBatcher<Item, Result = void>(
 
   function openBatch(first: Entry<Item, Result>): void {
     batches.push([first]);
+    bytesInLast = 0;
     if (workers.size >= concurrency) return;
     const worker: Promise<void> = inBackground(() => work(() => workers.delete(worker)));
     workers.add(worker);
@@ -67,8 +73,10 @@ export function createBatcher<Item, Result = void>(
       new Promise((resolve, reject) => {
         pending++;
         const last = batches.at(-1);
-        if (last && last.length < size) last.push({ item, resolve, reject });
-        else openBatch({ item, resolve, reject });
+        const entry = { item, resolve, reject };
+        if (last && last.length < size && bytesInLast < BATCH_BYTES) last.push(entry);
+        else openBatch(entry);
+        bytesInLast += bytesOf?.(item) ?? 0;
       }),
     get pending() {
       return pending;

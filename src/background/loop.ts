@@ -3,6 +3,7 @@ import type { Clock } from '../core/clock.js';
 import { notify } from '../core/guard.js';
 import type { Logger } from '../core/logger.js';
 import { isWorthLogging } from '../core/logger.js';
+import { stopWithin } from './stop.js';
 import { inBackground } from './task.js';
 
 /**
@@ -24,6 +25,8 @@ export interface LoopOptions {
   onError?: ((error: unknown, failures: number) => unknown) | undefined;
   /** Whether the waiting loop keeps the process alive. Default: true. */
   keepAlive?: boolean | undefined;
+  /** How long `stop` waits for the pass in progress, in milliseconds. Default: until it ends. */
+  stopTimeout?: number | undefined;
   clock: Clock;
   logger: Logger;
 }
@@ -41,7 +44,7 @@ const standardBackoff = backoffRule({ max: '5s' })(undefined, 'backoff');
 
 /** Runs passes, from now until `stop`, free of the deadline of any request that starts or wakes it. */
 export function startLoop(options: LoopOptions): Loop {
-  const { name, interval, clock, logger, backoff = standardBackoff } = options;
+  const { name, interval, stopTimeout, clock, logger, backoff = standardBackoff } = options;
   const stopping = new AbortController();
   let failures = 0;
   let woken = false;
@@ -102,10 +105,10 @@ export function startLoop(options: LoopOptions): Loop {
     get failures() {
       return failures;
     },
-    stop() {
+    async stop() {
       stopping.abort();
       endWait?.();
-      return finished;
+      await (stopTimeout === undefined ? finished : stopWithin(clock, stopTimeout, finished));
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { Environment } from '../core/environment.js';
 import { type Loop, startLoop } from './loop.js';
+import { CLEANUP_TIMEOUT } from './stop.js';
 import { inBackground } from './task.js';
 
 /** The most rows that one statement deletes, so that it ends soon and holds few locks. */
@@ -52,7 +53,8 @@ export function startPruning(options: PruningOptions): Loop {
     return more;
   }
   const interval = Math.min(PRUNE_INTERVAL, retention);
-  return startLoop({ name, run, interval, keepAlive: false, clock, logger });
+  const stopTimeout = CLEANUP_TIMEOUT;
+  return startLoop({ name, run, interval, keepAlive: false, stopTimeout, clock, logger });
 }
 
 /**
