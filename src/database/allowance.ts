@@ -1,7 +1,7 @@
 import type { Clock } from '../core/clock.js';
 import { untilAborted, WaitQueue } from '../core/wait-queue.js';
-import type { Connection } from './connection.js';
 import type { Connections } from './pool.js';
+import type { PooledConnection } from './pooled-connection.js';
 
 /**
  * How many of a pool's connections may be held by transactions in which Trysail runs users' code.
@@ -75,18 +75,11 @@ export class Share {
     this.waiters = new WaitQueue(clock);
   }
 
-  /** The most connections that it can hold. */
-  get size(): number {
-    return this.isBackground ? this.allowance.backgroundSize : this.allowance.size;
-  }
-
-  /** Whether a transaction is waiting for the allowance. */
-  get isWanted(): boolean {
-    return this.allowance.waiting > 0;
-  }
-
   /** A connection that counts as held by this part until it is given back. */
-  async acquire(connections: Connections, signal: AbortSignal | undefined): Promise<Connection> {
+  async acquire(
+    connections: Connections,
+    signal: AbortSignal | undefined,
+  ): Promise<PooledConnection> {
     const admitted = this.allowance.enter(this, signal);
     if (admitted) await admitted;
     try {

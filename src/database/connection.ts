@@ -30,6 +30,8 @@ export type RawClient = Client & {
   binary?: boolean;
   processID: number;
   secretKey: number;
+  /** Set by its pool. */
+  release(destroy?: boolean): void;
   ref(): void;
   unref(): void;
 };
@@ -54,6 +56,13 @@ export function unavailable(what: string, cause?: unknown): DatabaseError {
   });
 }
 
+export function closedError(): DatabaseError {
+  return new DatabaseError(
+    'The database has been closed. Stop consumers, relays and sagas before closing it.',
+    { code: 'DATABASE_CLOSED', outcome: 'not-run' },
+  );
+}
+
 /** One `pg` client. It keeps statements in order, pipelines them if it can, and fails them all when it breaks. */
 export class Connection {
   /** Why it can no longer be used. */
@@ -74,8 +83,6 @@ export class Connection {
   unwanted = false;
   /** Told once if the connection breaks while this is set. */
   onBreak: ((error: unknown) => void) | undefined = undefined;
-  /** Told once when it is given back to its pool. */
-  onRelease: (() => void) | undefined = undefined;
   private readonly sent = new LinkedList<Pending>();
   private readonly held = new LinkedList<Pending>();
   private behindBarrier = false;
@@ -86,6 +93,7 @@ export class Connection {
 
   constructor(
     readonly client: RawClient,
+    private readonly counter: { replies: number },
     private readonly onLost: (error: DatabaseError) => void,
   ) {
     this.ownParsers = ownParsers(client);
@@ -206,6 +214,7 @@ export class Connection {
   private settle(pending: Pending, error: Error | null, reply: Reply | Reply[]): void {
     if (this.broken !== undefined) return;
     if (error && endsSession(error)) return this.lose(error);
+    this.counter.replies++;
     // What was held behind a failed BEGIN would run outside any transaction.
     if (error && pending.request.barrier) return this.fail(error);
     if (error && pending.request.name && isStale(error))

@@ -1,13 +1,13 @@
 import { notify } from '../core/guard.js';
 import { callback } from '../core/options.js';
 import { readTransactionOptions, type TransactionSettings } from './begin.js';
-import type { Connection, Reply } from './connection.js';
+import type { Reply } from './connection.js';
 import { leftOpen, recoverFrom } from './failed-query.js';
 import { Handover } from './handover.js';
 import { type DatabaseSettings, Instance } from './instance.js';
 import { isOwnQuery } from './parsers.js';
 import { expirePlans } from './plans.js';
-import type { Connections } from './pool.js';
+import type { PooledConnection } from './pooled-connection.js';
 import type { Driver, Purpose, Route } from './pools.js';
 import { toRequest, toResult } from './request.js';
 import { type Committed, type Plan, runTransaction } from './run-transaction.js';
@@ -52,15 +52,13 @@ export class PooledDatabase implements Database {
   }
 
   async query<Row = AnyRow>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
-    const { encode, reentry, settings } = this.#instance;
+    const { encode, reentry } = this.#instance;
     const request = toRequest(sql, values, encode);
     reentry?.check();
-    const connections = this.#route.statements;
-    const connection = await connections.acquire();
-    expirePlans(connection, settings.clock);
+    const connection = await this.#route.forStatement();
     if (!(connection.readsCommitted && connection.syncsCommits) && isOwnQuery(request.text)) {
       // Settings for a transaction leave the session as it was, and hold behind a pooler too.
-      const plan = this.#plan(connections, connection, READ_COMMITTED, COMMIT);
+      const plan = this.#plan(connection, READ_COMMITTED, COMMIT);
       return (await runTransaction(plan, (tx) => tx.query<Row>(sql, values))).result;
     }
     let reply: Reply;
@@ -68,9 +66,9 @@ export class PooledDatabase implements Database {
       reply = await connection.send(request);
       if (!connection.idle) throw leftOpen();
     } catch (error) {
-      throw await recoverFrom(error, connection, connections);
+      throw await recoverFrom(error, connection);
     }
-    connections.release(connection);
+    connection.release();
     return toResult(reply);
   }
 
@@ -95,14 +93,9 @@ export class PooledDatabase implements Database {
     settings.signal?.throwIfAborted();
     reentry?.check();
     const inherited = this.#handover.take();
-    const { transactions, share } = this.#route;
-    const connection =
-      inherited?.connection ??
-      (await (share
-        ? share.acquire(transactions, settings.signal)
-        : transactions.acquire(settings.signal)));
-    expirePlans(connection, clock);
-    const plan = this.#plan(transactions, connection, settings, ending, inherited?.committing);
+    if (inherited) void expirePlans(inherited.connection, clock);
+    const connection = inherited?.connection ?? (await this.#route.forTransaction(settings.signal));
+    const plan = this.#plan(connection, settings, ending, inherited?.committing);
     return await runTransaction(plan, reentry?.around(work) ?? work);
   }
 
@@ -129,8 +122,7 @@ export class PooledDatabase implements Database {
   }
 
   stats(): DatabaseStats {
-    const { share, transactions } = this.#route;
-    return { ...this.#instance.stats(), maxConnections: share?.size ?? transactions.size };
+    return { ...this.#instance.stats(), maxConnections: this.#route.size };
   }
 
   async close(): Promise<void> {
@@ -139,8 +131,7 @@ export class PooledDatabase implements Database {
   }
 
   #plan(
-    connections: Connections,
-    connection: Connection,
+    connection: PooledConnection,
     settings: TransactionSettings,
     ending: Ending,
     behind?: Promise<unknown>,
@@ -153,17 +144,14 @@ export class PooledDatabase implements Database {
       clock: this.#instance.settings.clock,
       behind,
       counts: this.#instance.counts,
-      release: () => connections.release(connection),
       handOver: (follower, committing) =>
         this.#mayKeep(connection) && this.#handover.offer({ connection, committing }, follower),
-      discard: (reason) => connections.discard(connection, reason),
     };
   }
 
   /** A pooler may give the server's connection to someone else as soon as a COMMIT is answered. */
-  #mayKeep({ backend, broken }: Connection): boolean {
-    const { transactions, share } = this.#route;
+  #mayKeep({ backend, broken }: PooledConnection): boolean {
     const direct = this.engine === 'postgres' && backend !== undefined;
-    return direct && broken === undefined && !transactions.isWanted && !share?.isWanted;
+    return direct && broken === undefined && !this.#instance.pools.isWanted;
   }
 }

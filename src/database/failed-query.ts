@@ -1,22 +1,18 @@
 import { UsageError } from '../core/errors.js';
 import { fieldOf } from '../core/thrown.js';
-import { ASK_READ_ONLY, type Connection, READ_ONLY_TRANSACTION } from './connection.js';
+import { ASK_READ_ONLY, READ_ONLY_TRANSACTION } from './connection.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
-import type { Connections } from './pool.js';
+import type { PooledConnection } from './pooled-connection.js';
 
 /** Gives back the connection of a failed `db.query` with no transaction open, and returns the error to throw. */
-export async function recoverFrom(
-  error: unknown,
-  connection: Connection,
-  connections: Connections,
-): Promise<unknown> {
+export async function recoverFrom(error: unknown, connection: PooledConnection): Promise<unknown> {
   const lost = connection.broken !== undefined && !sqlStateOf(error) && !endedWhileIdle(error);
   // An error arrives ahead of the session's state, which one more query waits for.
   const text = sqlStateOf(error) === READ_ONLY_TRANSACTION ? ASK_READ_ONLY : '';
   await connection.send({ text }).catch(() => {});
   const explained = lost ? connectionLost(error) : connection.explain(error);
-  if (connection.idle) connections.release(connection);
-  else connections.discard(connection, error);
+  if (connection.idle) connection.release();
+  else connection.discard(error);
   return explained;
 }
 

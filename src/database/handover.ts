@@ -1,8 +1,8 @@
-import type { Connection } from './connection.js';
+import type { PooledConnection } from './pooled-connection.js';
 
 /** A connection whose last transaction has sent its COMMIT, and is waiting for the answer. */
 export interface Inheritance {
-  connection: Connection;
+  connection: PooledConnection;
   /** Settles with that answer. */
   committing: Promise<unknown>;
 }

@@ -15,6 +15,7 @@ import { WakeUps } from './wake-ups.js';
 
 export interface DatabaseSettings extends PoolSettings {
   migrate: 'auto' | 'verify';
+  closeTimeout: number;
 }
 
 /** A migration may take long and wait for others, but one that freezes must not hold the lock for good. */
@@ -50,12 +51,11 @@ export class Instance implements Host {
     this.encode = driver.encode;
     this.events = new Emitter(logger);
     this.pools = new Pools(driver, settings, (error) => this.lost(error));
-    const { main } = this.pools;
-    this.database = databaseOn(this, { statements: main, transactions: main });
+    this.database = databaseOn(this, this.pools.routeFor('user'));
     const upkeep = databaseOn(this, this.pools.routeFor('upkeep'));
     this.reentry = isEmbedded ? new ReentryGuard() : undefined;
     this.vacuum = isEmbedded ? startVacuum(upkeep, { clock, logger }) : undefined;
-    const remote = isEmbedded ? undefined : { db: upkeep, connections: main };
+    const remote = isEmbedded ? undefined : { db: upkeep, server: this.pools.server };
     this.wakeUps = new WakeUps(remote, { clock, logger });
     this.migrator = new Migrator({
       mode: settings.migrate,
@@ -90,8 +90,18 @@ export class Instance implements Host {
 
   private async shutDown(): Promise<void> {
     this.stopReporting();
+    const { clock, closeTimeout, logger } = this.settings;
+    const limit = clock.setTimer(() => {
+      logger.warn(
+        { closeTimeout },
+        'The database is closing, and has cut off the work still in progress.',
+      );
+      this.pools.interrupt();
+    }, closeTimeout);
     await this.vacuum?.stop();
     await this.wakeUps.close();
+    await this.pools.drain();
+    limit.cancel();
     await this.pools.close();
   }
 

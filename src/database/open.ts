@@ -17,6 +17,7 @@ import { createDatabase } from './database.js';
 import { embeddedDriver } from './embedded/driver.js';
 import { loadPg } from './pg.js';
 import type { Driver } from './pools.js';
+import { ownPoolOptions } from './server.js';
 import { checkServer } from './server-settings.js';
 import type { Database } from './types.js';
 
@@ -37,6 +38,8 @@ export interface DatabaseOptions extends EnvironmentOptions {
   connectTimeout?: Duration | undefined;
   /** Callers waiting for a connection fail if none comes free for so long. Default: `'30s'`. */
   acquireTimeout?: Duration | undefined;
+  /** How long `close` waits for queries and transactions, before it cuts them off. Default: `'10s'`. */
+  closeTimeout?: Duration | undefined;
 }
 
 /** The embedded engine, on a directory or in memory. */
@@ -47,6 +50,7 @@ const rules = {
   prepare: optional(flag),
   connectTimeout: withDefault(positiveDuration, '10s'),
   acquireTimeout: withDefault(positiveDuration, '30s'),
+  closeTimeout: withDefault(positiveDuration, '10s'),
   ...environmentRules,
 };
 const serverRules = { maxConnections: optional(integer(1)), ...rules };
@@ -115,11 +119,11 @@ async function urlDriver(url: string, max: number, connectTimeout: number): Prom
     pipeline: true,
     keepAlive: true,
     keepAliveInitialDelayMillis: 30_000,
-    connectionTimeoutMillis: connectTimeout,
     fallback_application_name: 'trysail',
-    allowExitOnIdle: true,
+    ...ownPoolOptions({ connectTimeout }),
   });
-  return { pool, encode, close: () => pool.end() };
+  // Ending waits for attempts to connect, which nobody needs any more.
+  return { pool, encode, close: async () => void pool.end() };
 }
 
 function isPool(source: unknown): source is PgPool {

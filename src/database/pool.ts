@@ -1,176 +1,95 @@
-import type { Pool, PoolClient } from 'pg';
-import type { Loop } from '../background/loop.js';
-import type { Clock } from '../core/clock.js';
+import type { Pool } from 'pg';
 import { formatDuration } from '../core/duration.js';
-import type { Logger } from '../core/logger.js';
-import { within } from '../core/within.js';
 import { AcquireQueue } from './acquire-queue.js';
-import { cancelStatement } from './cancel.js';
-import { Connection, type RawClient, unavailable } from './connection.js';
-import { DatabaseError } from './errors.js';
-import { adjustSession, READ_SETTINGS, type ServerSettings } from './server-settings.js';
-import { startWatchdog } from './watchdog.js';
+import { closedError, type RawClient, unavailable } from './connection.js';
+import type { DatabaseError } from './errors.js';
+import { expirePlans } from './plans.js';
+import { type Lender, PooledConnection } from './pooled-connection.js';
+import type { Server, ServerOptions } from './server.js';
+import { inspect } from './server-settings.js';
 
-export interface PoolSettings {
-  engine: 'postgres' | 'embedded';
+export interface PoolSettings extends ServerOptions {
   /** Whether the pool is the user's, whose sessions must be left as they are. */
   borrowed: boolean;
   prepare: boolean | undefined;
-  connectTimeout: number;
+  /** How long the queue may stand still. */
   acquireTimeout: number;
-  clock: Clock;
-  logger: Logger;
+  /** Whether it is then the holders that fail. By default those who wait do. */
+  evicts?: boolean;
 }
 
 const ignore = (): void => {};
 
 /** Lends out the clients of a `pg` pool as connections, with every wait bounded. */
-export class Connections {
-  private readonly known = new WeakMap<object, Connection>();
-  private readonly inUse = new Set<Connection>();
+export class Connections implements Lender {
+  readonly size: number;
+  private readonly known = new WeakMap<object, PooledConnection>();
+  private readonly lent = new Set<PooledConnection>();
   private readonly queue: AcquireQueue;
-  private readonly watchdog: Loop | undefined;
   private closed = false;
 
   constructor(
     readonly pool: Pool,
+    readonly server: Server,
     private readonly settings: PoolSettings,
-    private readonly onLost: (error: DatabaseError) => void,
-    /** Connections that are all held this long while others wait are taken back. By default, those who wait fail. */
-    private readonly evictAfter?: number,
+    readonly onLost: (error: DatabaseError) => void,
   ) {
-    const { clock, logger } = settings;
-    this.queue = new AcquireQueue(this.size, evictAfter ?? settings.acquireTimeout, clock, () =>
+    this.size = pool.options.max;
+    this.queue = new AcquireQueue(this.size, settings.acquireTimeout, settings.clock, () =>
       this.stalled(),
     );
     // The pool repeats each idle client's error, and an 'error' that nobody hears ends the process.
     pool.on('error', ignore);
-    if (settings.engine === 'embedded') return;
-    this.watchdog = startWatchdog({
-      watched: this.inUse,
-      probe: (work) => this.probe(work),
-      interval: settings.connectTimeout / 2,
-      clock,
-      logger,
-    });
-  }
-
-  get size(): number {
-    return this.pool.options.max;
-  }
-
-  get isWanted(): boolean {
-    return this.closed || this.waiting > 0 || this.pool.waitingCount > 0;
   }
 
   get waiting(): number {
     return this.queue.waiting;
   }
 
-  async acquire(signal?: AbortSignal): Promise<Connection> {
+  async acquire(signal?: AbortSignal): Promise<PooledConnection> {
     if (this.closed) throw closedError();
     const admitted = this.queue.enter(signal);
     if (admitted) await admitted;
-    let connection: Connection | undefined;
+    let connection: PooledConnection | undefined;
     try {
+      const answering = this.server.silence.check();
+      if (answering) await answering;
       const client = await this.checkOut();
-      const met = this.known.get(client);
-      connection = met ?? new Connection(client, this.onLost);
-      this.inUse.add(connection);
-      if (!met) await this.meet(connection);
+      const known = this.known.get(client);
+      connection = known ?? new PooledConnection(client, this);
+      this.lent.add(connection);
+      this.server.inUse.add(connection);
+      if (!known) await this.setUp(connection);
+      const expiring = expirePlans(connection, this.settings.clock);
+      if (expiring) await expiring;
       return connection;
     } catch (cause) {
       const failure = (): unknown => unavailable('Could not connect to the database', cause);
       // With no connection left to wait for, those in the queue would each wait out the same failure.
-      if (this.inUse.size === 0) this.queue.rejectWaiting(failure);
-      if (connection) this.discard(connection, cause);
+      if (this.lent.size === 0) this.queue.rejectWaiting(failure);
+      if (connection) connection.discard(cause);
       else this.queue.leave();
       throw failure();
     }
   }
 
-  release(connection: Connection): void {
-    const { onRelease } = connection;
-    connection.onBreak = connection.onRelease = undefined;
-    this.inUse.delete(connection);
-    const broken = connection.broken !== undefined;
-    if (broken) connection.socket.destroy();
-    (connection.client as unknown as PoolClient).release(broken || connection.unwanted);
+  takeBack(connection: PooledConnection): void {
+    this.lent.delete(connection);
+    this.server.inUse.delete(connection);
     this.queue.leave();
-    onRelease?.();
-  }
-
-  /** Ends a connection whatever it is doing. The server rolls back its transaction. */
-  discard(connection: Connection, reason: unknown): void {
-    const running = connection.busy && this.settings.engine === 'postgres';
-    connection.fail(reason);
-    if (!running) return this.release(connection);
-    const cancelled = cancelStatement(connection.client, () => this.newClient());
-    void cancelled.then(() => this.release(connection));
-  }
-
-  /** A connection beside the pool, for work that must not wait for it or would hold it for good. */
-  async openAside(): Promise<Connection> {
-    const { options } = this.pool as unknown as PoolInternals;
-    const client = this.newClient();
-    const connection = new Connection(client, ignore);
-    try {
-      await this.inTime(client.connect());
-      // The user's own set-up, such as SET ROLE, applies here too.
-      await options.onConnect?.(client);
-      this.pool.emit('connect', client);
-    } catch (cause) {
-      this.closeAside(connection);
-      throw unavailable('Could not connect to the database', cause);
-    }
-    this.inUse.add(connection);
-    return connection;
-  }
-
-  closeAside(connection: Connection): void {
-    const clean = connection.broken === undefined && !connection.busy;
-    this.inUse.delete(connection);
-    connection.fail(closedError());
-    // The goodbye is written at once, and a hung server would never close its end.
-    if (clean) connection.client.end(ignore);
-    connection.socket.destroy();
-  }
-
-  /** An empty pool with the same address, login and set-up. */
-  copyPool(max: number): Pool {
-    const { options } = this.pool;
-    const Maker = this.pool.constructor as typeof Pool;
-    // The password is hidden from a spread.
-    const copy = new Maker({
-      ...options,
-      password: options.password,
-      min: 0,
-      max,
-      allowExitOnIdle: true,
-    });
-    return copy.on('connect', (client) => this.pool.emit('connect', client));
-  }
-
-  /** Learns how a new connection is set up. `shared` says whether the user's own work will use it too. */
-  async meet(connection: Connection, shared = this.settings.borrowed): Promise<void> {
-    const found: ServerSettings = (await connection.send({ text: READ_SETTINGS })).rows[0];
-    connection.readOnly = found.transaction_read_only === 'on';
-    connection.readsCommitted = found.transaction_isolation === 'read committed';
-    connection.syncsCommits = found.synchronous_commit !== 'off';
-    // A pooler makes up the process id that it gives at login.
-    const direct = Number(found.pid) === connection.client.processID;
-    if (direct) connection.backend = connection.client.processID;
-    if (!shared) await adjustSession(connection, found);
-    connection.pooled = !direct && this.settings.engine === 'postgres';
-    connection.prepares = this.settings.prepare ?? !connection.pooled;
-    this.known.set(connection.client, connection);
   }
 
   /** Refuses new work, and waits for the connections in use. */
-  async close(): Promise<void> {
+  drain(): Promise<void> {
     this.closed = true;
-    await this.queue.emptied();
-    await this.watchdog?.stop();
+    return this.queue.emptied();
+  }
+
+  /** Refuses new work, and fails all that is in progress. */
+  interrupt(): void {
+    this.closed = true;
+    this.queue.rejectWaiting(closedError);
+    for (const connection of this.lent) connection.interrupt(closedError());
   }
 
   /** Stops listening to a pool that its owner goes on using. */
@@ -178,66 +97,34 @@ export class Connections {
     this.pool.off('error', ignore);
   }
 
-  /** Fails a connection under its holder, who gives it back as usual. */
-  private interrupt(connection: Connection, reason: unknown): void {
-    if (connection.busy && this.settings.engine === 'postgres') {
-      void cancelStatement(connection.client, () => this.newClient());
-    }
-    connection.fail(reason);
+  private async setUp(connection: PooledConnection): Promise<void> {
+    const { borrowed, engine, prepare } = this.settings;
+    await inspect(connection, borrowed);
+    connection.pooled = connection.backend === undefined && engine === 'postgres';
+    connection.prepares = prepare ?? !connection.pooled;
+    this.known.set(connection.client, connection);
   }
 
   /** The holders are probably waiting for each other, or for a lock. */
   private stalled(): void {
-    const { acquireTimeout } = this.settings;
-    if (this.evictAfter === undefined) {
-      const advice =
-        'Look for transactions that stay open, or that use db where they should use tx';
-      const what = `None of the ${this.size} database connections came free in ${formatDuration(acquireTimeout)}`;
-      return this.queue.rejectWaiting(() => unavailable(`${what}. ${advice}`));
-    }
-    const what = `Upkeep was cancelled, having kept other upkeep waiting for ${formatDuration(this.evictAfter)}`;
-    for (const connection of this.inUse) this.interrupt(connection, unavailable(what));
-  }
-
-  private newClient(): RawClient {
-    const { Client, options } = this.pool as unknown as PoolInternals;
-    return new Client(options);
+    const { acquireTimeout, evicts } = this.settings;
+    const stall = `None of the ${this.size} ${evicts ? 'upkeep' : 'database'} connections came free in ${formatDuration(acquireTimeout)}`;
+    const advice = 'Look for transactions that stay open, or that use db where they should use tx';
+    if (!evicts) return this.queue.rejectWaiting(() => unavailable(`${stall}. ${advice}`));
+    for (const each of this.lent)
+      each.interrupt(unavailable(`${stall}, so their work was cancelled`));
   }
 
   private checkOut(): Promise<RawClient> {
-    const { idleCount, waitingCount, totalCount, options } = this.pool;
-    const client = this.pool.connect() as unknown as Promise<RawClient & PoolClient>;
+    const { idleCount, waitingCount, totalCount } = this.pool;
+    const client = this.pool.connect() as unknown as Promise<RawClient>;
     if (idleCount > waitingCount || this.settings.engine === 'embedded') return client;
     // A user's pool may be full of the user's own work, which is a wait and not a failure to connect.
-    const limit = totalCount < options.max ? undefined : this.settings.acquireTimeout;
-    return this.inTime(client, limit).catch((error) => {
+    const isFull = this.settings.borrowed && totalCount >= this.size;
+    const limit = isFull ? this.settings.acquireTimeout : undefined;
+    return this.server.connect(client, limit).catch((error) => {
       client.then((late) => late.release(), ignore);
       throw error;
     });
   }
-
-  private async probe<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const connection = await this.openAside();
-    return this.inTime(work(connection)).finally(() => this.closeAside(connection));
-  }
-
-  private inTime<Result>(
-    work: Promise<Result>,
-    limit = this.settings.connectTimeout,
-  ): Promise<Result> {
-    const late = (): Error => new Error(`no answer in ${formatDuration(limit)}`);
-    return within(this.settings.clock, limit, work, late);
-  }
-}
-
-interface PoolInternals {
-  Client: new (options: object) => RawClient;
-  options: { onConnect?(client: RawClient): unknown };
-}
-
-function closedError(): DatabaseError {
-  return new DatabaseError(
-    'The database has been closed. Stop consumers, relays and sagas before closing it.',
-    { code: 'DATABASE_CLOSED', outcome: 'not-run' },
-  );
 }

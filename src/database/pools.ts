@@ -1,8 +1,12 @@
 import type { Pool } from 'pg';
+import { fieldOf } from '../core/thrown.js';
 import { Allowance, Share } from './allowance.js';
-import type { DatabaseError } from './errors.js';
+import { closedError } from './connection.js';
+import { type DatabaseError, sqlStateOf } from './errors.js';
 import { Connections, type PoolSettings } from './pool.js';
+import type { PooledConnection } from './pooled-connection.js';
 import type { Encode } from './request.js';
+import { Server } from './server.js';
 
 /** A pool, and what to do once it is no longer needed. Without `close`, it is the user's. */
 export interface Driver {
@@ -11,16 +15,22 @@ export interface Driver {
   close?(): Promise<void>;
 }
 
-/** The kinds of work that do not simply queue for the pool. `shares.ts` describes them. */
-export type Purpose = 'upkeep' | 'background' | 'foreground';
+/** The kinds of work. The user's simply queues for the pool, and `shares.ts` describes the others. */
+export type Purpose = 'user' | 'upkeep' | 'background' | 'foreground';
 
 /** Where one kind of work gets its connections. */
 export interface Route {
-  statements: Connections;
-  transactions: Connections;
-  /** What its transactions wait for first. */
-  share?: Share;
+  /** The most transactions that it runs at once. */
+  size: number;
+  forStatement(): Promise<PooledConnection>;
+  forTransaction(signal?: AbortSignal): Promise<PooledConnection>;
 }
+
+const routeTo = (size: number, acquire: Route['forTransaction']): Route => ({
+  size,
+  forStatement: acquire,
+  forTransaction: acquire,
+});
 
 /** One each for background work, for a request's transaction, and for the queries of either. */
 const SMALLEST_SHARED = 3;
@@ -28,28 +38,39 @@ const SMALLEST_SHARED = 3;
 /** Well within the shortest lease, and far more than upkeep takes unless it waits for a lock. */
 const UPKEEP_STALL = 2000;
 
+const TOO_MANY_CONNECTIONS = '53300';
+/** How long upkeep stays on the main pool, once the server has had no room for another connection. */
+const CROWDED_FOR = 10_000;
+
 /** By pool, since several databases may be opened on one. */
 const allowances = new WeakMap<Pool, Allowance>();
 
 /** A database's pool, and the small ones beside it, which connect only when they are used. */
 export class Pools {
+  readonly server: Server;
   readonly main: Connections;
   private readonly upkeep: Connections;
   /** For transactions that run users' code. */
   private readonly shared: Connections;
   private readonly allowance: Allowance;
-  private readonly copies = new Set<Connections>();
+  private readonly all = new Set<Connections>();
+  private crowdedUntil = -Infinity;
+  private closing = false;
 
   constructor(
     private readonly driver: Driver,
     private readonly settings: PoolSettings,
     private readonly onLost: (error: DatabaseError) => void,
   ) {
-    this.main = this.upkeep = this.shared = new Connections(driver.pool, settings, onLost);
+    this.server = new Server(driver.pool, settings);
+    this.main = new Connections(driver.pool, this.server, settings, onLost);
+    this.all.add(this.main);
+    this.upkeep = this.shared = this.main;
     this.allowance = new Allowance(1, 1);
     if (settings.engine === 'embedded') return;
     const { size } = this.main;
-    this.upkeep = this.copy(Math.max(2, Math.floor(size / 3)), UPKEEP_STALL);
+    const upkeepSize = Math.max(2, Math.floor(size / 3));
+    this.upkeep = this.copy(upkeepSize, { acquireTimeout: UPKEEP_STALL, evicts: true });
     if (size < SMALLEST_SHARED) this.shared = this.copy(SMALLEST_SHARED - 1);
     const whole = Math.max(size, SMALLEST_SHARED);
     this.allowance = allowances.get(driver.pool) ?? new Allowance(whole - 1, whole - 2);
@@ -60,38 +81,76 @@ export class Pools {
     return this.main.waiting + this.allowance.waiting;
   }
 
+  /** Whether someone is waiting for a connection to be given back. */
+  get isWanted(): boolean {
+    return this.closing || this.waiting > 0 || this.driver.pool.waitingCount > 0;
+  }
+
   routeFor(purpose: Purpose): Route {
-    if (purpose === 'upkeep') return { statements: this.upkeep, transactions: this.upkeep };
-    const share = new Share(this.allowance, purpose === 'background', this.settings.clock);
-    return { statements: this.main, transactions: this.shared, share };
+    const { main, upkeep, shared, allowance } = this;
+    if (purpose === 'user') return routeTo(main.size, (signal) => main.acquire(signal));
+    if (purpose === 'upkeep') return routeTo(upkeep.size, (signal) => this.forUpkeep(signal));
+    const share = new Share(allowance, purpose === 'background', this.settings.clock);
+    return {
+      size: share.isBackground ? allowance.backgroundSize : allowance.size,
+      forStatement: () => main.acquire(),
+      forTransaction: (signal) => share.acquire(shared, signal),
+    };
   }
 
   /** Runs `work` on a connection opened for it, which no other work can be holding. */
   async aside<Result>(work: (route: Route) => Promise<Result>): Promise<Result> {
     const copy = this.copy(1);
     try {
-      return await work({ statements: copy, transactions: copy });
+      return await work(routeTo(1, (signal) => copy.acquire(signal)));
     } finally {
-      await this.closeCopy(copy);
+      if (this.all.delete(copy)) await copy.pool.end();
     }
   }
 
+  /** Refuses new work, and waits for the connections in use. */
+  async drain(): Promise<void> {
+    this.closing = true;
+    await Promise.all([...this.all].map((each) => each.drain()));
+  }
+
+  /** Has `drain` end, by failing what it waits for. */
+  interrupt(): void {
+    for (const each of this.all) each.interrupt();
+    this.server.abandonConnecting(closedError());
+  }
+
   async close(): Promise<void> {
-    await Promise.all([this.main.close(), ...[...this.copies].map((each) => this.closeCopy(each))]);
+    await this.server.close();
+    this.all.delete(this.main);
+    // Ending a pool waits for its attempts to connect, which nobody needs any more.
+    for (const copy of this.all) void copy.pool.end();
+    this.all.clear();
     if (this.driver.close) await this.driver.close();
     else this.main.handBack();
   }
 
-  private copy(size: number, evictAfter?: number): Connections {
-    const settings = { ...this.settings, borrowed: false };
-    const copy = new Connections(this.main.copyPool(size), settings, this.onLost, evictAfter);
-    this.copies.add(copy);
-    return copy;
+  /** On a server with no connection to spare, upkeep that waits for the pool is better than none. */
+  private async forUpkeep(signal: AbortSignal | undefined): Promise<PooledConnection> {
+    const { clock, logger } = this.settings;
+    const isCrowded = (): boolean => clock.now() < this.crowdedUntil;
+    if (isCrowded() && this.upkeep.pool.idleCount === 0) return this.main.acquire(signal);
+    try {
+      return await this.upkeep.acquire(signal);
+    } catch (err) {
+      if (sqlStateOf(fieldOf(err, 'cause')) !== TOO_MANY_CONNECTIONS) throw err;
+      const message =
+        'The server has no connection to spare, so leases and polls must wait for the pool.';
+      if (!isCrowded()) logger.warn({ err }, message);
+      this.crowdedUntil = clock.now() + CROWDED_FOR;
+      return this.main.acquire(signal);
+    }
   }
 
-  private async closeCopy(copy: Connections): Promise<void> {
-    if (!this.copies.delete(copy)) return;
-    await copy.close();
-    await copy.pool.end();
+  private copy(size: number, overrides?: Partial<PoolSettings>): Connections {
+    const settings = { ...this.settings, ...overrides, borrowed: false };
+    const copy = new Connections(this.server.copyPool(size), this.server, settings, this.onLost);
+    this.all.add(copy);
+    return copy;
   }
 }

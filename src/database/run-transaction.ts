@@ -4,14 +4,15 @@ import { formatDuration } from '../core/duration.js';
 import { TimeoutError } from '../core/errors.js';
 import { timedOut } from '../core/within.js';
 import { beginSql, type TransactionSettings } from './begin.js';
-import { ASK_READ_ONLY, type Connection } from './connection.js';
+import { ASK_READ_ONLY } from './connection.js';
+import type { PooledConnection } from './pooled-connection.js';
 import { type Ending, Session, savepointLeftOpen } from './session.js';
 import { type Host, TransactionView, type Work } from './transaction.js';
 import type { DatabaseStats } from './types.js';
 
-/** A transaction to run, and how to give its connection back. Exactly one of the three ways is used. */
+/** A transaction to run, on a connection that it gives back. */
 export interface Plan {
-  connection: Connection;
+  connection: PooledConnection;
   settings: TransactionSettings;
   ending: Ending;
   host: Host;
@@ -20,10 +21,8 @@ export interface Plan {
   behind: Promise<unknown> | undefined;
   /** Counts how it ends. */
   counts: Pick<DatabaseStats, 'commits' | 'rollbacks' | 'unknownCommits'>;
-  release(): void;
   /** Returns whether `follower` took the connection. */
   handOver(follower: () => void, committing: Promise<unknown>): boolean;
-  discard(reason: unknown): void;
 }
 
 export interface Committed<Result> {
@@ -63,7 +62,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
 
     function abort(reason: unknown): void {
       if (!end()) return;
-      plan.discard(reason ?? aborted());
+      connection.discard(reason ?? aborted());
       fail(reason);
     }
 
@@ -75,8 +74,8 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
         if (returned) return;
         returned = true;
         limit.cancel();
-        if (connection.busy || failure !== undefined) plan.discard(failure ?? aborted());
-        else plan.release();
+        if (connection.busy || failure !== undefined) connection.discard(failure ?? aborted());
+        else connection.release();
         fail(error);
       }
       await connection.send({ text: 'rollback' }).then(() => giveBack(), giveBack);
@@ -102,7 +101,7 @@ export function runTransaction<Result>(plan: Plan, work: Work<Result>): Promise<
       } catch (error) {
         fail(error);
       }
-      if (!handedOver) plan.release();
+      if (!handedOver) connection.release();
     }
 
     if (signal?.aborted) return abort(signal.reason);

@@ -18,17 +18,28 @@ const NAMES = [
 ] as const;
 
 /** What the server, the database, the role and the pool's own set-up have made of a session. */
-export type ServerSettings = Record<(typeof NAMES)[number] | 'pid', string>;
+type ServerSettings = Record<(typeof NAMES)[number] | 'pid', string>;
 
 const COLUMNS = NAMES.map((name) => `current_setting('${name}', true) as ${name}`).join(', ');
 
-export const READ_SETTINGS = own(`select pg_backend_pid()::text as pid, ${COLUMNS}`);
+const READ_SETTINGS = own(`select pg_backend_pid()::text as pid, ${COLUMNS}`);
 
 /** Has this transaction's commit wait for the disk. A stricter setting stays as it is. */
 export const SYNC_COMMIT = `select set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)`;
 
+/** Learns how a new connection is set up. A `borrowed` one is the user's, and is left as it is. */
+export async function inspect(connection: Connection, borrowed: boolean): Promise<void> {
+  const found: ServerSettings = (await connection.send({ text: READ_SETTINGS })).rows[0];
+  connection.readOnly = found.transaction_read_only === 'on';
+  connection.readsCommitted = found.transaction_isolation === 'read committed';
+  connection.syncsCommits = found.synchronous_commit !== 'off';
+  // A pooler makes up the process id that it gives at login.
+  if (Number(found.pid) === connection.client.processID) connection.backend = Number(found.pid);
+  if (!borrowed) await adjustSession(connection, found);
+}
+
 /** Changes what would get in the way, in a session that is Trysail's alone. */
-export async function adjustSession(connection: Connection, found: ServerSettings): Promise<void> {
+async function adjustSession(connection: Connection, found: ServerSettings): Promise<void> {
   // PgBouncer carries this setting from one server connection to the next.
   if (!readsDates(found)) await connection.send({ text: 'set datestyle = iso' });
   // The pool closes what it does not need. If the server did, a query could meet the closing.

@@ -92,7 +92,7 @@ export interface DatabaseEvents {
 /** A database's counters, since it was opened. */
 export interface DatabaseStats {
   engine: 'postgres' | 'embedded';
-  /** The most connections that it will hold at once: 1 on the embedded engine. */
+  /** The size of its pool: 1 on the embedded engine. Upkeep has a few more connections, which are not counted here. */
   maxConnections: number;
   connections: number;
   idleConnections: number;
@@ -121,6 +121,6 @@ export interface Database extends Queryable, Emits<DatabaseEvents> {
   /** Calls `wake` on each `notify`, and after a reconnection, until the returned function is called. */
   listen(channel: string, wake: () => void): () => void;
   stats(): DatabaseStats;
-  /** Waits for open transactions, then closes the connections. Your own pool is left open. */
+  /** Waits up to `closeTimeout` for open transactions, then closes the connections. Your own pool is left open. */
   close(): Promise<void>;
 }

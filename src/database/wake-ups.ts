@@ -6,7 +6,8 @@ import { notify } from '../core/guard.js';
 import { detached } from '../core/request-deadline.js';
 import { sleep } from '../core/scope.js';
 import type { Connection } from './connection.js';
-import type { Connections } from './pool.js';
+import type { Server } from './server.js';
+import { inspect } from './server-settings.js';
 import type { Queryable } from './types.js';
 
 const NOTIFY = `select pg_notify('trysail', payload) from unnest($1::text[]) as payload`;
@@ -20,7 +21,7 @@ const LONGEST_CHANNEL = 500;
 /** How to reach other processes. The embedded engine has none. */
 export interface Remote {
   db: Queryable;
-  connections: Connections;
+  server: Server;
 }
 
 /** Hints that there is work, within this process and through LISTEN and NOTIFY. Any may be lost. */
@@ -56,7 +57,7 @@ export class WakeUps {
     if (remote && !this.closed) {
       this.listening ??= startLoop({
         name: 'database listener',
-        run: () => this.stayConnected(remote.connections),
+        run: () => this.stayConnected(remote.server),
         interval: PING_INTERVAL,
         keepAlive: false,
         ...this.environment,
@@ -67,10 +68,12 @@ export class WakeUps {
     };
   }
 
+  /** Resolves once the last hints have been sent. */
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.all([this.sending, this.listening?.stop()]);
+    void this.listening?.stop().then(() => this.hangUp());
     this.hangUp();
+    await this.sending;
   }
 
   private wake(key: string): void {
@@ -90,10 +93,10 @@ export class WakeUps {
     this.sending = undefined;
   }
 
-  private async stayConnected(connections: Connections): Promise<number | undefined> {
+  private async stayConnected(server: Server): Promise<number | undefined> {
     try {
       if (this.connection) await this.connection.send({ text: 'select 1' });
-      else await this.connect(connections);
+      else await this.connect(server);
       return undefined;
     } catch {
       this.hangUp();
@@ -101,10 +104,10 @@ export class WakeUps {
     }
   }
 
-  private async connect(connections: Connections): Promise<void> {
-    const connection = await connections.openAside();
+  private async connect(server: Server): Promise<void> {
+    const connection = await server.openAside();
     this.connection = connection;
-    await connections.meet(connection, false);
+    await inspect(connection, false);
     // Through a pooler, LISTEN would stay behind on a connection that others share.
     if (connection.backend === undefined) {
       void this.listening?.stop();
@@ -123,7 +126,7 @@ export class WakeUps {
   private hangUp(): void {
     if (!this.connection) return;
     this.connection.onBreak = undefined;
-    this.remote?.connections.closeAside(this.connection);
+    this.remote?.server.closeAside(this.connection);
     this.connection = undefined;
   }
 }

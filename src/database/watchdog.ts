@@ -35,7 +35,7 @@ export function startWatchdog(options: WatchdogOptions): Loop {
   async function findStranded(silent: Connection[]): Promise<Connection[]> {
     const backends = silent.flatMap((connection) => connection.backend ?? []);
     const working = await options.probe(async (probe) => {
-      // Behind a pooler a query could wait its turn behind the very ones in question.
+      // Behind a pooler a query could queue behind the very ones in question.
       if (backends.length === 0) return [];
       return (await probe.send({ text: WORKING_BACKENDS, values: [backends] })).rows;
     });

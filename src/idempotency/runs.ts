@@ -12,7 +12,9 @@ export interface Run extends Linked<Run> {
   /** Set once it has ended, for as long as the store has not been told. */
   ending: Ending | undefined;
   giveUpAt: number;
-  busy: boolean;
+  /** Whether the store is being told of its ending. */
+  finishing: boolean;
+  renewing: boolean;
 }
 
 /** What `Runs` reports. Neither may throw. */
@@ -41,7 +43,8 @@ export class Runs {
       following: undefined,
       ending: undefined,
       giveUpAt: Infinity,
-      busy: false,
+      finishing: false,
+      renewing: false,
     };
     this.live.push(run);
     if (!this.timer) this.schedule();
@@ -53,7 +56,7 @@ export class Runs {
     run.ending = ending;
     const written = this.write(run.claim, ending);
     if (!(written instanceof Promise)) return this.recorded(run, written);
-    run.busy = true;
+    run.finishing = true;
     return written.then(
       (held) => this.recorded(run, held),
       (error) => this.failed(run, error),
@@ -73,7 +76,7 @@ export class Runs {
 
   private failed(run: Run, error: unknown): void {
     const now = this.settings.clock.now();
-    run.busy = false;
+    run.finishing = false;
     run.giveUpAt = Math.min(run.giveUpAt, now + this.settings.abandonAfter);
     if (now >= run.giveUpAt) this.live.remove(run);
     this.observer.storeFailed(error);
@@ -88,14 +91,18 @@ export class Runs {
 
   private tick(): void {
     this.timer = undefined;
-    const idle: Run[] = [];
-    for (let run = this.live.first; run; run = run.following) if (!run.busy) idle.push(run);
-    for (const run of idle) void (run.ending ? this.finish(run, run.ending) : this.renew(run));
+    const runs: Run[] = [];
+    for (let run = this.live.first; run; run = run.following) runs.push(run);
+    for (const run of runs) {
+      // An answer may wait long for a busy pool, and its key must not lapse meanwhile.
+      if (!run.renewing && run.ending !== 'unknown') void this.renew(run);
+      if (!run.finishing && run.ending) void this.finish(run, run.ending);
+    }
     if (this.live.size > 0) this.schedule();
   }
 
   private async renew(run: Run): Promise<void> {
-    run.busy = true;
+    run.renewing = true;
     try {
       await this.store.renew(run.claim);
       // The renewal may have overtaken the end of a failed run, and made it look alive again.
@@ -103,6 +110,6 @@ export class Runs {
     } catch (error) {
       this.observer.storeFailed(error);
     }
-    run.busy = false;
+    run.renewing = false;
   }
 }

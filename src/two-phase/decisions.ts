@@ -1,3 +1,4 @@
+import { deleteBatch, PRUNE_BATCH } from '../background/prune.js';
 import { defineSchema } from '../database/migrations.js';
 import { interval } from '../database/sql.js';
 import { statement } from '../database/statement.js';
@@ -37,19 +38,13 @@ const DECIDE = statement(`
 const FIND = `select id, decision from trysail.two_phase_decision where id = any($1::text[])`;
 
 // An abort is kept for good: it is all that stops a frozen coordinator from waking up and committing.
-const PRUNE = `
-  delete from trysail.two_phase_decision
-  where id in (
-    select id from trysail.two_phase_decision
-    where decision = 'commit'
-      and decided_at < $1::timestamptz - ${interval('$2')}
-      and participants <@ $3::text[]
-      and id <> all($4::text[])
-    limit $5
-    for update skip locked
-  )`;
-
-const PRUNED_AT_ONCE = 5000;
+const PRUNE = deleteBatch(
+  'trysail.two_phase_decision',
+  `decision = 'commit'
+    and decided_at < $1::timestamptz - ${interval('$2')}
+    and participants <@ $3::text[]
+    and id <> all($4::text[])`,
+);
 
 /** Which commits are known to have finished everywhere. */
 export interface Finished {
@@ -93,7 +88,7 @@ export class Decisions {
 
   /** Forgets old commits, and says whether there may be more. */
   async prune({ asOf, asked, stillPrepared }: Finished, retention: number): Promise<boolean> {
-    const values = [asOf, retention, asked, stillPrepared, PRUNED_AT_ONCE];
-    return (await this.db.query(PRUNE, values)).rowCount === PRUNED_AT_ONCE;
+    const values = [asOf, retention, asked, stillPrepared];
+    return (await this.db.query(PRUNE, values)).rowCount === PRUNE_BATCH;
   }
 }

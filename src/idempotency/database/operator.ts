@@ -1,7 +1,9 @@
+import { pruneAll } from '../../background/prune.js';
 import { integer, readOptions, withDefault } from '../../core/options.js';
 import { statement } from '../../database/statement.js';
 import type { Database } from '../../database/types.js';
 import { keyIn } from '../identity.js';
+import { PRUNE } from './queries.js';
 import { idempotencySchema } from './schema.js';
 
 /** A key whose first run died or failed. */
@@ -13,18 +15,6 @@ export interface UnknownKey {
   since: Date;
 }
 
-const PRUNED_AT_ONCE = 1000;
-
-const PRUNE = statement(`
-  delete from trysail.idempotency_keys
-  where id = any (array(
-    select id from trysail.idempotency_keys
-    where expires_at <= now()
-    order by expires_at
-    limit ${PRUNED_AT_ONCE}
-    for update skip locked
-  ))`);
-
 const UNKNOWN = statement(`
   select id, lease_until as since
   from trysail.idempotency_keys
@@ -35,11 +25,7 @@ const UNKNOWN = statement(`
 /** Deletes the keys that are past their retention, and says how many. Requests also do this as they come. */
 export async function pruneIdempotencyKeys(db: Database): Promise<number> {
   await db.ensure(idempotencySchema);
-  for (let total = 0; ; ) {
-    const { rowCount } = await db.query(PRUNE);
-    total += rowCount;
-    if (rowCount < PRUNED_AT_ONCE) return total;
-  }
+  return pruneAll(() => db.query(PRUNE));
 }
 
 /** Lists the keys whose outcome is unknown, oldest first. `limit` defaults to 100. */

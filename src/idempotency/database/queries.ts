@@ -1,7 +1,8 @@
+import { deleteBatch } from '../../background/prune.js';
 import { isMarkedBy } from '../../database/begin.js';
 import { interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
-import type { Queryable } from '../../database/types.js';
+import type { Queryable, Statement } from '../../database/types.js';
 import type { Claim, IdempotencyStore, KeyRecord, StoredResponse } from '../store.js';
 
 const after = (milliseconds: string): string =>
@@ -61,6 +62,10 @@ const COMPLETE = statement(`
 const RELEASE = statement(`
   delete from trysail.idempotency_keys
   where id = $1::text and token = $2::text and status is null`);
+
+export const PRUNE: Statement = statement(
+  deleteBatch('trysail.idempotency_keys', 'expires_at <= now() order by expires_at'),
+);
 
 interface Row extends Omit<KeyRecord, 'response'>, Omit<StoredResponse, 'status'> {
   status: number | null;

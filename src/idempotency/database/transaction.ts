@@ -46,7 +46,8 @@ export function runAtomically(
   return new Promise((resolve, reject) => {
     const idleTimeout = markingIdleTimeout(lease);
     let timer: Timer | undefined;
-    let late = false;
+    const limit = new AbortController();
+    const { signal } = limit;
     const setTimer = (callback: () => void, delay: number): void => {
       timer?.cancel();
       timer = clock.setTimer(callback, delay);
@@ -54,8 +55,8 @@ export function runAtomically(
     };
     const awaitStore = (): void =>
       setTimer(() => {
-        late = true;
-        reject(storeTimedOut(storeTimeout));
+        limit.abort(storeTimedOut(storeTimeout));
+        reject(signal.reason);
       }, storeTimeout);
     const beat = (tx: Transaction): void =>
       setTimer(() => {
@@ -66,16 +67,15 @@ export function runAtomically(
 
     const work = async (tx: Transaction): Promise<Admission> => {
       const keys = keysIn(tx, idleTimeout);
-      const admission: Admission =
-        claim && !late ? await admit(keys, claim, recover) : { kind: 'run' };
-      if (late) throw UNDO;
+      const admission: Admission = claim ? await admit(keys, claim, recover) : { kind: 'run' };
+      signal.throwIfAborted();
       if (admission.kind !== 'run') return admission;
 
       const response = await runHandler(tx, (view) => {
         beat(view);
         return handle(view, admission.repeats === true).finally(awaitStore);
       });
-      if (!response || late) throw UNDO;
+      if (!response) throw UNDO;
       // Not awaited, so that it shares a round trip with the commit, which fails if it does.
       if (claim) Promise.resolve(keys.complete(claim, response)).catch(() => {});
       return admission;
@@ -83,7 +83,7 @@ export function runAtomically(
 
     awaitStore();
     (claim ? store.prepare() : Promise.resolve())
-      .then(() => store.database.transaction(work, { ...transaction, idleTimeout }))
+      .then(() => store.database.transaction(work, { ...transaction, idleTimeout, signal }))
       .then(resolve, (error) => (error === UNDO ? resolve({ kind: 'run' }) : reject(error)))
       .finally(() => timer?.cancel());
   });
