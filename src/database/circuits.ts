@@ -38,7 +38,7 @@ export interface OpenCircuit {
 
 /** Changes are gathered for this long, so that a flapping breaker costs one statement a second. */
 const GATHER = 1000;
-/** Each failed probe renews a row. One that has had none this long after its rest is of a dead or idle process. */
+/** Each failed probe renews a row. One that has had none this long after its `openFor` is of a dead or idle process. */
 const LAPSE = 60_000;
 const MOST_CHANGES = 100;
 const LONGEST_TEXT = 300;

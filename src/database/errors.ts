@@ -42,7 +42,7 @@ const BY_STATE = new Map<unknown, TransientFailure>([
 const PG_LOST_ITS_SOCKET = 'Connection terminated unexpectedly';
 
 /**
- * Sorts an error, or one that it wraps as ORMs do. `undefined` means that the work itself is at
+ * Classifies an error, or one that it wraps as ORMs do. `undefined` means that the work itself is at
  * fault, or that the error is not a database's.
  */
 export function transientFailureOf(error: unknown): TransientFailure | undefined {

@@ -1,4 +1,4 @@
-/** A value, or a promise of it. A store in memory answers at once, which saves each call a turn. */
+/** A value, or a promise of it. A store in memory answers at once, which saves each call a promise. */
 export type Eventually<Value> = Value | Promise<Value>;
 
 /** The answer that is kept for a key. */

@@ -56,7 +56,7 @@ return replies`;
 
 /**
  * Makes a function that runs `body`: Lua that sees `key`, `args`, and the server's time as `now`
- * (whole milliseconds) and `micros`. Calls made in one turn of the event loop run as one script, in
+ * (whole milliseconds) and `micros`. Calls made in one iteration of the event loop run as one script, in
  * order, and each fails alone.
  *
  * A later format must begin its strings with "v", as none does now, and give its hashes a `format`

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { startLoop } from '../background/loop.js';
+import { CLEANUP_TIMEOUT, stopWithin } from '../background/stop.js';
 import { Emitter } from '../core/emitter.js';
 import { RejectedError, UsageError } from '../core/errors.js';
 import { notify } from '../core/guard.js';
@@ -64,6 +65,7 @@ function coordinate(
     run: () => recovery.run(),
     interval: recoveryInterval,
     backoff: () => recoveryInterval,
+    stopTimeout: CLEANUP_TIMEOUT,
     clock,
     logger,
   });
@@ -100,7 +102,7 @@ function coordinate(
 
   async function stop(): Promise<void> {
     // Recovery goes on meanwhile, as a running transaction may be waiting for an orphan's locks.
-    await Promise.allSettled(running.values());
+    await stopWithin(clock, settings.stopTimeout, Promise.allSettled(running.values()));
     await loop.stop();
   }
 

@@ -58,6 +58,7 @@ const rules = {
   abandonAfter: withDefault(duration, '10s'),
   recoveryInterval: withDefault(positiveDuration, '2s'),
   retryFor: withDefault(duration, '5s'),
+  stopTimeout: withDefault(positiveDuration, '10s'),
   retention: withDefault(positiveDuration, '7d'),
   ...environmentRules,
 };

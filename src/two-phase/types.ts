@@ -19,6 +19,8 @@ export interface TwoPhaseOptions<Name extends string = string> extends Environme
   recoveryInterval?: Duration | undefined;
   /** How long a caller waits for a failing database once all are prepared, before recovery takes over. Default: `'5s'`. */
   retryFor?: Duration | undefined;
+  /** How long `stop` waits for running transactions. Recovery settles any that it leaves prepared. Default: `'10s'`. */
+  stopTimeout?: Duration | undefined;
   /** How long the record of a finished commit is kept. Default: `'7d'`. */
   retention?: Duration | undefined;
 }
@@ -81,6 +83,6 @@ export interface TwoPhaseCommit<Name extends string = string> extends Emits<TwoP
   /** Runs a recovery pass now. */
   recover(): Promise<void>;
   stats(): TwoPhaseStats;
-  /** Refuses new transactions, and waits for those running. The databases stay open. */
+  /** Refuses new transactions, and waits up to `stopTimeout` for those running. The databases stay open. */
   stop(): Promise<void>;
 }

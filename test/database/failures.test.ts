@@ -237,7 +237,7 @@ describeWith('postgres', 'a database that fails', () => {
     await expect(notes(db)).rejects.toMatchObject({ code: 'DATABASE_CLOSED' });
   });
 
-  it('wakes listeners in other processes, also after losing its line', async () => {
+  it('wakes listeners in other processes, also after losing its connection', async () => {
     const { db, direct, proxy } = await setUp();
     const channel = "a \0 ' channel";
     let wakes = 0;

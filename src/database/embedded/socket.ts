@@ -36,7 +36,7 @@ export class EngineSocket extends Duplex {
 
   override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
     this.unread = Buffer.concat([this.unread, ...chunks.map(({ chunk }) => chunk)]);
-    // Answering in a later turn, as a server does, lets timers and sockets run between queries.
+    // Answering later, as a server does, lets timers and sockets run between queries.
     setImmediate(() => {
       try {
         this.answer();

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import type { Context, MiddlewareHandler } from 'hono';
 import { dispatch } from '../dispatch.js';
 import type { Exchange, Middleware, RequestBody } from '../middleware.js';
@@ -40,7 +40,7 @@ async function readBody({ req, env }: Context, limit: number): Promise<RequestBo
   if (req.raw.bodyUsed) return { kind: 'bytes', bytes: new Uint8Array(await req.arrayBuffer()) };
   const { incoming } = (env ?? {}) as NodeBindings;
   // If earlier middleware has made a web stream of the body, that starts to read only in a moment.
-  if (incoming) await nextTurn();
+  if (incoming) await nextIteration();
   const untouched =
     incoming?.readableFlowing === null && !incoming.readableDidRead && !incoming.readableEnded;
   if (untouched && Number(req.header('content-length')) > 0) {

@@ -3,12 +3,12 @@ import type { Waiter, WaitingRoom } from './waiting-room.js';
 
 /** Milliseconds for which handlers are started before the event loop gets to read new requests. */
 const SLICE = 5;
-/** Node accepts one connection in a turn of the event loop, and reads it in the next. */
-const QUIET_TURNS = 2;
-/** So many long turns in a row are not a pause for garbage collection. */
-const LONG_TURNS = 8;
-/** Milliseconds of a turn in which slots are handed straight on. Quick handlers could keep that up for ever. */
-const HANDOVER = 50;
+/** Node accepts one connection in an iteration of the event loop, and reads it in the next. */
+const QUIET_ITERATIONS = 2;
+/** So many long iterations in a row are not a pause for garbage collection. */
+const LONG_ITERATIONS = 8;
+/** Milliseconds of an iteration in which slots are handed straight on. Quick handlers could keep that up for ever. */
+const PASS_SLOTS_FOR = 50;
 
 /**
  * Decides when requests start. A handler that computes holds up the event loop, so its queue forms
@@ -17,14 +17,14 @@ const HANDOVER = 50;
  */
 export class Admission {
   running = 0;
-  /** When this turn of the event loop first started a handler. */
+  /** When this iteration of the event loop first started a handler. */
   private sliceBegan: number | undefined = undefined;
   /** Set from the end of a full slice until no more requests are arriving. */
-  private listening: { since: number; quietTurns: number } | undefined = undefined;
-  /** When a handler first ended in this turn, and for how many turns that has gone on for a slice. */
+  private listening: { since: number; quietIterations: number } | undefined = undefined;
+  /** When a handler first ended in this iteration, and for how many iterations that has gone on for a slice. */
   private endsBegan: number | undefined = undefined;
-  private longTurns = 0;
-  private turnAwaited = false;
+  private longIterations = 0;
+  private iterationAwaited = false;
   private serving = false;
 
   constructor(
@@ -37,29 +37,29 @@ export class Admission {
 
   /** Whether handlers that compute after they have waited leave the event loop no time to accept. */
   get saturated(): boolean {
-    return this.longTurns >= LONG_TURNS;
+    return this.longIterations >= LONG_ITERATIONS;
   }
 
   /** Takes a slot, if a new request can start at once. */
   tryEnter(): boolean {
-    if (this.listening) this.listening.quietTurns = 0;
+    if (this.listening) this.listening.quietIterations = 0;
     return this.room.size === 0 && this.takeSlot();
   }
 
   wait(waiter: Waiter): void {
     this.room.add(waiter);
-    this.awaitTurn();
+    this.awaitIteration();
   }
 
   leave(): void {
     this.running--;
     const began = (this.endsBegan ??= this.clock.now());
-    this.awaitTurn();
-    if (this.room.size > 0 && this.clock.now() - began < HANDOVER) this.handOver();
+    this.awaitIteration();
+    if (this.room.size > 0 && this.clock.now() - began < PASS_SLOTS_FOR) this.passSlot();
   }
 
   /** Handlers that were left to begin together would wait together, with the process idle. */
-  private handOver(): void {
+  private passSlot(): void {
     if (this.serving || this.running >= this.limits.limit) return;
     const waiter = this.room.next();
     if (waiter === undefined) return;
@@ -72,29 +72,34 @@ export class Admission {
     if (this.sliced) {
       const now = this.clock.now();
       if (now - (this.sliceBegan ??= now) >= SLICE) return false;
-      this.awaitTurn();
+      this.awaitIteration();
     }
     this.running++;
     return true;
   }
 
-  private awaitTurn(): void {
-    if (this.turnAwaited) return;
-    this.turnAwaited = true;
-    setImmediate(this.turn);
+  private awaitIteration(): void {
+    if (this.iterationAwaited) return;
+    this.iterationAwaited = true;
+    setImmediate(this.onIteration);
   }
 
-  private readonly turn = (): void => {
-    this.turnAwaited = false;
+  private readonly onIteration = (): void => {
+    this.iterationAwaited = false;
     const now = this.clock.now();
-    if (now - (this.sliceBegan ?? now) >= SLICE) this.listening = { since: now, quietTurns: 0 };
+    if (now - (this.sliceBegan ?? now) >= SLICE)
+      this.listening = { since: now, quietIterations: 0 };
     if (this.endsBegan !== undefined) {
-      this.longTurns = now - this.endsBegan >= SLICE ? this.longTurns + 1 : 0;
+      this.longIterations = now - this.endsBegan >= SLICE ? this.longIterations + 1 : 0;
     }
     this.sliceBegan = this.endsBegan = undefined;
     const { listening } = this;
-    if (listening && listening.quietTurns++ < QUIET_TURNS && now - listening.since < SLICE) {
-      return this.awaitTurn();
+    if (
+      listening &&
+      listening.quietIterations++ < QUIET_ITERATIONS &&
+      now - listening.since < SLICE
+    ) {
+      return this.awaitIteration();
     }
     this.listening = undefined;
     if (!this.serving) this.serve();

@@ -9,7 +9,7 @@ import type { Observed } from '../middleware.js';
 export interface ShedOptions<Request> extends LimitOptions, EnvironmentOptions {
   /** Names it in events and metrics. Default: `'shed'`. */
   name?: string | undefined;
-  /** How long a request may wait for its turn; a tenth of this while overload lasts. Default: `'500ms'`. */
+  /** How long a request may wait to start; a tenth of this while overload lasts. Default: `'500ms'`. */
   maxWait?: Duration | undefined;
   /** How many requests may wait. Default: 1,000. */
   queued?: number | undefined;
@@ -23,7 +23,7 @@ export interface ShedOptions<Request> extends LimitOptions, EnvironmentOptions {
   abandonAfter?: Duration | undefined;
 }
 
-/** Why a request was shed: no room to wait, no turn in time, or its caller had left or run out of time. */
+/** Why a request was shed: no room to wait, no slot in time, or its caller had left or run out of time. */
 export type ShedReason = 'full' | 'maxWait' | 'abandoned';
 
 export interface ShedEvents {

@@ -84,7 +84,7 @@ export function shed<Request>(options?: ShedOptions<Request>): Middleware<Reques
     exchange.next();
   }
 
-  function waitForTurn(response: Outgoing, priority: Priority): Promise<ShedReason | undefined> {
+  function waitToStart(response: Outgoing, priority: Priority): Promise<ShedReason | undefined> {
     return new Promise((settle) => {
       const since = clock.now();
       const waiter: Waiter = { previous: undefined, following: undefined, priority, since, settle };
@@ -100,7 +100,7 @@ export function shed<Request>(options?: ShedOptions<Request>): Middleware<Reques
     const priority = (isThenable(ranked) ? await ranked : ranked) ?? 'normal';
     // A slot that came free during that wait was offered to nobody.
     if (isThenable(ranked) && admission.tryEnter()) return run(exchange);
-    const reason = canWait ? await waitForTurn(exchange.response, priority) : 'full';
+    const reason = canWait ? await waitToStart(exchange.response, priority) : 'full';
     if (reason === undefined) return run(exchange);
     counts.rejected++;
     events.emit('rejected', { name, reason, priority });

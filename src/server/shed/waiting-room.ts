@@ -3,11 +3,11 @@ import type { Clock, Timer } from '../../core/clock.js';
 import { type Linked, LinkedList } from '../../core/linked-list.js';
 import type { ShedReason } from './options.js';
 
-/** A request that waits for its turn. */
+/** A request that waits to start. */
 export interface Waiter extends Linked<Waiter> {
   readonly priority: Priority;
   readonly since: number;
-  /** Called once: with no reason when its turn has come. */
+  /** Called once: with no reason when it may start. */
   readonly settle: (reason?: ShedReason) => void;
 }
 
@@ -17,12 +17,12 @@ const RANK = { high: 0, normal: 1, low: 2 } as const;
 const CALM = 1000;
 
 /**
- * Requests waiting for a turn, by priority. A burst gets all of `maxWait` to clear. Once a wait has
- * run out the line is not going to clear, and a prompt refusal serves callers better.
+ * Requests waiting to start, by priority. A burst gets all of `maxWait` to clear. Once a wait has
+ * run out the queue is not going to clear, and a prompt refusal serves callers better.
  */
 export class WaitingRoom {
   size = 0;
-  private readonly lines = Object.keys(RANK).map(() => new LinkedList<Waiter>());
+  private readonly queues = Object.keys(RANK).map(() => new LinkedList<Waiter>());
   private timer: Timer | undefined = undefined;
   private overloadedUntil = -Infinity;
 
@@ -31,27 +31,27 @@ export class WaitingRoom {
   add(waiter: Waiter): void {
     const rank = RANK[waiter.priority];
     if (this.size >= this.settings.queued) {
-      const lesser = this.lines.findLast((line, index) => index > rank && line.size > 0)?.first;
+      const lesser = this.queues.findLast((queue, index) => index > rank && queue.size > 0)?.first;
       if (lesser === undefined) return waiter.settle('full');
       this.dismiss(lesser, 'full');
     }
-    this.lines[rank]?.push(waiter);
+    this.queues[rank]?.push(waiter);
     this.size++;
-    this.timer ??= this.settings.clock.setTimer(() => this.expire(), this.patience(waiter.since));
+    this.timer ??= this.settings.clock.setTimer(() => this.expire(), this.waitLimit(waiter.since));
   }
 
-  /** Whose turn is next. */
+  /** Who starts next. */
   next(): Waiter | undefined {
     const now = this.settings.clock.now();
-    const line = this.lines.find((each) => each.size > 0);
-    if (line?.first === undefined) return undefined;
-    // In a line that does not clear, oldest first would make every answer as late as it can be.
-    return now - line.first.since > this.patience(now) / 2 ? line.last : line.first;
+    const queue = this.queues.find((each) => each.size > 0);
+    if (queue?.first === undefined) return undefined;
+    // In a queue that does not clear, oldest first would make every answer as late as it can be.
+    return now - queue.first.since > this.waitLimit(now) / 2 ? queue.last : queue.first;
   }
 
   /** Ends a wait, unless it has ended. */
   dismiss(waiter: Waiter, reason?: ShedReason): void {
-    if (!this.lines[RANK[waiter.priority]]?.remove(waiter)) return;
+    if (!this.queues[RANK[waiter.priority]]?.remove(waiter)) return;
     if (--this.size === 0) {
       this.timer?.cancel();
       this.timer = undefined;
@@ -59,21 +59,21 @@ export class WaitingRoom {
     waiter.settle(reason);
   }
 
-  private patience(now: number): number {
+  private waitLimit(now: number): number {
     return this.settings.maxWait / (now < this.overloadedUntil ? 10 : 1);
   }
 
   private expire(): void {
     const { clock } = this.settings;
     const now = clock.now();
-    for (const line of this.lines) {
-      while (line.first && line.first.since + this.patience(now) <= now) {
+    for (const queue of this.queues) {
+      while (queue.first && queue.first.since + this.waitLimit(now) <= now) {
         this.overloadedUntil = now + CALM;
-        this.dismiss(line.first, 'maxWait');
+        this.dismiss(queue.first, 'maxWait');
       }
     }
     if (this.size === 0) return;
-    const oldest = Math.min(...this.lines.map((line) => line.first?.since ?? Infinity));
-    this.timer = clock.setTimer(() => this.expire(), oldest + this.patience(now) - now);
+    const oldest = Math.min(...this.queues.map((queue) => queue.first?.since ?? Infinity));
+    this.timer = clock.setTimer(() => this.expire(), oldest + this.waitLimit(now) - now);
   }
 }

@@ -1,5 +1,5 @@
 import { Server as NetServer } from 'node:net';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextIteration } from 'node:timers/promises';
 import type { Clock } from '../../core/clock.js';
 import { sleep } from '../../core/scope.js';
 import type { AnyServer, Traffic } from './traffic.js';
@@ -22,21 +22,21 @@ export async function drain(
   const endAt = clock.now() + timeout;
   const inTime = (): boolean => clock.now() < endAt && !hurried();
 
-  // Closing resets connections that the kernel has taken for us, and Node accepts only one a turn.
+  // Closing resets connections that the kernel has taken for us, and Node accepts one in each iteration of its loop.
   for (
-    let turns = 0, seen = -1;
-    turns < BACKLOG && seen !== traffic.accepted && inTime();
-    turns++
+    let waited = 0, seen = -1;
+    waited < BACKLOG && seen !== traffic.accepted && inTime();
+    waited++
   ) {
     seen = traffic.accepted;
-    await nextTurn();
-    if (turns === 0) await nextTurn();
+    await nextIteration();
+    if (waited === 0) await nextIteration();
   }
 
   let closed = false;
   // The HTTP server's own `close` would drop idle connections at once: see `closeIdle`.
   NetServer.prototype.close.call(server, () => (closed = true));
-  await nextTurn();
+  await nextIteration();
   for (let sweptAt = -Infinity; (!closed || traffic.orphaned > 0) && inTime(); ) {
     if (clock.now() - sweptAt >= IDLE_GRACE) {
       // Connections from before we began to watch are known only to Node.
@@ -46,7 +46,7 @@ export async function drain(
     }
     await sleep(clock, CHECK_EVERY);
     // After a stall, timers run before what arrived during it has been read.
-    await nextTurn();
+    await nextIteration();
   }
 
   const dropped = traffic.awaited;
