@@ -1,4 +1,8 @@
-export { brokerConformance, type ConformanceCheck } from './broker-conformance.js';
+export {
+  brokerConformance,
+  type ConformanceCheck,
+  type ConformanceOptions,
+} from './broker-conformance.js';
 export { type Chaos, type ChaosFault, type ChaosOptions, type ChaosStats, chaos } from './chaos.js';
 export {
   type FaultProxy,

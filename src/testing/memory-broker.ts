@@ -1,8 +1,9 @@
 import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { between, integer, readOptions, withDefault } from '../core/options.js';
-import type { Broker, Subscription } from '../events/brokers/broker.js';
-import { createBroker, Link } from '../events/brokers/driver.js';
-import type { Arrival, Inbox } from '../events/brokers/inbox.js';
+import type { Broker } from '../events/brokers/broker.js';
+import { createBroker } from '../events/brokers/create-broker.js';
+import type { Arrival, Closable, Inbox } from '../events/brokers/driver.js';
+import { BrokerLink } from '../events/brokers/link.js';
 import { seededRandom } from './seeded-random.js';
 
 /** What `memoryBroker` takes. */
@@ -90,18 +91,18 @@ export function memoryBroker(options?: MemoryBrokerOptions): MemoryBroker {
     }
   }
 
-  async function subscribe(inbox: Inbox): Promise<Subscription> {
+  async function subscribe(inbox: Inbox): Promise<Closable> {
     const { log, groups } = streamNamed(inbox.options.stream);
     const known = groups.get(inbox.options.group);
     const group = known ?? { next: [], later: [], members: [], held: 0, scheduled: false };
     groups.set(inbox.options.group, group);
     if (!known) for (const body of log) enqueue(group, body);
     group.members.push(inbox);
-    inbox.onRoom = () => schedule(group);
+    inbox.onChange = () => schedule(group);
     return { close: async () => void group.members.splice(group.members.indexOf(inbox), 1) };
   }
 
-  const broker = createBroker(new Link('memory', { clock, logger }), {
+  const broker = createBroker(new BrokerLink('memory', { clock, logger }), {
     async publish(name, messages) {
       const { log, groups } = streamNamed(name);
       const lost = Math.min(toLose, messages.length);

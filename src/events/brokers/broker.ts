@@ -21,7 +21,7 @@ export interface Broker extends Emits<BrokerEvents> {
   /** False once the broker has discarded some of the stream's oldest messages. */
   hasBeginning(stream: string): Promise<boolean>;
   stats(): BrokerStats;
-  /** Closes the subscriptions and the connection. */
+  /** Closes the subscriptions and the connection, within ten seconds even if the server is silent. */
   close(): Promise<void>;
 }
 

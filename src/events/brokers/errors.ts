@@ -9,7 +9,7 @@ export class BrokerError extends TrysailError {
   override name = 'BrokerError';
 }
 
-/** The error for a message that the broker will never take as things stand. */
+/** The error for a message that the broker will never take as things stand. The relay finds it, and sends the rest. */
 export function messageRefused(reason: string, cause?: unknown): BrokerError {
   // The rest of its batch may have been stored, so the outcome of the call is not known.
   const details = { code: 'MESSAGE_REFUSED', outcome: 'unknown', cause } as const;

@@ -1,20 +1,9 @@
 import type { Timer } from '../../core/clock.js';
 import type { Environment } from '../../core/environment.js';
 import { notify } from '../../core/guard.js';
-import { integer } from '../../core/options.js';
-import type { Delivery, IncomingMessage, SubscribeOptions, SubscriptionLimit } from './broker.js';
-
-const DEFAULT_BYTES = 16_000_000;
-const limitRule = integer(1);
-
-/** How a delivery ended. `'expired'` means that its `ackTimeout` passed first; an ack may still follow. */
-export type Settlement = 'acked' | 'released' | 'expired';
-
-/** A message as a driver hands it over. */
-export interface Arrival extends IncomingMessage {
-  /** Default: false. */
-  readonly redelivered?: boolean | undefined;
-}
+import type { Delivery, SubscribeOptions, SubscriptionLimit } from './broker.js';
+import type { Arrival, Inbox, Settlement } from './driver.js';
+import { Limit } from './limit.js';
 
 class HeldDelivery implements Delivery {
   readonly body: string | Uint8Array;
@@ -43,15 +32,13 @@ class HeldDelivery implements Delivery {
   }
 }
 
-/** The messages that one subscription holds: counted, handed over in batches, settled once, and timed out. */
-export class Inbox {
-  maxMessages: number;
-  maxBytes = DEFAULT_BYTES;
-  /** Called when there may be more room than there was, for a broker that must ask for messages. */
-  onRoom: (() => void) | undefined;
+/** An `Inbox`, with the side of it that faces the subscriber. */
+export class MemberInbox implements Inbox {
+  bytes = 0;
   closed = false;
+  onChange: (() => void) | undefined;
   private started = false;
-  private bytes = 0;
+  private readonly limit: Limit;
   /** In the order in which they expire, so that one timer serves them all. */
   private readonly deliveries = new Set<HeldDelivery>();
   private arrived: HeldDelivery[] = [];
@@ -62,74 +49,72 @@ export class Inbox {
     private readonly environment: Environment,
     private readonly counts: { delivered: number; unsettled: number },
   ) {
-    this.maxMessages = options.prefetch;
+    this.limit = new Limit(options.prefetch);
   }
 
-  /** How many messages are unsettled. */
   get held(): number {
     return this.deliveries.size;
   }
 
-  /** How many more messages it may take. */
+  get maxBytes(): number {
+    return this.limit.bytes;
+  }
+
+  get capacity(): number {
+    return this.limit.room(0, 0);
+  }
+
   get room(): number {
-    return this.byteRoom > 0 ? Math.max(0, this.maxMessages - this.held) : 0;
-  }
-
-  /** How many more bytes it may take. The last message may go over. */
-  get byteRoom(): number {
-    return this.started && !this.closed ? Math.max(0, this.maxBytes - this.bytes) : 0;
-  }
-
-  isFor(stream: string, group: string): boolean {
-    return this.options.stream === stream && this.options.group === group;
+    return this.started && !this.closed ? this.limit.room(this.held, this.bytes) : 0;
   }
 
   start(): void {
     this.started = true;
-    this.onRoom?.();
+    this.changed();
   }
 
-  limit({ messages = this.maxMessages, bytes = this.maxBytes }: SubscriptionLimit): void {
-    const grew = messages > this.maxMessages || bytes > this.maxBytes;
-    [this.maxMessages, this.maxBytes] = [
-      limitRule(messages, 'limit: messages'),
-      limitRule(bytes, 'limit: bytes'),
-    ];
-    if (grew) this.onRoom?.();
+  setLimit(limit: SubscriptionLimit): void {
+    if (this.limit.set(limit)) this.changed();
   }
 
   add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void {
-    if (this.closed) return settle('released');
+    const { logger } = this.environment;
+    if (this.closed) return notify(logger, 'settle', () => settle('released'));
     let open = true;
     const end = (settlement: Settlement): void => {
       if (!open) return;
       open = settlement === 'expired';
       const wasHeld = this.drop(delivery);
       // Work that finished late is still worth an ack, but a late release would take it from another.
-      if (wasHeld || settlement === 'acked') settle(settlement);
-      if (wasHeld) this.onRoom?.();
+      if (wasHeld || settlement === 'acked') notify(logger, 'settle', () => settle(settlement));
+      this.changed();
     };
     const delivery: HeldDelivery = new HeldDelivery(message, end, () => {
       if (!this.deliveries.delete(delivery)) return;
       this.hold(delivery);
-      extend?.();
+      if (extend) notify(logger, 'extend', extend);
     });
     this.hold(delivery);
+    this.limit.measure(delivery.bytes);
     this.bytes += delivery.bytes;
     this.counts.unsettled++;
     // A client hands over a socket's worth of messages one by one, before any microtask runs.
     if (this.arrived.push(delivery) === 1) queueMicrotask(() => this.handOver());
   }
 
-  /** Ends everything held, as when the connection that it came on is gone. */
   settleAll(settlement: Settlement): void {
-    for (const delivery of [...this.deliveries]) delivery.end(settlement);
+    // A driver may add messages as these make room.
+    for (const delivery of Array.from(this.deliveries)) delivery.end(settlement);
   }
 
   /** Releases what is held, and whatever is still on its way. */
   close(): void {
     this.closed = true;
     this.settleAll('released');
+  }
+
+  private changed(): void {
+    if (this.onChange) notify(this.environment.logger, 'onChange', this.onChange);
   }
 
   private hold(delivery: HeldDelivery): void {

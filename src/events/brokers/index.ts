@@ -9,5 +9,8 @@ export type {
   Subscription,
   SubscriptionLimit,
 } from './broker.js';
-export { BrokerError } from './errors.js';
+export { createBroker } from './create-broker.js';
+export type * from './driver.js';
+export { BrokerError, messageRefused } from './errors.js';
+export { BrokerLink } from './link.js';
 export * from './postgres/index.js';

@@ -3,13 +3,14 @@ import { loadPeer } from '../../../core/peer.js';
 import { detached } from '../../../core/request-deadline.js';
 import { messageOf } from '../../../core/thrown.js';
 import type { Broker } from '../broker.js';
-import { createBroker, Link } from '../driver.js';
+import { createBroker } from '../create-broker.js';
 import { unavailable } from '../errors.js';
+import { BrokerLink } from '../link.js';
 import { connect } from './connect.js';
 import { Groups } from './groups.js';
 import { type NatsBrokerOptions, natsRules } from './options.js';
 import { Publisher } from './publisher.js';
-import { closeConnection } from './sockets.js';
+import { closeConnection, dropSocket } from './sockets.js';
 import { Streams } from './streams.js';
 import { subscribe } from './subscription.js';
 
@@ -18,12 +19,12 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
   const settings = readOptions('natsBroker', options, natsRules);
   const { timeout, domain, clock, logger } = settings;
   const jetstream = await loadPeer('@nats-io/jetstream', () => import('@nats-io/jetstream'));
-  const link = new Link('nats', { clock, logger });
+  const link = new BrokerLink('nats', { clock, logger });
   const connection = await detached(() => connect(settings, link));
   const manager = await jetstream
     .jetstreamManager(connection, { timeout, domain })
     .catch(async (error: unknown) => {
-      await closeConnection(connection, settings);
+      await closeConnection(connection);
       const advice = 'Start the server with --jetstream, and enable it for this account.';
       throw unavailable(`Could not use JetStream: ${messageOf(error)}. ${advice}`, error);
     });
@@ -51,6 +52,7 @@ export async function natsBroker(options: NatsBrokerOptions): Promise<Broker> {
       checkConnected();
       return ((await streams.find(stream))?.state.first_seq ?? 0) <= 1;
     },
-    close: () => closeConnection(connection, settings),
+    close: () => closeConnection(connection),
+    destroy: () => dropSocket(connection),
   });
 }

@@ -4,15 +4,15 @@ import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-n
 import { loadPeer } from '../../../core/peer.js';
 import { messageOf } from '../../../core/thrown.js';
 import type { TlsOptions } from '../connection-options.js';
-import type { Link } from '../driver.js';
 import { unavailable } from '../errors.js';
+import type { BrokerLink } from '../link.js';
 import type { NatsSettings } from './options.js';
 import { dropSocket, forgetFutureAttempts, leavingNoSocket } from './sockets.js';
 
 const RECONNECT_WAIT = 500;
 
 /** Connects, and keeps `link` up to date from then on. Only the first connection may fail. */
-export async function connect(settings: NatsSettings, link: Link): Promise<NatsConnection> {
+export async function connect(settings: NatsSettings, link: BrokerLink): Promise<NatsConnection> {
   const nats = await loadPeer('@nats-io/transport-node', () => import('@nats-io/transport-node'));
   const { servers, creds, nkey, timeout } = settings;
   const hosts = servers.map((url) => url.host);
@@ -74,7 +74,7 @@ function loginOf({ servers, user, password, token }: NatsSettings): NodeConnecti
   return pass ? { user: user ?? unescape(url.username), pass } : { token: unescape(url.username) };
 }
 
-async function follow(connection: NatsConnection, link: Link): Promise<void> {
+async function follow(connection: NatsConnection, link: BrokerLink): Promise<void> {
   for await (const status of connection.status()) {
     if (status.type === 'staleConnection') dropSocket(connection);
     if (status.type === 'reconnect') link.up();

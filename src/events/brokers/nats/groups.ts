@@ -1,8 +1,8 @@
 import type { ConsumerConfig, ConsumerInfo, JetStreamManager } from '@nats-io/jetstream';
 import { fieldOf } from '../../../core/thrown.js';
 import type { SubscribeOptions } from '../broker.js';
-import type { Link } from '../driver.js';
 import { refuseProblems } from '../errors.js';
+import type { BrokerLink } from '../link.js';
 import { consumerProblems, covers } from './problems.js';
 import { nanoseconds, type Streams } from './streams.js';
 
@@ -14,7 +14,7 @@ export class Groups {
   constructor(
     private readonly api: JetStreamManager['consumers'],
     private readonly streams: Streams,
-    private readonly link: Link,
+    private readonly link: BrokerLink,
     private readonly domain: string | undefined,
   ) {}
 

@@ -1,6 +1,6 @@
 import type { Msg } from '@nats-io/transport-node';
 import { attributesOf } from '../binary-mode.js';
-import type { Arrival } from '../inbox.js';
+import type { Arrival } from '../driver.js';
 
 const QUOTED = /^"((?:[^"\\]|\\.)*)"$/s;
 const ESCAPED_BYTES = /(?:%[\da-f]{2})+/gi;

@@ -2,8 +2,8 @@ import type { JetStreamClient } from '@nats-io/jetstream';
 import { sleep } from '../../../core/scope.js';
 import { causesOf, fieldOf, messageOf } from '../../../core/thrown.js';
 import type { OutgoingMessage } from '../broker.js';
-import type { Link } from '../driver.js';
 import { messageRefused } from '../errors.js';
+import type { BrokerLink } from '../link.js';
 import type { Streams } from './streams.js';
 
 const MESSAGE_TOO_LARGE = 10054;
@@ -16,7 +16,7 @@ export class Publisher {
   constructor(
     private readonly client: JetStreamClient,
     private readonly streams: Streams,
-    private readonly link: Link,
+    private readonly link: BrokerLink,
     private readonly timeout: number,
   ) {
     // The server that comes back may have lost its data.

@@ -4,7 +4,6 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Socket } from 'node:net';
 import type { NatsConnection } from '@nats-io/transport-node';
-import type { Clock } from '../../../core/clock.js';
 
 /** What the client keeps on a connection but leaves out of its types. */
 interface Internals {
@@ -29,13 +28,9 @@ export function forgetFutureAttempts(connection: NatsConnection): void {
   }
 }
 
-/** Closes a connection within `timeout`, along with any attempt to reconnect. */
-export async function closeConnection(
-  connection: NatsConnection,
-  { clock, timeout }: { clock: Clock; timeout: number },
-): Promise<void> {
-  const timer = clock.setTimer(() => dropSocket(connection), timeout);
-  await connection.close().finally(() => timer.cancel());
+/** Closes a connection, along with any attempt to reconnect. With a silent server it needs `dropSocket` to end. */
+export async function closeConnection(connection: NatsConnection): Promise<void> {
+  await connection.close();
   transportOf(connection).discard();
 }
 

@@ -2,10 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import { startLoop } from '../../../background/loop.js';
 import { setExpiry } from '../../../core/expiry.js';
-import type { Subscription } from '../broker.js';
-import type { Link } from '../driver.js';
+import type { Closable, Inbox } from '../driver.js';
 import { unavailable } from '../errors.js';
-import type { Inbox } from '../inbox.js';
+import type { BrokerLink } from '../link.js';
 import type { Groups } from './groups.js';
 import { incoming } from './incoming.js';
 import { positive } from './problems.js';
@@ -18,7 +17,11 @@ const PULL_BYTES = 16_000_000;
 /** A request's bytes also count each message's subjects. */
 const SUBJECT_BYTES = 4096;
 const PAUSE = 50;
-const REPLIES = { acked: Buffer.from('+ACK'), released: Buffer.from('-NAK') };
+const REPLIES = {
+  acked: Buffer.from('+ACK'),
+  released: Buffer.from('-NAK'),
+  extended: Buffer.from('+WPI'),
+};
 
 interface PullRequest {
   batch: number;
@@ -30,7 +33,7 @@ interface PullRequest {
 export interface NatsSession {
   connection: NatsConnection;
   groups: Groups;
-  link: Link;
+  link: BrokerLink;
   timeout: number;
 }
 
@@ -38,31 +41,38 @@ export interface NatsSession {
  * Pulls messages as the inbox has room. It sends the pull requests itself: the client's `consume`
  * refills on receipt rather than on settlement, and its `fetch` cannot limit both count and bytes.
  */
-export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Subscription> {
+export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Closable> {
   const { connection, groups, link, timeout } = session;
   const { clock, logger } = link.environment;
   const { options } = inbox;
   let consumer = await groups.ensure(options);
   let groupExists = true;
-  let endPull: (() => void) | undefined;
+  let open: { capacity: number; end(): void } | undefined;
   // Released while a request is open, a message could be sent straight back to a member that has left.
   const lastReleases: Msg[] = [];
 
+  function reply(message: Msg, answer: keyof typeof REPLIES): void {
+    if (connection.isClosed()) return;
+    if (answer === 'released' && inbox.closed) lastReleases.push(message);
+    else message.respond(REPLIES[answer]);
+  }
+
   function receive(message: Msg): void {
-    inbox.add(incoming(message), (settlement) => {
-      if (settlement === 'expired' || connection.isClosed()) return;
-      if (settlement === 'released' && inbox.closed) lastReleases.push(message);
-      else message.respond(REPLIES[settlement]);
-    });
+    inbox.add(
+      incoming(message),
+      (settlement) => settlement !== 'expired' && reply(message, settlement),
+      () => reply(message, 'extended'),
+    );
   }
 
   /** The most that may be asked for, within the limits that the consumer has on the server. */
   function nextRequest(): PullRequest {
     // A message that is larger than every request would hold up the group for ever.
     const largest = (connection.info?.max_payload ?? 0) + SUBJECT_BYTES;
+    const bytes = Math.min(inbox.maxBytes - inbox.bytes, PULL_BYTES) + largest;
     return {
       batch: Math.min(inbox.room, positive(consumer.max_batch)),
-      max_bytes: Math.min(Math.max(PULL_BYTES, largest), positive(consumer.max_bytes)),
+      max_bytes: Math.min(bytes, positive(consumer.max_bytes)),
       expires: Math.min(nanoseconds(PULL_EXPIRES), positive(consumer.max_expires)),
     };
   }
@@ -72,8 +82,8 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
     const { batch } = request;
     let received = 0;
     return new Promise((resolve, reject) => {
-      const reply = `_INBOX.${randomUUID()}`;
-      const replies = connection.subscribe(reply, {
+      const subject = `_INBOX.${randomUUID()}`;
+      const replies = connection.subscribe(subject, {
         max: batch,
         callback(error, message) {
           if (error) return end(error);
@@ -89,18 +99,22 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
       );
       function end(error?: unknown): void {
         timer.cancel();
+        // What was on its way may end it again, after the next has begun.
+        if (open?.end === end) open = undefined;
         // Draining lets messages that are already on their way arrive, to be handled or released.
         if (!replies.isClosed()) replies.drain().catch(() => replies.unsubscribe());
         if (error) reject(error);
         else resolve(received);
       }
-      endPull = end;
-      connection.publish(groups.pullSubjectOf(options), JSON.stringify(request), { reply });
+      open = { capacity: inbox.capacity, end };
+      connection.publish(groups.pullSubjectOf(options), JSON.stringify(request), {
+        reply: subject,
+      });
     });
   }
 
   // Waiting a moment for a quarter of the inbox to empty saves a request for each ack.
-  const worthPulling = (): boolean => inbox.room >= inbox.maxMessages / 4;
+  const worthPulling = (): boolean => inbox.room >= inbox.capacity / 4;
   const loop = startLoop({
     name: `subscription to ${options.stream}`,
     async run() {
@@ -120,20 +134,22 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Sub
     clock,
     logger,
   });
-  inbox.onRoom = () => {
+  inbox.onChange = () => {
+    // A request that was made under a much larger limit is withdrawn.
+    if (open && inbox.capacity < open.capacity / 2) open.end();
     if (worthPulling()) loop.wake();
   };
   // The server that comes back may have lost its data.
   const stopWatching = link.emitter.on('disconnected', () => {
     groupExists = false;
-    endPull?.();
+    open?.end();
   });
 
   return {
     async close() {
       stopWatching();
       const stopped = loop.stop();
-      endPull?.();
+      open?.end();
       await stopped;
       // The first round trip brings the last messages, and the second carries their release.
       await flush(session);

@@ -5,7 +5,8 @@ import { transientFailureOf } from '../../../database/errors.js';
 import { databaseRule } from '../../../database/rule.js';
 import type { Database } from '../../../database/types.js';
 import type { Broker, OutgoingMessage } from '../broker.js';
-import { createBroker, Link } from '../driver.js';
+import { createBroker } from '../create-broker.js';
+import { BrokerLink } from '../link.js';
 import { retentionRule } from '../retention.js';
 import { Pruner } from './pruner.js';
 import { postgresBrokerSchema } from './schema.js';
@@ -30,9 +31,8 @@ const rules = {
 export function postgresBroker(db: Database, options?: PostgresBrokerOptions): Broker {
   const store = new BrokerStore(databaseRule(db, "postgresBroker's first argument"));
   const { retention, pollInterval, clock, logger } = readOptions('postgresBroker', options, rules);
-  const link = new Link('postgres', { clock, logger });
+  const link = new BrokerLink('postgres', { clock, logger });
   const pruner = new Pruner(db, retention, link, use);
-  const members = new Set<Member>();
 
   async function use<Result>(work: () => Promise<Result>): Promise<Result> {
     try {
@@ -55,22 +55,11 @@ export function postgresBroker(db: Database, options?: PostgresBrokerOptions): B
     db.notify(channelOf(stream));
   }
 
-  return createBroker(link, {
+  return createBroker<Member>(link, {
     publish,
-    async subscribe(inbox) {
-      const member = await subscribe({ db, store, link, pollInterval, use }, inbox);
-      members.add(member);
-      return {
-        close() {
-          members.delete(member);
-          return member.close();
-        },
-      };
-    },
-    backlog(stream, group) {
-      const member = [...members].find(({ inbox }) => inbox.isFor(stream, group));
-      return use(() => store.backlog(stream, group, member?.floor() ?? 0));
-    },
+    subscribe: (inbox) => subscribe({ db, store, link, pollInterval, use }, inbox),
+    backlog: (stream, group, [member]) =>
+      use(() => store.backlog(stream, group, member?.floor() ?? 0)),
     hasBeginning: async (stream) => !(await use(() => pruner.hasPruned(stream))),
     close: () => pruner.stop(),
   });

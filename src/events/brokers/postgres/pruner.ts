@@ -1,11 +1,10 @@
-import { type Loop, startLoop } from '../../../background/loop.js';
+import type { Loop } from '../../../background/loop.js';
+import { PRUNE_BATCH, startPruning } from '../../../background/prune.js';
 import { interval, milliseconds } from '../../../database/sql.js';
 import type { Database } from '../../../database/types.js';
-import type { Link } from '../driver.js';
+import type { BrokerLink } from '../link.js';
 import { type Retention, reportRetention } from '../retention.js';
 
-const PRUNE_BATCH = 5000;
-const PRUNE_INTERVAL = 60_000;
 /** Ten centuries are as good as for ever, and a few more would overflow a timestamp. */
 const LONGEST_AGE = 3e13;
 
@@ -26,11 +25,11 @@ const PRUNE = `
         select ctid from trysail.broker_messages
         where stream = streams.stream and stored_at < now() - streams.retention
         order by stored_at
-        limit $1
+        limit ${PRUNE_BATCH}
         for update skip locked
       ) as old
       where streams.retention is not null
-      limit $1
+      limit ${PRUNE_BATCH}
     ))
     returning stream, position
   ), unread as (
@@ -67,7 +66,7 @@ export class Pruner {
   constructor(
     private readonly db: Database,
     private readonly retention: Retention,
-    private readonly link: Link,
+    private readonly link: BrokerLink,
     private readonly use: UseTables,
   ) {
     // The server that comes back may be a backup from before the streams were adopted.
@@ -84,11 +83,10 @@ export class Pruner {
     reportRetention(link.environment.logger, retention, { stream, age, remedy });
     this.adopted.add(stream);
     if (this.stopped) return;
-    this.loop ??= startLoop({
+    this.loop ??= startPruning({
       name: 'broker retention',
-      run: () => this.use(() => this.prune()),
-      interval: Math.min(retention.age, PRUNE_INTERVAL),
-      keepAlive: false,
+      prune: [() => this.use(() => this.prune())],
+      retention: retention.age,
       ...link.environment,
     });
   }
@@ -102,12 +100,11 @@ export class Pruner {
     await this.loop?.stop();
   }
 
-  /** Resolves with whether there may be more. */
-  private async prune(): Promise<boolean> {
-    const { rows } = await this.db.query<Pruned>(PRUNE, [PRUNE_BATCH]);
+  private async prune(): Promise<number> {
+    const { rows } = await this.db.query<Pruned>(PRUNE);
     for (const { stream, group, count } of rows) {
       if (count) this.link.reportDiscarded({ stream, group, count });
     }
-    return rows[0]?.pruned === PRUNE_BATCH;
+    return rows[0]?.pruned ?? 0;
   }
 }

@@ -1,6 +1,10 @@
+import { upkeepOf } from '../../../database/shares.js';
 import { count, interval, milliseconds, READ_COMMITTED } from '../../../database/sql.js';
+import { statement } from '../../../database/statement.js';
 import type { Database } from '../../../database/types.js';
+import type { Inbox } from '../driver.js';
 
+/** The most that one poll brings, so that it is soon over. */
 const CLAIM_BYTES = 16_000_000;
 
 const TRANSACTION = { ...READ_COMMITTED, idleTimeout: '10s' } as const;
@@ -10,20 +14,20 @@ const timestamp = (time: string): string => `to_timestamp(${time}::float8 / 1000
 const STREAM_LOCK = `hashtext('trysail.broker'), hashtext($1)`;
 
 // A new group waits for publishers in flight, so each message is queued by them or by its filling.
-const SHARE_STREAM = `select pg_advisory_xact_lock_shared(${STREAM_LOCK})`;
+const SHARE_STREAM = statement(`select pg_advisory_xact_lock_shared(${STREAM_LOCK})`);
 const LOCK_STREAM = `select pg_advisory_xact_lock(${STREAM_LOCK})`;
 
 // Whoever makes a delivery due reads the time while it shares the stream's lock, which SURVEY relies on.
 const LOCKED_TIME = `(select clock_timestamp() from pg_advisory_xact_lock_shared(${STREAM_LOCK}))`;
 
-const STORE = `
+const STORE = statement(`
   with stored as (
     insert into trysail.broker_messages (stream, body)
     select $1::text, body from unnest($2::text[]) as body
     returning position
   )
   insert into trysail.broker_deliveries (group_id, position, due_at)
-  select id, position, (select clock_timestamp()) from stored, trysail.broker_groups where stream = $1::text`;
+  select id, position, (select clock_timestamp()) from stored, trysail.broker_groups where stream = $1::text`);
 
 const FIND_GROUP =
   'select id from trysail.broker_groups where stream = $1 and name = $2 and filled';
@@ -48,7 +52,7 @@ const NO_SYNC = `set_config('synchronous_commit', 'off', true)`;
 // A queue's statistics are always stale. Unique ids, and a limit that the planner cannot see, keep it
 // on the indexes when a backlog is far larger than it believes. The outer limit keeps the estimate
 // below the cost at which the server would stop to compile the query.
-const CLAIM = `
+const CLAIM = statement(`
   with due as (
     select * from (
       select id, position, delivered from trysail.broker_deliveries
@@ -66,7 +70,7 @@ const CLAIM = `
     ) as message
     window earlier as (order by position rows between unbounded preceding and 1 preceding)
   ), batch as (
-    select * from sized where body is not null and bytes_before < ${CLAIM_BYTES}
+    select * from sized where body is not null and bytes_before < $5::integer
   ), claimed as (
     update trysail.broker_deliveries
     set due_at = now() + ${interval('$3')}, delivered = true
@@ -78,15 +82,25 @@ const CLAIM = `
   )
   select id, body, delivered as redelivered, (select ${NO_SYNC}) as sync
   from batch
-  order by position`;
+  order by position`);
 
-const SETTLE = `
+const SETTLE = statement(`
   with acked as (
     delete from trysail.broker_deliveries where id = any($2::bigint[])
   ), released as (
     update trysail.broker_deliveries set due_at = ${LOCKED_TIME} where id = any($3::bigint[])
   )
-  select ${NO_SYNC}`;
+  select ${NO_SYNC}`);
+
+// A row that is locked is being settled, or claimed by another member.
+const EXTEND = statement(`
+  with extended as (
+    update trysail.broker_deliveries set due_at = now() + ${interval('$2')}
+    where id = any(array(
+      select id from trysail.broker_deliveries where id = any($1::bigint[]) for update skip locked
+    ))
+  )
+  select ${NO_SYNC}`);
 
 const BACKLOG = `
   select count(*)::float8 as count from trysail.broker_deliveries
@@ -94,13 +108,13 @@ const BACKLOG = `
     and due_at >= ${timestamp('$3')}`;
 
 // The lock is gone as soon as it is taken. It only shows that no publisher or release is in flight.
-const SURVEY = `
+const SURVEY = statement(`
   select ${milliseconds('now()')} as now, pg_try_advisory_xact_lock(${STREAM_LOCK}) as quiet, (
     select ${milliseconds('due_at')} from trysail.broker_deliveries
     where group_id = $2 and due_at >= ${timestamp('$3')} and due_at <= now()
     order by due_at limit 1
   ) as earliest
-  from trysail.broker_groups where id = $2`;
+  from trysail.broker_groups where id = $2`);
 
 const BRING_FORWARD = `
   update trysail.broker_deliveries set due_at = ${LOCKED_TIME}
@@ -132,9 +146,13 @@ export interface Claimed {
   redelivered: boolean;
 }
 
-/** The broker's SQL. Nothing is prepared: a plan made for an empty queue would crawl through a full one. */
+/** The broker's SQL. A member's polls and settlements are upkeep; what stores or queues messages in bulk is not. */
 export class BrokerStore {
-  constructor(private readonly db: Database) {}
+  private readonly upkeep: Database;
+
+  constructor(private readonly db: Database) {
+    this.upkeep = upkeepOf(db);
+  }
 
   store(stream: string, bodies: string[]): Promise<void> {
     return this.db.transaction((tx) => {
@@ -145,7 +163,7 @@ export class BrokerStore {
 
   /** Finds or makes a group. A new one is given every message that the stream holds. */
   async join(stream: string, group: string): Promise<Group> {
-    const { rows } = await this.db.query<{ id: number }>(FIND_GROUP, [stream, group]);
+    const { rows } = await this.upkeep.query<{ id: number }>(FIND_GROUP, [stream, group]);
     if (rows[0]) return { id: rows[0].id, stream };
     await this.db.transaction((tx) => {
       tx.queue(LOCK_STREAM, [stream]);
@@ -155,26 +173,33 @@ export class BrokerStore {
     return this.join(stream, group);
   }
 
-  async claim({ id }: Group, floor: number, limit: number, timeout: number): Promise<Claimed[]> {
-    return (await this.db.query<Claimed>(CLAIM, [id, limit, timeout, floor])).rows;
+  /** Takes as many due messages as the inbox has room for, until its `ackTimeout`. */
+  async claim({ id }: Group, floor: number, inbox: Inbox): Promise<Claimed[]> {
+    const bytes = Math.min(inbox.maxBytes - inbox.bytes, CLAIM_BYTES);
+    const values = [id, inbox.room, inbox.options.ackTimeout, floor, bytes];
+    return (await this.upkeep.query<Claimed>(CLAIM, values)).rows;
+  }
+
+  async extend(ids: string[], timeout: number): Promise<void> {
+    await this.upkeep.query(EXTEND, [ids, timeout]);
   }
 
   async settle(stream: string, acked: string[], released: string[]): Promise<void> {
-    await this.db.query(SETTLE, [stream, acked, released]);
+    await this.upkeep.query(SETTLE, [stream, acked, released]);
   }
 
   backlog(stream: string, group: string, floor: number): Promise<number> {
-    return count(this.db, BACKLOG, [stream, group, floor]);
+    return count(this.upkeep, BACKLOG, [stream, group, floor]);
   }
 
   async survey({ id, stream }: Group, floor: number): Promise<Survey> {
-    const [survey] = (await this.db.query<Survey>(SURVEY, [stream, id, floor])).rows;
+    const [survey] = (await this.upkeep.query<Survey>(SURVEY, [stream, id, floor])).rows;
     if (!survey) throw new Error('The group is gone from trysail.broker_groups.');
     return survey;
   }
 
   /** Makes deliveries due that a clock set back has left in the future, with or without those that members hold. */
   async bringForward({ id, stream }: Group, held: boolean): Promise<void> {
-    await this.db.query(BRING_FORWARD, [stream, id, held]);
+    await this.upkeep.query(BRING_FORWARD, [stream, id, held]);
   }
 }

@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import { startLoop } from '../../../background/loop.js';
 import type { Database } from '../../../database/types.js';
-import type { Subscription } from '../broker.js';
-import type { Link } from '../driver.js';
-import type { Inbox } from '../inbox.js';
+import type { Closable, Inbox } from '../driver.js';
+import type { BrokerLink } from '../link.js';
 import { Floor } from './floor.js';
 import type { UseTables } from './pruner.js';
 import type { BrokerStore } from './store.js';
@@ -12,14 +11,13 @@ import type { BrokerStore } from './store.js';
 interface Session {
   db: Database;
   store: BrokerStore;
-  link: Link;
+  link: BrokerLink;
   pollInterval: number;
   use: UseTables;
 }
 
 /** A member of a group, in this process. */
-export interface Member extends Subscription {
-  readonly inbox: Inbox;
+export interface Member extends Closable {
   floor(): number;
 }
 
@@ -37,6 +35,8 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
 
   let joined = await use(join);
   let failed = false;
+  // These outlast a failure, unlike settlements: to extend the wrong message only delays it.
+  const extended = new Set<string>();
 
   async function flush(): Promise<void> {
     const [acked, released] = [joined.settled.acked.splice(0), joined.settled.released.splice(0)];
@@ -51,13 +51,24 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
     failed = false;
     const { group, floor, settled } = joined;
     await flush();
+    const ids = [...extended];
+    extended.clear();
+    if (ids.length > 0) await store.extend(ids, ackTimeout);
     await floor.keepUp();
     if (inbox.room === 0) return false;
-    const claimed = await store.claim(group, floor.time, inbox.room, ackTimeout);
+    const claimed = await store.claim(group, floor.time, inbox);
     for (const { id, body, redelivered } of claimed) {
-      inbox.add({ body, redelivered }, (settlement) => {
-        if (settlement !== 'expired') settled[settlement].push(id);
-      });
+      inbox.add(
+        { body, redelivered },
+        (settlement) => {
+          extended.delete(id);
+          if (settlement !== 'expired') settled[settlement].push(id);
+        },
+        () => {
+          extended.add(id);
+          loop.wake();
+        },
+      );
     }
     return claimed.length > 0;
   }
@@ -71,10 +82,9 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
     interval: session.pollInterval,
     ...link.environment,
   });
-  inbox.onRoom = () => loop.wake();
+  inbox.onChange = () => loop.wake();
   const stopListening = db.listen(channel, () => loop.wake());
   return {
-    inbox,
     floor: () => (failed ? 0 : joined.floor.time),
     async close() {
       stopListening();

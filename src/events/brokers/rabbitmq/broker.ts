@@ -1,7 +1,8 @@
 import { readOptions } from '../../../core/options.js';
 import type { Broker } from '../broker.js';
-import { createBroker, Link } from '../driver.js';
+import { createBroker } from '../create-broker.js';
 import { unavailable } from '../errors.js';
+import { BrokerLink } from '../link.js';
 import type { Connection } from './connection.js';
 import { historyIsWhole } from './history.js';
 import { keepConnected } from './keep-connected.js';
@@ -19,10 +20,9 @@ interface Session {
 /** Connects to RabbitMQ 3.10 or later. It rejects if the server does not answer, and after that reconnects for ever. */
 export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Broker> {
   const given = readOptions('rabbitmqBroker', options, rabbitmqRules);
-  const link = new Link('rabbitmq', given);
+  const link = new BrokerLink('rabbitmq', { clock: given.clock, logger: given.logger });
   const settings = { ...given, ...link.environment };
-  const members = new Set<Member>();
-  const line = await keepConnected<Session>(settings, {
+  const kept = await keepConnected<Session>(settings, {
     name: 'connection to RabbitMQ',
     heartbeat: Math.min(60, Math.ceil(settings.timeout / 1000)),
     async prepare(connection) {
@@ -34,33 +34,24 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
   });
 
   function session(): Session {
-    const live = line.current();
+    const live = kept.current();
     if (!live) throw unavailable('The connection to RabbitMQ is down. It is being restored.');
     return live.prepared;
   }
 
-  return createBroker(link, {
+  return createBroker<Member>(link, {
     publish: (stream, messages) => session().publisher.publish(stream, messages),
-    async subscribe(inbox) {
-      const member = await subscribe(settings, inbox, async (queue, message) =>
+    subscribe: (inbox) =>
+      subscribe(settings, inbox, async (queue, message) =>
         session().publisher.copy(queue, message),
-      );
-      members.add(member);
-      return {
-        close() {
-          members.delete(member);
-          return member.close();
-        },
-      };
-    },
+      ),
     // AMQP does not count unacknowledged messages, so those that other processes hold are left out.
-    async backlog(stream, group) {
+    async backlog(stream, group, members) {
       const { connection, topology } = session();
-      const here = [...members].filter(({ inbox }) => inbox.isFor(stream, group));
-      const counts = await Promise.all(here.map((member) => member.waiting()));
+      const counts = await Promise.all(members.map((member) => member.waiting()));
       const waiting =
         counts[0] ?? (await connection.waitingIn(topology.queueOf(stream, group))) ?? 0;
-      return here.reduce((sum, { inbox }) => sum + inbox.held, waiting);
+      return members.reduce((sum, { inbox }) => sum + inbox.held, waiting);
     },
     hasBeginning(stream) {
       const {
@@ -69,6 +60,7 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
       } = session();
       return streams.read(stream, () => historyIsWhole(connection, streams.nameOf(stream)));
     },
-    close: () => line.close(),
+    close: () => kept.close(),
+    destroy: () => kept.destroy(),
   });
 }

@@ -3,7 +3,8 @@ import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Connection } from './connection.js';
 
 const MARK = 'trysail.mark';
-const PREFETCH = 250;
+/** Few, since each may be a megabyte. */
+const PREFETCH = 50;
 
 /** Copies all that a stream's history holds into a group's queue. */
 export function copyHistory(

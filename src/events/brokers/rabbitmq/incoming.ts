@@ -1,7 +1,7 @@
 import type { ConsumeMessage } from 'amqplib';
 import { fieldOf } from '../../../core/thrown.js';
 import { attributesOf } from '../binary-mode.js';
-import type { Arrival } from '../inbox.js';
+import type { Arrival } from '../driver.js';
 import { isRedelivered } from './safety-copy.js';
 
 /** Reads a message that RabbitMQ delivered. */

@@ -1,15 +1,15 @@
 import { startLoop } from '../../../background/loop.js';
+import type { Closable } from '../driver.js';
 import { Connection } from './connection.js';
 import type { RabbitmqSettings } from './options.js';
 
 /** A connection that is replaced whenever it ends. */
-export interface Line<Prepared> {
+export interface KeptConnection<Prepared> extends Required<Closable> {
   /** The connection and what was set up on it, or `undefined` between two. */
   current(): { connection: Connection; prepared: Prepared } | undefined;
-  close(): Promise<void>;
 }
 
-interface LineOptions<Prepared> {
+interface KeepOptions<Prepared> {
   name: string;
   heartbeat: number;
   /** Sets up each new connection. To start again, destroy it. */
@@ -20,8 +20,8 @@ interface LineOptions<Prepared> {
 /** Rejects if the first connection fails, and after that reconnects for ever. */
 export async function keepConnected<Prepared>(
   settings: RabbitmqSettings,
-  options: LineOptions<Prepared>,
-): Promise<Line<Prepared>> {
+  options: KeepOptions<Prepared>,
+): Promise<KeptConnection<Prepared>> {
   let latest: Connection | undefined;
   let closing = false;
 
@@ -62,6 +62,10 @@ export async function keepConnected<Prepared>(
     async close() {
       closing = true;
       await Promise.all([loop.stop(), latest?.close()]);
+    },
+    destroy() {
+      closing = true;
+      latest?.destroy(new Error('the broker is closing'));
     },
   };
 }

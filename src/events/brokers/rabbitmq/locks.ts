@@ -8,20 +8,20 @@ const LOCK = { exclusive: true, durable: false, arguments: { 'x-queue-type': 'cl
 
 /** Locks across processes. An exclusive queue serves as one: it goes when its owner's connection does. */
 export class Locks {
-  private readonly lastInLine = new Map<string, Promise<unknown>>();
+  private readonly lastWaiter = new Map<string, Promise<unknown>>();
 
   constructor(
     private readonly connection: Connection,
     private readonly clock: Clock,
   ) {}
 
-  /** The server grants a lock to the whole connection, so callers on this one take turns here. */
+  /** The server grants a lock to the whole connection, so callers on this one wait for each other here. */
   hold<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    const turn = (): Promise<Result> => this.holdOnServer(name, work);
-    const holding = (this.lastInLine.get(name) ?? Promise.resolve()).then(turn, turn);
-    this.lastInLine.set(name, holding);
+    const run = (): Promise<Result> => this.holdOnServer(name, work);
+    const holding = (this.lastWaiter.get(name) ?? Promise.resolve()).then(run, run);
+    this.lastWaiter.set(name, holding);
     return holding.finally(() => {
-      if (this.lastInLine.get(name) === holding) this.lastInLine.delete(name);
+      if (this.lastWaiter.get(name) === holding) this.lastWaiter.delete(name);
     });
   }
 

@@ -55,6 +55,8 @@ export function groupProblems(found: QueueArguments): Problem[] {
   const deliveries = Number(found['x-delivery-limit']);
   return [
     found['x-queue-type'] === 'stream' && 'It is a stream: make it a quorum queue.',
+    found.auto_delete === true &&
+      'It is deleted whenever nothing consumes from it: make it without auto-delete.',
     dropsOld('x-max-length'),
     dropsOld('x-max-length-bytes'),
     deliveries >= 0 &&

@@ -1,17 +1,15 @@
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
-import type { Subscription } from '../broker.js';
-import type { Inbox } from '../inbox.js';
+import type { Closable, Inbox } from '../driver.js';
 import type { Connection } from './connection.js';
 import { incoming } from './incoming.js';
 import { keepConnected } from './keep-connected.js';
 import type { RabbitmqSettings } from './options.js';
 import { needsCopy } from './safety-copy.js';
 import { Topology } from './topology.js';
-
-const LARGEST_PREFETCH = 65_535;
+import { PrefetchWindow } from './window.js';
 
 /** A member of a group, in this process. */
-export interface Member extends Subscription {
+export interface Member extends Closable {
   readonly inbox: Inbox;
   /** How many messages wait in the group's queue. Those already sent here arrive before the answer. */
   waiting(): Promise<number>;
@@ -19,7 +17,8 @@ export interface Member extends Subscription {
 
 /**
  * Consumes on a connection of its own. RabbitMQ takes messages back from a frozen member only by
- * dropping its connection, so the heartbeat is fitted to the `ackTimeout`.
+ * dropping its connection, so the heartbeat is fitted to the `ackTimeout`. From a live one the inbox gives
+ * them back, so an extension need not reach the server.
  */
 export async function subscribe(
   settings: RabbitmqSettings,
@@ -27,7 +26,7 @@ export async function subscribe(
   copy: (queue: string, message: ConsumeMessage) => Promise<void>,
 ): Promise<Member> {
   const { logger } = settings;
-  const { stream, group, prefetch, ackTimeout } = inbox.options;
+  const { stream, group, ackTimeout } = inbox.options;
   const copies = new Set<Promise<void>>();
 
   function receive(connection: Connection, channel: ConfirmChannel, message: ConsumeMessage): void {
@@ -58,24 +57,21 @@ export async function subscribe(
     return copying;
   }
 
-  async function prepare(
-    connection: Connection,
-  ): Promise<{ channel: ConfirmChannel; queue: string }> {
+  async function prepare(connection: Connection): Promise<PrefetchWindow> {
     const topology = new Topology(connection, settings);
     const queue = topology.queueOf(stream, group);
     await topology.ensureGroup(stream, group);
     const channel = await connection.channel((error) => connection.destroy(error));
-    await connection.bounded(channel.prefetch(Math.min(prefetch, LARGEST_PREFETCH)));
-    const consuming = channel.consume(queue, (message) => {
-      if (!message) connection.destroy(new Error('the queue was deleted'));
-      else if (!needsCopy(message)) receive(connection, channel, message);
+    const window = new PrefetchWindow(connection, channel, queue, inbox, (message) => {
+      if (!needsCopy(message)) receive(connection, channel, message);
       else void safeguard(queue, message).then(() => receive(connection, channel, message));
     });
-    await connection.bounded(consuming);
-    return { channel, queue };
+    inbox.onChange = () => window.adjust();
+    window.adjust();
+    return window;
   }
 
-  const line = await keepConnected(settings, {
+  const kept = await keepConnected(settings, {
     name: `subscription to ${stream}`,
     heartbeat: Math.min(60, Math.max(1, Math.floor(ackTimeout / 3000))),
     prepare,
@@ -88,7 +84,7 @@ export async function subscribe(
   return {
     inbox,
     async waiting() {
-      const live = line.current();
+      const live = kept.current();
       if (!live) throw new Error('the subscription is reconnecting');
       const { channel, queue } = live.prepared;
       return (await live.connection.bounded(channel.checkQueue(queue))).messageCount;
@@ -96,10 +92,11 @@ export async function subscribe(
     async close() {
       // Closing gives the originals back, which may be their last chance.
       await Promise.all(copies);
-      const live = line.current();
+      const live = kept.current();
       // Closing the connection alone can overtake the acks that its channel has yet to write.
       await live?.connection.bounded(live.prepared.channel.close()).catch(() => undefined);
-      await line.close();
+      await kept.close();
     },
+    destroy: () => kept.destroy(),
   };
 }
