@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
+// These fail if the client changes the private details that src/events/brokers/nats/sockets.ts reads.
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { natsBroker } from '../../src/events/brokers/nats/index.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { closing, freshStream, listen, recordingLogger, send } from '../brokers/support.js';
@@ -69,5 +70,18 @@ describeWith('nats', 'natsBroker on a link that fails', () => {
     proxy.blackHole();
     await expect(open(proxy.url)).rejects.toMatchObject({ code: 'BROKER_UNAVAILABLE' });
     await expect.poll(() => socketsTo(proxy.port)).toBe(0);
+  });
+
+  it("reconnects and delivers when the process's clock steps back by an hour", async () => {
+    const proxy = await startProxy();
+    const [broker, stream] = [await closing(open(proxy.url)), freshStream()];
+    await listen(broker, stream, { ackTimeout: 200, onMessages() {} });
+    const now = Date.now.bind(Date);
+    const stepped = vi.spyOn(Date, 'now').mockImplementation(() => now() - 3_600_000);
+    onTestFinished(() => stepped.mockRestore());
+    proxy.cut();
+    await expect.poll(() => proxy.stats().accepted).toBe(2);
+    await expect.poll(() => send(broker, stream, 'one')).toBeUndefined();
+    await expect.poll(() => broker.stats().delivered).toBeGreaterThan(2);
   });
 });

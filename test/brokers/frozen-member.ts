@@ -1,5 +1,6 @@
-// Holds every message that it gets, and says so, until its parent stops it.
+// Holds and extends two messages, and says so, until its parent stops it.
 import { openDatabase } from '../../src/database/index.js';
+import type { Delivery } from '../../src/events/brokers/broker.js';
 import { natsBroker } from '../../src/events/brokers/nats/index.js';
 import { postgresBroker } from '../../src/events/brokers/postgres/index.js';
 import { rabbitmqBroker } from '../../src/events/brokers/rabbitmq/index.js';
@@ -11,10 +12,16 @@ const broker = url.startsWith('nats')
     ? await rabbitmqBroker({ url })
     : postgresBroker(await openDatabase(url));
 
-await broker.subscribe({
+const held: Delivery[] = [];
+const subscription = await broker.subscribe({
   stream,
   group: 'listeners',
-  prefetch: 10,
+  prefetch: 1,
   ackTimeout: 3000,
-  onMessages: () => process.send?.('holding'),
+  onMessages(deliveries) {
+    // On RabbitMQ, the first is then left with a consumer that has been cancelled.
+    if (held.push(...deliveries) === 1) subscription.limit?.({ messages: 10 });
+    else process.send?.('holding');
+  },
 });
+setInterval(() => held.forEach((delivery) => delivery.extend?.()), 500);

@@ -1,9 +1,8 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { type ConsumerConfig, jetstreamManager, type StreamConfig } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { type NatsBrokerOptions, natsBroker } from '../../src/events/brokers/nats/index.js';
-import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { describeWith } from '../support/describe-with.js';
 import { startNats, startNatsCluster } from '../support/nats.js';
 import type { TestServer } from '../support/server.js';
@@ -245,20 +244,6 @@ describeWith('nats', 'natsBroker on a server that others set up', () => {
       await listen(broker, stream);
       expect(logger.lines.join()).toMatch(/discarded.*count: 2/s);
     });
-  });
-
-  test("reconnects and delivers when the process's clock steps back by an hour", async () => {
-    const proxy = await startFaultProxy({ target: server.url });
-    onTestFinished(() => proxy.stop());
-    const [broker, stream] = [await open({ servers: proxy.url }), freshStream()];
-    await listen(broker, stream, { ackTimeout: 200, onMessages() {} });
-    const now = Date.now.bind(Date);
-    const stepped = vi.spyOn(Date, 'now').mockImplementation(() => now() - 3_600_000);
-    onTestFinished(() => stepped.mockRestore());
-    proxy.cut();
-    await expect.poll(() => proxy.stats().accepted).toBe(2);
-    await expect.poll(() => send(broker, stream, 'one')).toBeUndefined();
-    await expect.poll(() => broker.stats().delivered).toBeGreaterThan(2);
   });
 });
 

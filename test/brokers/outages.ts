@@ -1,7 +1,9 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Duration } from '../../src/core/duration.js';
 import type { Logger } from '../../src/core/logger.js';
-import type { Broker } from '../../src/events/brokers/broker.js';
+import type { Broker, Delivery } from '../../src/events/brokers/broker.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { startChild } from '../support/child.js';
 import type { TestServer } from '../support/server.js';
@@ -83,14 +85,15 @@ export function testOutages(subject: Subject): void {
     });
   }
 
-  test('gives the messages of a frozen process to another', async () => {
+  test.for(['frozen', 'dead'])('gives the messages of a %s process to another', async (state) => {
     const [broker, stream] = [await open(), freshStream()];
     await send(broker, stream, 'one', 'two');
     const script = new URL('frozen-member.ts', import.meta.url);
     const member = startChild(script, { args: [subject.server().url, stream] });
     onTestFinished(() => member.stop());
     await member.message();
-    member.freeze();
+    if (state === 'frozen') member.freeze();
+    else await member.kill();
 
     const listener = await listen(broker, stream, { ackTimeout: 3000 });
     await expect.poll(() => new Set(listener.bodies())).toEqual(new Set(['one', 'two']));
@@ -104,6 +107,31 @@ export function testOutages(subject: Subject): void {
     proxy.reset();
     await expect.poll(() => broker.stats().connected).toBe(false);
     await expect(broker.close()).resolves.toBeUndefined();
+  });
+
+  test('closes while the server is silent, long before its own timeout', async () => {
+    const [broker, stream] = [await open(undefined, '10m'), freshStream()];
+    await listen(broker, stream, { onMessages() {} });
+    await send(broker, stream, 'held');
+    await expect.poll(() => broker.stats().unsettled).toBe(1);
+    subject.server().freeze();
+    onTestFinished(() => subject.server().thaw());
+    await expect(broker.close()).resolves.toBeUndefined();
+  });
+
+  test('keeps no copy of a message that has timed out', async () => {
+    const [broker, stream] = [await open(), freshStream()];
+    const given: WeakRef<Delivery>[] = [];
+    await send(broker, stream, ...'abcdefghij');
+    await listen(broker, stream, {
+      prefetch: 5,
+      ackTimeout: 100,
+      onMessages: (some) => void given.push(...some.map((one) => new WeakRef(one))),
+    });
+    await expect.poll(() => given.length).toBeGreaterThan(50);
+    setFlagsFromString('--expose-gc');
+    runInNewContext('gc')();
+    expect(given.filter((one) => one.deref()).length).toBeLessThanOrEqual(10);
   });
 
   test('delivers a backlog of the largest messages on one connection', async () => {

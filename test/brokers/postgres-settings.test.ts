@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type Database, openDatabase } from '../../src/database/index.js';
+import type { Delivery } from '../../src/events/brokers/broker.js';
 import {
   type PostgresBrokerOptions,
   postgresBroker,
@@ -31,10 +32,13 @@ describeWith('postgres', 'postgresBroker on a database that others use', () => {
   function metered(db: Database, alongside: () => Promise<unknown>) {
     const polls = new Map<string, readonly unknown[] | undefined>();
     const query = db.query.bind(db);
-    const spy = vi.spyOn(db, 'query').mockImplementation((sql, values) => {
-      polls.set(typeof sql === 'string' ? sql : sql.text, values);
-      return query(sql, values);
-    });
+    const spy = vi
+      .spyOn(Object.getPrototypeOf(db) as Database, 'query')
+      .mockImplementation((sql, values) => {
+        polls.set(typeof sql === 'string' ? sql : sql.text, values);
+        return query(sql, values);
+      });
+    onTestFinished(() => spy.mockRestore());
     return async function buffers(): Promise<number> {
       polls.clear();
       spy.mockClear();
@@ -120,6 +124,34 @@ describeWith('postgres', 'postgresBroker on a database that others use', () => {
     await expect.poll(idleCost).toBeLessThan(40);
     await queryOnce(url, 'analyze trysail.broker_deliveries');
     expect(await idleCost()).toBeLessThan(40);
+  });
+
+  test("polls, extends and acknowledges while users' work holds every connection", async () => {
+    const url = await postgres.createDatabase();
+    const [db, producer] = [await postgres.open({ url }), await open(await postgres.open({ url }))];
+    const held: Delivery[] = [];
+    await listen(await open(db), 'notes', { onMessages: (some) => void held.push(...some) });
+    let finish = () => {};
+    const finished = new Promise<void>((resolve) => (finish = resolve));
+    onTestFinished(finish);
+    let begun = 0;
+    const { maxConnections } = db.stats();
+    const work = Array.from({ length: maxConnections }, () =>
+      db.transaction(() => (begun++, finished)),
+    );
+    await expect.poll(() => begun).toBe(maxConnections);
+
+    await send(producer, 'notes', 'one');
+    await expect.poll(() => held.length).toBe(1);
+    const dueAt = async () =>
+      JSON.stringify(await queryOnce(url, 'select due_at::text from trysail.broker_deliveries'));
+    const first = await dueAt();
+    held[0]?.extend?.();
+    await expect.poll(dueAt).not.toBe(first);
+    held[0]?.ack();
+    await expect.poll(() => producer.backlog('notes', 'listeners')).toBe(0);
+    finish();
+    await Promise.all(work);
   });
 
   test('passes over no message whose commit is slow', async () => {

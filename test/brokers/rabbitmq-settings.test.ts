@@ -112,6 +112,11 @@ function testSettings(program: 'rabbitmq' | 'rabbitmq4'): void {
     await expect(listen(await open(), stream)).rejects.toMatchObject(refusal(reason));
   });
 
+  test('refuses a queue that would be deleted at a change of limit', async () => {
+    const stream = await make({ autoDelete: true });
+    await expect(listen(await open(), stream)).rejects.toMatchObject(refusal(/auto-delete/));
+  });
+
   test('refuses a history that is no stream, and takes nothing from it', async () => {
     const [broker, stream, channel] = [await open(), await make({}, ''), await operator()];
     channel.sendToQueue(`trysail.${stream}`, Buffer.from('theirs'));

@@ -5,6 +5,7 @@ import type { Logger } from '../../src/core/logger.js';
 import { payload } from '../../src/core/payload.js';
 import type { Database } from '../../src/database/index.js';
 import type { Broker, Delivery, SubscribeOptions } from '../../src/events/brokers/broker.js';
+import type { BrokerDriver } from '../../src/events/brokers/driver.js';
 import { type Envelope } from '../../src/events/envelope/format.js';
 import { parseEnvelope } from '../../src/events/envelope/parse.js';
 import { publishEvents } from '../../src/events/publish/publish.js';
@@ -46,6 +47,14 @@ export const refusal = (reason: RegExp) => ({
   code: 'BROKER_MISCONFIGURED',
   message: expect.stringMatching(reason),
 });
+
+/** A driver that does nothing, to take the methods that a test has no use for from. */
+export const idleDriver: BrokerDriver = {
+  async publish() {},
+  subscribe: async () => ({ async close() {} }),
+  backlog: async () => 0,
+  hasBeginning: async () => true,
+};
 
 /** Closes a broker when the test ends. */
 export async function closing(opening: Broker | Promise<Broker>): Promise<Broker> {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as pause } from 'node:timers/promises';
+import type { Delivery } from '../../events/brokers/broker.js';
 import { type Checks, numbered, textOf, until } from './trial.js';
 
 const ACK_TIMEOUT = 1000;
@@ -19,23 +20,28 @@ export const timeoutChecks: Checks = {
   },
 
   async 'gives a message to nobody again while it is extended, and does once it is not'(trial) {
-    const holder = await trial.join({ ackTimeout: ACK_TIMEOUT, hold: true });
-    let extended = holder.received;
-    const timer = setInterval(() => extended.forEach((delivery) => delivery.extend?.()), 50);
+    const received: Delivery[] = [];
+    const options = {
+      ackTimeout: ACK_TIMEOUT,
+      onMessages: (some: Delivery[]) => void received.push(...some),
+    };
+    await Promise.all([trial.join(options), trial.join(options)]);
+    let dropped: string | undefined;
+    const timer = setInterval(() => {
+      for (const delivery of received) if (textOf(delivery) !== dropped) delivery.extend?.();
+    }, 50);
     try {
       await trial.publish(numbered(20));
-      await trial.expect(numbered(20), holder);
-      if (!holder.received[0]?.extend) return;
+      await trial.expect(numbered(20), { received });
+      if (!received[0]?.extend) return;
       // Any duplicates come now.
       await pause(ACK_TIMEOUT / 4);
-      const other = await trial.join({ ackTimeout: ACK_TIMEOUT, hold: true });
-      const count = holder.received.length;
-      const repeats = () => [...holder.received.slice(count), ...other.received].map(textOf);
-      await pause(2 * ACK_TIMEOUT);
+      const count = received.length;
+      const repeats = () => received.slice(count).map(textOf);
+      await pause(1.5 * ACK_TIMEOUT);
       assert.deepEqual(repeats(), []);
 
-      const dropped = textOf(holder.received[0]);
-      extended = holder.received.filter((delivery) => textOf(delivery) !== dropped);
+      dropped = textOf(received[0]);
       await until('the one that is left comes again', () => repeats().length > 0);
       assert.deepEqual(new Set(repeats()), new Set([dropped]));
     } finally {

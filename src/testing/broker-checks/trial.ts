@@ -80,7 +80,7 @@ export class Trial {
   }
 
   /** Waits until the members have had each of these between them, and checks that they had no other. */
-  async expect(bodies: string[], ...members: Member[]): Promise<void> {
+  async expect(bodies: string[], ...members: Pick<Member, 'received'>[]): Promise<void> {
     const seen = (): Set<string> =>
       new Set(members.flatMap(({ received }) => received.map(textOf)));
     await until(`${bodies.length} messages arrive`, () => seen().size >= bodies.length);

@@ -1,9 +1,10 @@
 import { type Delivery, postgresBroker } from 'trysail/events';
 import { natsBroker } from 'trysail/nats';
-import { brokerConformance, memoryBroker, startFaultProxy } from 'trysail/testing';
+import { brokerConformance, manualClock, memoryBroker, startFaultProxy } from 'trysail/testing';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import type { Broker } from '../../../src/events/brokers/broker.js';
-import { closing, freshStream, listen, send } from '../../brokers/support.js';
+import { BrokerLink, createBroker } from '../../../src/events/brokers/index.js';
+import { closing, freshStream, idleDriver, listen, send } from '../../brokers/support.js';
 import { useTlsServer } from '../../brokers/tls-servers.js';
 import { describeWith } from '../../support/describe-with.js';
 import { startNats } from '../../support/nats.js';
@@ -56,7 +57,76 @@ function checkServerIdentity(system: string, open: ReturnType<typeof useTlsServe
   };
 }
 
+const driverHooks = {
+  'BrokerDriver.publish': () => undefined,
+  'BrokerDriver.subscribe': () => ({ close: async () => {} }),
+  'BrokerDriver.backlog': () => 7,
+  'BrokerDriver.hasBeginning': () => false,
+};
+
+/** A driver's answer or fault is its caller's. */
+function driverMethod([name, good]: [string, () => unknown]): Hook {
+  return {
+    name,
+    kind: 'awaited',
+    good,
+    ...(!name.endsWith('subscribe') && { nonsense: [] }),
+    unlimited: 'The relay and the consumer limit their calls to any broker.',
+    async play(stage) {
+      const driver = { ...idleDriver, [name.replace('BrokerDriver.', '')]: stage.hook };
+      const broker = await closing(
+        createBroker(new BrokerLink('own', { logger: stage.logger }), driver),
+      );
+      stage.reenter = () => send(broker, 'notes', 'again');
+      const use = async () => {
+        await Promise.all([send(broker, 'notes', 'one'), listen(broker, 'notes')]);
+        return [await broker.backlog('notes', 'all'), await broker.hasBeginning('notes')];
+      };
+      return use().catch(stage.report);
+    },
+  };
+}
+
+/** Whatever these do, a delivery's methods do not throw, and the broker closes. */
+function driverCallback(name: string): Hook {
+  return {
+    name,
+    kind: 'listener',
+    good() {},
+    async play(stage) {
+      const hookFor = (place: string) => (place === name ? stage.hook : () => {});
+      const clock = manualClock();
+      const broker = createBroker(new BrokerLink('own', { clock, logger: stage.logger }), {
+        ...idleDriver,
+        async subscribe(inbox) {
+          inbox.onChange = hookFor('Inbox.onChange');
+          inbox.add({ body: 'one' }, hookFor('Inbox.add settle'), hookFor('Inbox.add extend'));
+          return { close: hookFor('Closable.close') };
+        },
+        close: () => new Promise(() => {}),
+        destroy: hookFor('Closable.destroy'),
+      });
+      stage.reenter = () => broker.stats();
+      await listen(broker, 'notes', {
+        onMessages: ([delivery]) => [delivery?.extend?.(), delivery?.ack()],
+      });
+      const closed = broker.close();
+      await clock.advance('11s');
+      await closed;
+      return broker.stats();
+    },
+  };
+}
+
 describeHooks([
+  ...Object.entries(driverHooks).map(driverMethod),
+  ...[
+    'Inbox.onChange',
+    'Inbox.add settle',
+    'Inbox.add extend',
+    'Closable.close',
+    'Closable.destroy',
+  ].map(driverCallback),
   onMessages('memory', ({ logger }) => memoryBroker({ logger, duplicate: 0 })),
   {
     name: 'brokerConformance.open',

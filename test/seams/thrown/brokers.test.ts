@@ -1,7 +1,8 @@
-import { BrokerError } from 'trysail/events';
+import { TrysailError } from 'trysail';
 import { memoryBroker } from 'trysail/testing';
 import { expect } from 'vitest';
-import { closing, listen, send } from '../../brokers/support.js';
+import { BrokerError, BrokerLink, createBroker } from '../../../src/events/brokers/index.js';
+import { closing, idleDriver, listen, send } from '../../brokers/support.js';
 import { useTlsServer } from '../../brokers/tls-servers.js';
 import { describeWith } from '../../support/describe-with.js';
 import { describeCatches } from './suite.js';
@@ -9,6 +10,26 @@ import { describeCatches } from './suite.js';
 const quiet = { info() {}, warn() {}, error() {} };
 
 describeCatches([
+  {
+    name: "a broker's driver",
+    async play(make) {
+      const fail = (): never => {
+        throw make();
+      };
+      const link = new BrokerLink('own', { logger: quiet });
+      const broker = createBroker(link, {
+        ...idleDriver,
+        publish: fail,
+        subscribe: fail,
+        close: fail,
+      });
+      // Part of the batch may have been stored, whatever the driver threw.
+      await expect(send(broker, 'notes', 'one')).rejects.toBeInstanceOf(TrysailError);
+      await expect(send(broker, 'notes', 'one')).rejects.not.toMatchObject({ outcome: 'not-run' });
+      await expect(listen(broker, 'notes')).rejects.toBeInstanceOf(TrysailError);
+      await expect(broker.close()).resolves.toBeUndefined();
+    },
+  },
   {
     name: 'onMessages',
     async play(make) {
