@@ -9,12 +9,14 @@ import { inBackground } from './task.js';
 const MOST_CLAIMED_AT_ONCE = 100;
 const MOST_BYTES_AT_ONCE = 8_000_000;
 
+export type DrainReason = 'stopping' | 'memory';
+
 /** The work on one item. */
 export interface Task {
   /** Resolves once the task has given up its lease. If it rejects, the worker ends the lease. */
   run(): Promise<unknown>;
   /** Asks it to finish what it has begun, and then hand its item back. */
-  drain(why: 'stopping' | 'memory'): void;
+  drain(why: DrainReason): void;
   /** Tells it to let go at once. */
   abort(why: 'stopped' | 'lost'): void;
 }

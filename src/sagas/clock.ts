@@ -1,5 +1,7 @@
 import { type Loop, startLoop } from '../background/loop.js';
+import { CLEANUP_TIMEOUT } from '../background/stop.js';
 import { type Clock, systemClock } from '../core/clock.js';
+import { upkeepOf } from '../database/shares.js';
 import { databaseClock } from '../database/time.js';
 import type { SagasSettings } from './options.js';
 
@@ -15,7 +17,8 @@ export async function startSagaClock(
   const clock = databaseClock(settings.clock);
   // The embedded engine reads the process's clock, so it has nothing to correct it by.
   if (db.engine === 'embedded') return { clock };
-  const run = (): Promise<void> => clock.sync(db);
+  const run = (): Promise<void> => clock.sync(upkeepOf(db));
   await run();
-  return { clock, syncing: startLoop({ name: 'saga clock', interval, run, clock, logger }) };
+  const options = { name: 'saga clock', interval, run, stopTimeout: CLEANUP_TIMEOUT };
+  return { clock, syncing: startLoop({ ...options, clock, logger }) };
 }

@@ -1,4 +1,4 @@
-import { type ErrorDetails, type Outcome, TrysailError } from '../core/errors.js';
+import { type ErrorDetails, type Outcome, TrysailError, UsageError } from '../core/errors.js';
 import { show } from '../core/show.js';
 import { reviveError, type StoredError } from './stored-error.js';
 
@@ -62,5 +62,12 @@ export function notFoundError(id: string): SagaError {
     id,
     'does not exist. It was never started, its transaction did not commit, or its retention has passed.',
     { code: 'SAGA_NOT_FOUND', outcome: 'refused' },
+  );
+}
+
+export function tooLargeError(bytes: number): UsageError {
+  return new UsageError(
+    `The saga's input, results and signals come to ${Math.round(bytes / 1e6)} MB, over a third of the worker's heap. Raise --max-old-space-size, and retry the saga.`,
+    { code: 'SAGA_TOO_LARGE' },
   );
 }

@@ -14,7 +14,6 @@ export { pruneBarriers } from './barrier/prune.js';
 export { barrierSchema } from './barrier/schema.js';
 export { defineSaga, type SagaDefinition, type SagaOptions } from './definition.js';
 export { SagaError, StepError } from './errors.js';
-export { cancelSaga } from './mail.js';
 export { countSagas, type FailingStep, type SagaCounts } from './operator/count-sagas.js';
 export { getSaga } from './operator/get-saga.js';
 export {
@@ -32,6 +31,7 @@ export {
 export type { SagaDetails, SagaStep, SagaSummary } from './operator/views.js';
 export type { SagasOptions } from './options.js';
 export type { StepKind, StepState } from './replay/history.js';
+export { cancelSaga } from './signals.js';
 export { startSagas } from './start-sagas.js';
 export { sagasSchema } from './store/schema.js';
 export { type StoredError } from './stored-error.js';

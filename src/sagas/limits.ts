@@ -1,3 +1,4 @@
+import { heapLimit } from '../background/byte-budget.js';
 import { type Rule, rule } from '../core/options.js';
 import { isStorable } from '../database/sql.js';
 
@@ -7,6 +8,8 @@ export const MAX_JSON_BYTES = 1_000_000;
 export const MAX_STEPS = 10_000;
 /** The most signals that one saga can be sent. */
 export const MAX_SIGNALS = 10_000;
+/** The most bytes in one saga's input, results and signals. Each is in memory as text and as a value. */
+export const LARGEST_SAGA: number = heapLimit() / 3;
 
 const LONGEST_NAME = 255;
 

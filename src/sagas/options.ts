@@ -35,7 +35,7 @@ export interface SagasOptions extends EnvironmentOptions {
   retention?: Duration | false | undefined;
   /** The longest wait between looks for due sagas. An eighth of `lease` if that is less. Default: `'1s'`. */
   pollInterval?: Duration | undefined;
-  /** How long `stop` waits for running attempts. Default: `'10s'`. */
+  /** How long `stop` waits for running attempts. A silent database adds up to 3 s. Default: `'10s'`. */
   stopTimeout?: Duration | undefined;
   /** Default: none. */
   hooks?: SagaHooks | undefined;
@@ -75,7 +75,7 @@ const rules = {
 /** `SagasOptions`, checked, with the timings that follow from `lease`. */
 export interface SagasSettings extends Settings<typeof rules> {
   /** How long the database honours a lease: short enough that the next poll still falls within `lease`. */
-  readonly hold: number;
+  readonly leaseLength: number;
   readonly renewInterval: number;
 }
 
@@ -84,7 +84,7 @@ export function readSagasOptions(options: SagasOptions): SagasSettings {
   const { lease, pollInterval } = settings;
   return {
     ...settings,
-    hold: lease * 0.75,
+    leaseLength: lease * 0.75,
     renewInterval: lease / 5,
     pollInterval: Math.min(pollInterval, lease / 8),
   };

@@ -1,4 +1,5 @@
 import { type Loop, type NextPass, startLoop } from '../background/loop.js';
+import { CLEANUP_TIMEOUT, stopWithin } from '../background/stop.js';
 import { onAbort } from '../core/caller-signal.js';
 import { UsageError } from '../core/errors.js';
 import { readJson } from '../core/json.js';
@@ -13,7 +14,7 @@ import type { Departure } from './worker/execution.js';
 const SHORTEST_POLL = 20;
 
 /** How long `result()` waits for the transaction that started its saga. */
-const COMMIT_PATIENCE = 10_000;
+const COMMIT_TIMEOUT = 10_000;
 
 interface Wanted extends Awaited {
   /** The caller's transaction that started it, if one did. */
@@ -67,8 +68,8 @@ export class Results {
   }
 
   async stop(): Promise<void> {
-    await this.loop.stop();
     this.isStopped = true;
+    void this.loop.stop();
     await this.answerOnce();
   }
 
@@ -79,15 +80,15 @@ export class Results {
       const waiters = this.waiters.get(id) ?? new Set();
       const stopListening = onAbort(signal, (reason) => waiter.reject(reason));
       // Awaited inside that transaction, it would hold a connection and its locks for ever.
-      const impatience = isUncommitted()
+      const commitTimer = isUncommitted()
         ? this.settings.clock.setTimer(() => {
             if (isUncommitted()) waiter.reject(awaitedInside(id));
-          }, COMMIT_PATIENCE)
+          }, COMMIT_TIMEOUT)
         : undefined;
       const leaving =
         <Value>(settle: (value: Value) => void) =>
         (value: Value): void => {
-          impatience?.cancel();
+          commitTimer?.cancel();
           stopListening();
           if (waiters.delete(waiter) && waiters.size === 0) this.waiters.delete(id);
           settle(value);
@@ -109,19 +110,21 @@ export class Results {
   /** Polls quickly just after a wait begins, and less often as it goes on. */
   private async poll(): Promise<NextPass> {
     const { db, clock } = this.settings;
-    const elsewhere = this.allWaiters().filter(({ id }) => !this.runsHere(id));
-    if (elsewhere.length === 0) return;
-    for (const [index, ending] of await readEndings(db, elsewhere))
-      elsewhere[index]?.resolve(ending);
+    for (let isCutShort = true; isCutShort; ) {
+      const elsewhere = this.allWaiters().filter(({ id }) => !this.runsHere(id));
+      if (elsewhere.length === 0) return;
+      const { endings, more } = await readEndings(db, elsewhere);
+      for (const [index, ending] of endings) elsewhere[index]?.resolve(ending);
+      isCutShort = more;
+    }
     return SHORTEST_POLL + (clock.now() - this.lastNews) / 4;
   }
 
   private async answerOnce(): Promise<void> {
     const waiters = this.allWaiters();
-    const cause = await this.poll().then(
-      () => undefined,
-      (error: unknown) => error,
-    );
+    let cause: unknown;
+    const polling = this.poll().catch((error: unknown) => (cause = error));
+    await stopWithin(this.settings.clock, CLEANUP_TIMEOUT, polling);
     for (const { id, reject } of waiters) {
       const what = 'had not ended when this instance stopped. It goes on wherever a worker runs.';
       reject(new SagaError(id, what, { code: 'SAGAS_STOPPED', outcome: 'unknown', cause }));

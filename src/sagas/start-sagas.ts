@@ -9,16 +9,16 @@ import { startSagaClock } from './clock.js';
 import { definitionRule, type SagaDefinition, writePayload } from './definition.js';
 import { createNonce } from './keys.js';
 import { nameRule } from './limits.js';
-import { cancelSaga, sendSignal, transactionRule, unknownSagaError } from './mail.js';
 import { countSagas } from './operator/count-sagas.js';
 import { getSaga } from './operator/get-saga.js';
 import { hooksRule, readSagasOptions, type SagasOptions } from './options.js';
 import { Results } from './results.js';
+import { cancelSaga, sendSignal, transactionRule, unknownSagaError } from './signals.js';
 import { Starter } from './starter.js';
-import { DUE_CHANNEL, MAIL_CHANNEL, sagasSchema } from './store/schema.js';
+import { DUE_CHANNEL, SIGNAL_CHANNEL, sagasSchema } from './store/schema.js';
 import { Reporter } from './worker/reporter.js';
 import { startRetention } from './worker/retention.js';
-import { Worker } from './worker/worker.js';
+import { createHost, startWorker } from './worker/worker.js';
 
 const traceRule = optional(nameRule);
 const startRules = {
@@ -37,13 +37,17 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
   const settings = { ...checked, clock };
 
   const reporter = new Reporter(clock, logger);
-  const results: Results = new Results(settings, (id) => worker.holds(id));
-  const worker = new Worker(settings, reporter, (id, departure) => results.left(id, departure));
+  const results: Results = new Results(settings, (id) => worker.taskOf(id) !== undefined);
+  const host = createHost(settings, reporter);
+  const worker = startWorker(settings, host, reporter, results);
   const starter = new Starter(settings, worker);
   const retention = startRetention(settings);
   const unlisten = [
     db.listen(DUE_CHANNEL, () => worker.wake()),
-    db.listen(MAIL_CHANNEL, () => worker.wakeForMail()),
+    db.listen(SIGNAL_CHANNEL, () => {
+      worker.wake();
+      worker.checkNow();
+    }),
   ];
   let stopped: Promise<void> | undefined;
 
@@ -69,7 +73,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
   }
 
   function currentTrace(): string | undefined {
-    return worker.host.hooks.all
+    return host.hooks.all
       .map(
         ({ traceparent: hook }) => hook && guard(reporter.logger, 'traceparent', hook, traceRule),
       )
@@ -91,9 +95,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
       traceparent,
       now,
     };
-    const { created, transactionId } = await (tx
-      ? starter.startIn(tx, saga)
-      : starter.start(definition, saga));
+    const { created, transactionId } = await (tx ? starter.startIn(tx, saga) : starter.start(saga));
     if (created) reporter.report('started', { id, saga: name, version });
     return { ...handleOn(id, transactionId, tx), created };
   }
@@ -115,7 +117,7 @@ export async function startSagas(options: SagasOptions): Promise<Sagas> {
     count: () => countSagas(db),
     signal,
     cancel,
-    use: (hooks) => worker.host.hooks.add(hooksRule(hooks, 'use')),
+    use: (hooks) => host.hooks.add(hooksRule(hooks, 'use')),
     on: (name, listener) => reporter.events.on(name, listener),
     stats: () => ({ running: worker.running, concurrency, ...reporter.counts }),
     stop: () => (stopped ??= stop()),

@@ -2,11 +2,9 @@ import { createBatcher } from '../background/batcher.js';
 import { currentHolds } from '../background/task.js';
 import { isTransient, transientFailureOf } from '../database/errors.js';
 import type { JoinedTransaction } from '../database/types.js';
-import type { SagaDefinition } from './definition.js';
 import type { SagasSettings } from './options.js';
-import { NO_MAIL } from './replay/inbox.js';
-import type { SagaState } from './replay/machine.js';
-import type { Lease } from './store/checkpoints.js';
+import { NO_SIGNALS } from './replay/inbox.js';
+import type { LoadedSaga } from './store/claims.js';
 import { DUE_CHANNEL, sagasSchema } from './store/schema.js';
 import {
   insertOrMatch,
@@ -15,22 +13,29 @@ import {
   type Recorded,
   type Start,
 } from './store/starts.js';
-import type { Worker } from './worker/worker.js';
+import { OWNER } from './worker/leases.js';
+import type { SagaWorker } from './worker/worker.js';
 
 const BATCH_SIZE = 128;
 
-function blankState({ id, nonce, input, traceparent }: NewSaga): SagaState & Lease {
-  const token = nonce;
+const bytesOf = ({ input }: NewSaga): number => input?.length ?? 0;
+
+function blankState(saga: NewSaga): LoadedSaga {
+  const { id, name, version, nonce, input, traceparent } = saga;
   return {
     id,
-    token,
+    token: nonce,
+    name,
+    version,
+    bytes: bytesOf(saga),
+    wasOrphaned: false,
     nonce,
     input,
     traceparent,
     committed: false,
     cause: undefined,
     entries: [],
-    mail: NO_MAIL,
+    signals: NO_SIGNALS,
   };
 }
 
@@ -39,17 +44,18 @@ export class Starter {
   private readonly inFlight = new Set<Promise<Recorded>>();
   private readonly batcher = createBatcher<Start, boolean>({
     size: BATCH_SIZE,
+    bytesOf: ({ saga }) => bytesOf(saga),
     shouldSplit: (error) => !isTransient(error),
     run: (sagas) => insertSagas(this.settings.db, sagas),
   });
 
   constructor(
     private readonly settings: SagasSettings,
-    private readonly worker: Worker,
+    private readonly worker: SagaWorker,
   ) {}
 
-  async start(definition: SagaDefinition, saga: NewSaga): Promise<Recorded> {
-    const recording = this.record(definition, saga);
+  async start(saga: NewSaga): Promise<Recorded> {
+    const recording = this.record(saga);
     this.inFlight.add(recording);
     try {
       return await recording;
@@ -70,15 +76,15 @@ export class Starter {
     return Promise.allSettled(this.inFlight);
   }
 
-  private async record(definition: SagaDefinition, saga: NewSaga): Promise<Recorded> {
+  private async record(saga: NewSaga): Promise<Recorded> {
     const { worker } = this;
-    const { db, hold } = this.settings;
+    const { db, leaseLength } = this.settings;
     // A batch would wait for ever on the embedded engine's one connection, if the caller holds it.
     if (db.engine === 'embedded' && currentHolds().length > 0) return this.recordAlone(saga);
-    const lease = worker.reserve() ? { owner: worker.owner, hold } : undefined;
+    const lease = worker.reserve() ? { owner: OWNER, length: leaseLength } : undefined;
     try {
       if (await this.batcher.add({ saga, lease })) {
-        if (lease) worker.run(definition, blankState(saga));
+        if (lease) worker.run(blankState(saga));
         else db.notify(DUE_CHANNEL);
         return { created: true, transactionId: undefined };
       }

@@ -126,8 +126,8 @@ describeWith('postgres', 'takeovers, outages and deploys', () => {
     const progress = {
       entries: [],
       cause: undefined,
-      mailRead: 0,
-      rest: { status: 'completed' as const },
+      signalsRead: 0,
+      suspension: { status: 'completed' as const },
     };
     expect(await saveCheckpoints(db, [{ ...(rows[0] as Row), progress }], 1000, 0)).toEqual([
       'busy',

@@ -96,14 +96,15 @@ describeWith('postgres', 'sagas and time', () => {
 
   /** The most buffers that one of an idle worker's statements reads. */
   async function idleCost(db: Database): Promise<number> {
-    const spy = vi.spyOn(db, 'query');
+    // Polls have connections of their own, behind another object of the same class.
+    const spy = vi.spyOn(Object.getPrototypeOf(db) as Database, 'query');
     await expect.poll(() => spy.mock.calls.length).toBeGreaterThan(10);
     const calls = spy.mock.calls.slice(-4);
     spy.mockRestore();
     let most = 0;
     for (const [sql, values] of calls) {
       const { rows } = await db.query<any>(
-        `explain (analyze, buffers, format json) ${sql as string}`,
+        `explain (analyze, buffers, format json) ${typeof sql === 'string' ? sql : sql.text}`,
         values,
       );
       const { Plan: plan } = rows[0]['QUERY PLAN'][0];

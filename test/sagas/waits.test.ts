@@ -82,7 +82,7 @@ describeWith('postgres', 'sleeps, signals, cancellation and commit', () => {
     expect(await handle.signal('bid', 4)).toBe(false);
   });
 
-  test('a signal that races the saga going to rest is never missed', async () => {
+  test('a signal that races the saga being suspended is never missed', async () => {
     const definition = defineSaga({ name: 'test', signals: { go: payload() } }, async (saga) => {
       for (let round = 0; round < 3; round++) await saga.waitFor('go');
       return 'done';

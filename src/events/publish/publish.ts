@@ -5,7 +5,7 @@ import { prepare } from './prepare.js';
 import { OUTBOX_CHANNEL, outboxSchema } from './schema.js';
 
 /** By transaction: settles once its latest publish has been sent to the database, or refused. */
-const turns = new WeakMap<object, Promise<unknown>>();
+const lastPublishes = new WeakMap<object, Promise<unknown>>();
 
 /** Writes an event to the outbox in the caller's transaction. It is sent if that commits. */
 export async function publishEvent(
@@ -26,14 +26,14 @@ export async function publishEvents(
   const tx = joinTransaction(handle, 'publish');
   if (events.length === 0) return [];
   // Calls that were not awaited one by one keep their order, however long each schema takes.
-  const before = turns.get(handle);
+  const before = lastPublishes.get(handle);
   const checked = Promise.all(events.map((event) => prepare(stream, event)));
   const sent = Promise.all([checked, before]).then(async ([prepared]) => {
     await tx.ensure(outboxSchema);
     tx.notify(OUTBOX_CHANNEL);
     return { written: append(tx, stream.name, prepared) };
   });
-  turns.set(
+  lastPublishes.set(
     handle,
     sent.then(
       () => undefined,

@@ -1,4 +1,6 @@
+import { deleteBatch } from '../../background/prune.js';
 import { interval, milliseconds, storable } from '../../database/sql.js';
+import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredEvent } from '../envelope/format.js';
 import { FLOOR, Watermark } from './watermark.js';
@@ -16,8 +18,7 @@ export const EVENT_COLUMNS =
 
 const BATCH_BYTES = 8_000_000;
 
-// None of these is prepared: a plan made while the outbox was empty would crawl through a backlog.
-const READ_UNSENT = `
+const READ_UNSENT = statement(`
   select position, stream, key, sequence::float8, id, previous_id as "previousId", type,
     data as json, traceparent, tracestate,
     to_char(published_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as time,
@@ -30,10 +31,10 @@ const READ_UNSENT = `
     limit $4
   ) as batch
   where bytes <= ${BATCH_BYTES}
-  order by position`;
+  order by position`);
 
 // If a crash loses this commit, the events are only sent again, so it need not wait for the disk.
-const MARK_SENT = `
+const MARK_SENT = statement(`
   with sent as (
     delete from trysail.outbox where position = any($1::bigint[]) returning *
   ), kept as (
@@ -41,22 +42,17 @@ const MARK_SENT = `
     select position, ${EVENT_COLUMNS} from sent
     on conflict do nothing
   )
-  select set_config('synchronous_commit', 'off', true)`;
+  select set_config('synchronous_commit', 'off', true)`);
 
 const PUT_OFF = `
   update trysail.outbox
   set retry_at = now() + ${interval('$2')}, refusal = $3
   where position = $1`;
 
-const PRUNE = `
-  delete from trysail.outbox_sent
-  where ctid = any(array(
-    select ctid from trysail.outbox_sent
-    where sent_at < now() - ${interval('$1')}
-    order by sent_at
-    limit $2
-    for update skip locked
-  ))`;
+const PRUNE = deleteBatch(
+  'trysail.outbox_sent',
+  `sent_at < now() - ${interval('$1')} order by sent_at`,
+);
 
 /** The oldest unsent events, leaving out the `skipped` streams. */
 export async function readUnsent(
@@ -83,7 +79,7 @@ export async function putOff(
   await db.query(PUT_OFF, [event.position, delay, storable(reason)]);
 }
 
-/** Deletes up to `limit` events that were sent over `retention` milliseconds ago, and says how many. */
-export async function pruneSent(db: Queryable, retention: number, limit: number): Promise<number> {
-  return (await db.query(PRUNE, [retention, limit])).rowCount;
+/** Deletes a batch of the events that were sent over `retention` milliseconds ago, and says how many. */
+export async function pruneSent(db: Queryable, retention: number): Promise<number> {
+  return (await db.query(PRUNE, [retention])).rowCount;
 }

@@ -1,4 +1,7 @@
+import { LeaderLease } from '../../background/leader.js';
 import { startLoop } from '../../background/loop.js';
+import { startPruning } from '../../background/prune.js';
+import { CLEANUP_TIMEOUT, stopWithin } from '../../background/stop.js';
 import { backoffRule } from '../../core/backoff.js';
 import { onAbort, readWaitSignal } from '../../core/caller-signal.js';
 import { systemClock } from '../../core/clock.js';
@@ -15,18 +18,19 @@ import {
 } from '../../core/options.js';
 import { sleep } from '../../core/scope.js';
 import { databaseRule } from '../../database/rule.js';
+import { upkeepOf } from '../../database/shares.js';
 import { brokerRule } from '../brokers/broker.js';
 import { OUTBOX_CHANNEL, outboxSchema } from '../publish/schema.js';
 import { announceHeads } from './heads.js';
+import { relayLease } from './lease.js';
 import { outboxStatus } from './operator.js';
 import { pruneSent, readUnsent } from './outbox.js';
 import { Sender } from './sender.js';
-import { Turn } from './turn.js';
 import type { Relay, RelayEvents, RelayOptions } from './types.js';
 
-const PRUNE_BATCH = 5000;
-const PRUNE_EVERY = 60_000;
-const UPKEEP_INTERVAL = 1000;
+const ANNOUNCE_INTERVAL = 1000;
+/** A batch that takes longer is left, to be sent again by the next relay. */
+const STOP_TIMEOUT = 3000;
 const GATHERING = 5;
 
 const rules = {
@@ -41,26 +45,27 @@ const rules = {
   ...environmentRules,
 };
 
-/** Sends a database's committed events to a broker. Start one in each instance: they take turns. */
+/** Sends a database's committed events to a broker. Start one in each instance: one sends, and the others stand by. */
 export async function startRelay(options: RelayOptions): Promise<Relay> {
   const settings = readOptions('startRelay', options, rules);
   const { db, retention, announceHeadsAfter, backoff, clock, logger } = settings;
   await db.ensure(outboxSchema);
 
   const emitter = new Emitter<RelayEvents>(logger);
-  const sender = new Sender(settings, emitter);
-  const turn = new Turn(db, settings.lease, clock);
-  const upkept = { headsAnnounced: 0, pruned: 0 };
+  const upkeep = upkeepOf(db);
+  const sender = new Sender({ ...settings, db: upkeep }, emitter);
+  const leader = new LeaderLease(relayLease(upkeep), settings.lease, clock);
+  const counts = { headsAnnounced: 0, pruned: 0 };
   const idlers = new Set<() => void>();
-  let pruneAt = -Infinity;
   let stopped: Promise<void> | undefined;
 
-  async function send(): Promise<boolean | number> {
+  async function send(stopping: AbortSignal): Promise<boolean | number> {
     // Only those who asked before this look at the outbox can be answered by it.
     const asking = [...idlers];
-    const askAgainIn = await turn.keep();
-    if (turn.held && (await sendOrStandDown())) return true;
-    if (asking.length > 0 && (await readUnsent(db, 1, [])).length === 0) {
+    const askAgainIn = await leader.keep();
+    stopping.throwIfAborted();
+    if (leader.held && (await sendOrStandDown())) return true;
+    if (asking.length > 0 && (await readUnsent(upkeep, 1, [])).length === 0) {
       for (const answer of asking) answer();
     }
     return askAgainIn;
@@ -74,28 +79,23 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
       return size > 0;
     } catch (error) {
       sender.watermark.reset();
-      await giveUpTurn();
+      await leader.release();
       throw error;
     }
   }
 
-  // If the database cannot be told, the lease runs out by itself.
-  const giveUpTurn = (): Promise<void> => turn.giveUp().catch(() => undefined);
-
-  async function prune(): Promise<boolean> {
-    if (retention === false || clock.now() < pruneAt) return false;
-    const pruned = await pruneSent(db, retention, PRUNE_BATCH);
-    upkept.pruned += pruned;
-    if (pruned < PRUNE_BATCH) pruneAt = clock.now() + Math.min(PRUNE_EVERY, retention);
-    return pruned === PRUNE_BATCH;
+  async function prune(age: number): Promise<number> {
+    const pruned = await pruneSent(db, age);
+    counts.pruned += pruned;
+    return pruned;
   }
 
-  async function keepUp(): Promise<boolean> {
-    if (!turn.held) return false;
-    let more = await prune();
+  async function announce(): Promise<boolean> {
+    if (!leader.held) return false;
+    let more = false;
     for (const after of announceHeadsAfter) {
       const round = await announceHeads(settings, after);
-      upkept.headsAnnounced += round.announced;
+      counts.headsAnnounced += round.announced;
       more ||= round.more;
     }
     return more;
@@ -106,21 +106,31 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     emitter.emit('failed', { stream: undefined, error });
   }
 
-  const shared = { backoff, onError, clock, logger };
+  const shared = { backoff, onError, stopTimeout: STOP_TIMEOUT, clock, logger };
   const interval = settings.pollInterval ?? (db.engine === 'embedded' ? 1000 : 25);
   const sending = startLoop({ ...shared, name: 'relay', run: send, interval });
-  const upkeep = startLoop({
+  const announcing = startLoop({
     ...shared,
-    name: 'relay upkeep',
-    run: keepUp,
-    interval: Math.min(UPKEEP_INTERVAL, ...announceHeadsAfter),
+    name: 'relay announcements',
+    run: announce,
+    interval: Math.min(ANNOUNCE_INTERVAL, ...announceHeadsAfter),
   });
+  const pruning =
+    retention === false
+      ? undefined
+      : startPruning({
+          name: 'relay retention',
+          prune: [() => prune(retention)],
+          retention,
+          clock,
+          logger,
+        });
   const stopWaking = db.listen(OUTBOX_CHANNEL, () => sending.wake());
 
   async function stop(): Promise<void> {
     stopWaking();
-    await Promise.all([sending.stop(), upkeep.stop()]);
-    await giveUpTurn();
+    await Promise.all([sending.stop(), announcing.stop(), pruning?.stop()]);
+    await stopWithin(clock, CLEANUP_TIMEOUT, leader.release());
     for (const answer of idlers) answer();
   }
 
@@ -144,7 +154,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     idle,
     on: (name, listener) => emitter.on(name, listener),
     outbox: () => outboxStatus(db),
-    stats: () => ({ active: turn.held, ...sender.counts, ...upkept }),
+    stats: () => ({ active: leader.held, ...sender.counts, ...counts }),
     stop: () => (stopped ??= stop()),
   };
 }

@@ -51,12 +51,12 @@ export class Sender {
   /** Sends one batch, and returns its size. No connection is held while the broker works. */
   async sendBatch(): Promise<number> {
     const { db, batch, clock } = this.settings;
-    const resting = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
+    const paused = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
     await this.watermark.advance();
     const events = await readUnsent(
       db,
       batch,
-      resting.map(([stream]) => stream),
+      paused.map(([stream]) => stream),
       this.watermark,
     );
     const streams = [...groupBy(events, 'stream')];
@@ -81,13 +81,13 @@ export class Sender {
     }
     for (const [index, outcome] of outcomes.entries()) {
       if (outcome.ok) continue;
-      if (!isMessageRefusal(outcome.error)) return this.rest(stream, outcome.error);
+      if (!isMessageRefusal(outcome.error)) return this.pause(stream, outcome.error);
       await this.setAside(events[index] as UnsentEvent, outcome.error);
     }
     this.failing.delete(stream);
   }
 
-  private rest(stream: string, error: unknown): void {
+  private pause(stream: string, error: unknown): void {
     const { broker, backoff, clock, logger } = this.settings;
     // With no connection the stream is not to blame, and another relay may do better.
     if (guard(this.log, 'Broker.stats', () => broker.stats(), statsRule)?.connected === false)
@@ -116,6 +116,7 @@ export class Sender {
 }
 
 function toMessage(event: UnsentEvent): OutgoingMessage {
+  const { stream, key, id, position } = event;
   // A retry keeps its position, so the broker may drop it; a replay has a new one, so it may not.
-  return { stream: event.stream, id: `${event.id}.${event.position}`, body: writeEvent(event) };
+  return { stream, key, id: `${id}.${position}`, body: writeEvent(event) };
 }

@@ -58,6 +58,6 @@ export interface Relay extends Emits<RelayEvents> {
   /** Each stream with unsent events, as `outboxStatus` gives them. */
   outbox(): Promise<OutboxStatus[]>;
   stats(): RelayStats;
-  /** Finishes the batch in hand, and hands over to another relay if there is one. */
+  /** Finishes the batch in hand, and hands over to another relay if there is one. It takes 4 s at most. */
   stop(): Promise<void>;
 }

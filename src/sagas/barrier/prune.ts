@@ -1,3 +1,4 @@
+import { pruneAll } from '../../background/prune.js';
 import { type Duration, parseDuration } from '../../core/duration.js';
 import { UsageError } from '../../core/errors.js';
 import type { Logger } from '../../core/logger.js';
@@ -7,7 +8,7 @@ import type { Database, Queryable } from '../../database/types.js';
 import { DATING_PERIOD, dateOfKey } from '../keys.js';
 import { inSavepoint } from './savepoint.js';
 import { barrierSchema } from './schema.js';
-import { MOST_UNUSED, pruneExpired, pruneUnused } from './store.js';
+import { pruneExpired, pruneUnused } from './store.js';
 
 /** The keys of one saga in 64, told by the last random byte of its nonce. */
 const PRUNES = /^.{34}[048c]0/;
@@ -20,7 +21,7 @@ export const retentionRule: Rule<number> = (value, label) => {
 };
 
 /**
- * Now and then deletes a few expired keys, more than have been added meanwhile. It uses the caller's
+ * Now and then deletes a batch of expired keys, more than have been added meanwhile. It uses the caller's
  * transaction, as a barrier has nothing else: an ORM's leads to no pool.
  */
 export async function pruneInPassing(tx: Queryable, key: string, logger: Logger): Promise<void> {
@@ -42,9 +43,5 @@ export async function pruneBarriers(
 ): Promise<number> {
   const { olderThan } = readOptions('pruneBarriers', options, { olderThan: parseDuration });
   await db.ensure(barrierSchema);
-  for (let total = 0; ; ) {
-    const pruned = await pruneUnused(db, olderThan);
-    total += pruned;
-    if (pruned < MOST_UNUSED) return total;
-  }
+  return pruneAll(() => pruneUnused(db, olderThan));
 }

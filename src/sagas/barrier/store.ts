@@ -1,3 +1,4 @@
+import { deleteBatch } from '../../background/prune.js';
 import { count, interval } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import { dateOfKey } from '../keys.js';
@@ -34,13 +35,9 @@ const LEAVE = `
 `;
 
 /** Deletes keys, and in the same commit moves the horizon past them. */
-const pruning = (which: string, most: number): string => `
+const pruning = (which: string): string => `
   with gone as (
-    delete from trysail.barriers
-    where key = any (array(
-      select key from trysail.barriers where ${which} limit ${most} for update skip locked
-    ))
-    returning issued_at
+    ${deleteBatch('trysail.barriers', which)} returning issued_at
   ), moved as (
     insert into trysail.barrier_horizon as horizon (issued_at)
     select max(issued_at) from gone having max(issued_at) is not null
@@ -49,21 +46,15 @@ const pruning = (which: string, most: number): string => `
   select count(*)::text as count from gone
 `;
 
-/** The most keys that one statement of `pruneExpired` deletes, and of `pruneUnused`. */
-const MOST_EXPIRED = 256;
-export const MOST_UNUSED = 5000;
-
 // The lock keeps one caller's transaction from waiting on another's for the horizon's row.
 // Its number spells "barrier".
 const PRUNE_EXPIRED = pruning(
   `expires_at < now() and (select pg_try_advisory_xact_lock(27691691891320178)) order by expires_at`,
-  MOST_EXPIRED,
 );
 
 const UNUSED_SINCE = `now() - ${interval('$1')}`;
 const PRUNE_UNUSED = pruning(
   `updated_at < ${UNUSED_SINCE} and (issued_at is null or issued_at < ${UNUSED_SINCE})`,
-  MOST_UNUSED,
 );
 
 /** Locks a key until the transaction ends. A saga's key expires `retention` after this use. */
@@ -91,7 +82,7 @@ export async function pruneExpired(tx: Queryable): Promise<void> {
   await tx.query(PRUNE_EXPIRED);
 }
 
-/** Deletes up to `MOST_UNUSED` keys that have been unused for `olderThan`, and says how many. */
+/** Deletes a batch of keys that have been unused for `olderThan`, and says how many. */
 export async function pruneUnused(db: Queryable, olderThan: number): Promise<number> {
   return Number(await count(db, PRUNE_UNUSED, [olderThan]));
 }

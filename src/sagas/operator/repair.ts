@@ -7,12 +7,10 @@ import { readTime } from '../../database/time.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { notFoundError, SagaError } from '../errors.js';
 import { MAX_JSON_BYTES, nameRule } from '../limits.js';
-import { remarkRule } from '../mail.js';
 import { RETRIED } from '../replay/attempt-rules.js';
 import type { Entry } from '../replay/history.js';
-import { readEntries } from '../store/histories.js';
+import { remarkRule } from '../signals.js';
 import { DUE_CHANNEL, sagasSchema } from '../store/schema.js';
-
 import { storeError } from '../stored-error.js';
 
 /** What an operator says of a step that they have dealt with. */
@@ -31,6 +29,13 @@ export interface CloseSagaOptions {
 }
 
 const LOCK = 'select status from trysail.sagas where id = $1::text for no key update';
+
+// A history may be too large to read whole. Quotes inside a result are escaped, so they cannot match.
+const READ_STUCK = `
+  select entry from trysail.saga_steps
+  where saga_id = $1::text and entry like '%"state":"stuck"%'
+  order by slot
+`;
 
 const REWRITE_ENTRY = `
   update trysail.saga_steps set entry = $3::text where saga_id = $1::text and slot = $2::integer
@@ -125,10 +130,10 @@ async function whileStuck(
         outcome: 'refused',
       });
     }
-    const entries = (await readEntries(tx, [id])).get(id) ?? [];
+    const { rows } = await tx.query<{ entry: string }>(READ_STUCK, [id]);
     await repair(
       tx,
-      entries.filter(({ state }) => state === 'stuck'),
+      rows.map(({ entry }) => JSON.parse(entry) as Entry),
     );
   }, READ_COMMITTED);
 }

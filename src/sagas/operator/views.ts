@@ -27,7 +27,7 @@ export interface SagaSummary {
   finishedAt: Date | undefined;
 }
 
-/** One line of a saga's history: a step, a wait, or the undo of the step with the same name. */
+/** One entry of a saga's history: a step, a wait, or the undo of the step with the same name. */
 export interface SagaStep {
   name: string;
   kind: StepKind;

@@ -1,11 +1,14 @@
+import {
+  type AttemptLimits,
+  afterFailure,
+  type FailedAttempt,
+  mayResume,
+} from '../../background/attempts.js';
 import type { Outcome } from '../../core/errors.js';
 import type { StepSettings } from '../step-options.js';
 import type { StoredError } from '../stored-error.js';
 import type { Entry } from './history.js';
 import type { Operation } from './operation.js';
-
-/** Past `retryFor`, a step cut short by crashes still gets this many attempts: it may be a bystander. */
-const MOST_CRASHES = 10;
 
 const INTERRUPTED: StoredError = {
   name: 'Error',
@@ -22,13 +25,8 @@ export const RETRIED: Partial<Entry> = {
 };
 
 /** How one attempt failed. */
-export interface Failure {
-  outcome: Outcome;
+export interface Failure extends FailedAttempt {
   error: StoredError;
-  /** Milliseconds that the other side asked for. */
-  retryAfter?: number | undefined;
-  /** Whether another attempt could only fail in the same way. */
-  isFinal?: boolean | undefined;
 }
 
 const settingsOf = (operation: Operation): StepSettings => operation.step?.settings as StepSettings;
@@ -56,20 +54,17 @@ export function beginAttempt(operation: Operation, now: number): Partial<Entry> 
 /** The change after a failed attempt: wait for the next, or give up. */
 export function failAttempt(operation: Operation, failure: Failure, now: number): Partial<Entry> {
   const { entry } = operation;
-  const { error, retryAfter = 0, isFinal } = failure;
-  // A "no" to this attempt says nothing of an earlier one that may have run.
-  const outcome = entry.outcome === 'unknown' ? 'unknown' : failure.outcome;
-  const wakeAt = now + Math.max(retryAfter, settingsOf(operation).backoff(entry.attempts));
-  const isLast = isFinal || failure.outcome === 'refused' || wakeAt >= (entry.retryUntil ?? 0);
-  if (isLast || hasNoAttemptLeft(operation)) return giveUp(operation, outcome, error, now);
+  const { error } = failure;
+  const { outcome, retryAt: wakeAt } = afterFailure(entry, failure, limitsOf(operation), now);
+  if (wakeAt === undefined) return giveUp(operation, outcome, error, now);
   return { state: 'waiting', outcome, error, wakeAt, failingSince: entry.failingSince ?? now };
 }
 
 /** The change for an attempt that an earlier owner began and never reported on. */
 export function resumeAttempt(operation: Operation, now: number): Partial<Entry> {
-  const { attempts, retryUntil = 0, failingSince = now } = operation.entry;
+  const { failingSince = now } = operation.entry;
   const outcome = isLocal(operation) ? 'not-run' : 'unknown';
-  if (hasNoAttemptLeft(operation) || (attempts >= MOST_CRASHES && now >= retryUntil)) {
+  if (!mayResume(operation.entry, limitsOf(operation), now)) {
     return giveUp(operation, outcome, INTERRUPTED, now);
   }
   return { state: 'waiting', outcome, error: INTERRUPTED, failingSince };
@@ -80,9 +75,10 @@ export function dropEntry(entry: Entry, now: number): Partial<Entry> {
   return { state: entry.error ? 'failed' : 'abandoned', wakeAt: undefined, endedAt: now };
 }
 
-function hasNoAttemptLeft(operation: Operation): boolean {
-  const { attempts = Infinity } = settingsOf(operation);
-  return !operation.undoes && operation.entry.attempts >= attempts;
+/** An undo has no limit on its attempts. */
+function limitsOf(operation: Operation): AttemptLimits {
+  const settings = settingsOf(operation);
+  return operation.undoes ? { backoff: settings.backoff } : settings;
 }
 
 function giveUp(

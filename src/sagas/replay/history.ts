@@ -40,17 +40,6 @@ export interface Entry {
   note?: string | undefined;
 }
 
-/** An entry as it is stored. */
-export interface WrittenEntry {
-  readonly slot: number;
-  readonly text: string;
-}
-
-export const writeEntry = (entry: Entry): WrittenEntry => ({
-  slot: entry.slot,
-  text: JSON.stringify(entry),
-});
-
 const keyOf = (kind: StepKind, name: string): string =>
   kind === 'undo' || kind === 'signal' || kind === 'commit' ? `${kind}:${name}` : `step:${name}`;
 
@@ -59,13 +48,13 @@ export class History {
   private readonly byKey = new Map<string, Entry>();
   private readonly unsaved = new Set<Entry>();
   private readonly failing = new Set<Entry>();
-  private lastTurn = 0;
+  private lastAnswer = 0;
 
   /** `entries` are in the order of their slots. */
   constructor(readonly entries: Entry[]) {
     for (const entry of entries) {
       this.byKey.set(keyOf(entry.kind, entry.name), entry);
-      this.lastTurn = Math.max(this.lastTurn, entry.turn ?? 0);
+      this.lastAnswer = Math.max(this.lastAnswer, entry.turn ?? 0);
       this.noteFailing(entry);
     }
   }
@@ -89,8 +78,8 @@ export class History {
     this.noteFailing(entry);
   }
 
-  giveTurn(entry: Entry): void {
-    this.update(entry, { turn: ++this.lastTurn });
+  recordAnswer(entry: Entry): void {
+    this.update(entry, { turn: ++this.lastAnswer });
   }
 
   get hasUnsaved(): boolean {
@@ -105,8 +94,9 @@ export class History {
   }
 
   /** What changed since the last call. They must be saved together, or not at all. */
-  takeUnsaved(): WrittenEntry[] {
-    const changed = Array.from(this.unsaved, writeEntry);
+  takeUnsaved(): Entry[] {
+    // Copies share their results, which are made into text only as their batch is sent.
+    const changed = Array.from(this.unsaved, (entry) => ({ ...entry }));
     this.unsaved.clear();
     return changed;
   }

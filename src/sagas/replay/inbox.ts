@@ -2,7 +2,7 @@ import type { Entry } from './history.js';
 
 /** A signal that was sent to a saga. */
 export interface SentSignal {
-  /** Its place among the saga's mail, from 1. */
+  /** Its place among the saga's signals, from 1. */
   number: number;
   name: string;
   /** As JSON. */
@@ -10,37 +10,37 @@ export interface SentSignal {
 }
 
 /** What has been sent to a saga from outside. */
-export interface Mail {
-  /** How many signals and cancellations there have been. A saga never rests with any unread. */
+export interface SignalLog {
+  /** How many signals there have been, counting a cancellation. A saga is never suspended with any unread. */
   count: number;
   /** The reason, if it has been cancelled. */
   cancelled: string | undefined;
   /** Oldest first. */
-  signals: SentSignal[];
+  sent: SentSignal[];
 }
 
-export const NO_MAIL: Mail = { count: 0, cancelled: undefined, signals: [] };
+export const NO_SIGNALS: SignalLog = { count: 0, cancelled: undefined, sent: [] };
 
-/** The mail that a saga has read, and the signals that no wait has taken. */
+/** How many signals a saga has read, and those that no wait has taken. */
 export class Inbox {
   count = 0;
   cancelled: string | undefined;
   private readonly untaken = new Map<string, SentSignal[]>();
 
-  constructor(mail: Mail, history: readonly Entry[]) {
+  constructor(signals: SignalLog, history: readonly Entry[]) {
     const taken = new Set(history.map((entry) => entry.signal));
-    this.add({ ...mail, signals: mail.signals.filter(({ number }) => !taken.has(number)) });
+    this.add({ ...signals, sent: signals.sent.filter(({ number }) => !taken.has(number)) });
   }
 
-  /** `mail.signals` are those that came after `count`. */
-  add(mail: Mail): void {
-    for (const signal of mail.signals) {
+  /** `signals.sent` are those that came after `count`. */
+  add(signals: SignalLog): void {
+    for (const signal of signals.sent) {
       const queue = this.untaken.get(signal.name);
       if (queue) queue.push(signal);
       else this.untaken.set(signal.name, [signal]);
     }
-    this.count = mail.count;
-    this.cancelled = mail.cancelled;
+    this.count = signals.count;
+    this.cancelled = signals.cancelled;
   }
 
   take(name: string): SentSignal | undefined {

@@ -9,7 +9,7 @@ import { type StoredError, storeError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 import { dropEntry, resumeAttempt } from './attempt-rules.js';
 import { type Entry, History, isSettled, isWork } from './history.js';
-import { Inbox, type Mail } from './inbox.js';
+import { Inbox, type SignalLog } from './inbox.js';
 import type { Operation } from './operation.js';
 import { Replay } from './replay.js';
 import { deliberateFailure } from './verdict.js';
@@ -25,14 +25,16 @@ export interface SagaState {
   committed: boolean;
   /** Why it turned back, if it has. */
   cause: StoredError | undefined;
+  /** Why its history was not loaded, if it was not. It is then stuck. */
+  problem?: StoredError | undefined;
   entries: Entry[];
-  mail: Mail;
+  signals: SignalLog;
 }
 
 /** The state that a worker leaves a saga in. */
-export interface Rest {
+export interface Suspension {
   status: SagaStatus;
-  /** When to run it again. Without one, only mail or an operator wakes it. */
+  /** When to run it again. Without one, only a signal or an operator wakes it. */
   wakeAt?: number | undefined;
   /** As JSON. */
   result?: string | undefined;
@@ -46,7 +48,7 @@ export interface Plan {
   commit?: boolean;
   /** When something will next be due. */
   wakeAt?: number | undefined;
-  rest?: Rest;
+  suspension?: Suspension;
 }
 
 /** Decides what a saga does next, from its code, its history and the time. It does no I/O. */
@@ -71,14 +73,16 @@ export class Machine {
     const { id, input } = state;
     const history = new History(state.entries);
     this.history = history;
-    this.inbox = new Inbox(state.mail, state.entries);
+    this.inbox = new Inbox(state.signals, state.entries);
     this.committed = state.committed;
     this.cause = state.cause;
+    this.problem = state.problem;
     this.replay = new Replay({ definition, id, input, history, clock, onChange });
   }
 
-  /** Replays the history. If the code does not fit it, returns the rest that changes nothing. */
-  async resume(awaitBody: () => Promise<boolean>): Promise<Rest | undefined> {
+  /** Replays the history. If the code does not fit it, returns a suspension that changes nothing. */
+  async resume(awaitBody: () => Promise<boolean>): Promise<Suspension | undefined> {
+    if (this.problem) return { status: 'stuck', problem: this.problem };
     const misfit = await this.replay.catchUp(awaitBody);
     if (misfit) {
       this.history.takeUnsaved();
@@ -108,19 +112,21 @@ export class Machine {
     const problem = this.cause ? undefined : (this.problem ?? stuck?.entry.error);
     if (problem) {
       const isBusy = open.some(({ entry }) => entry.state === 'running');
-      return isBusy ? {} : { rest: { status: 'stuck', problem } };
+      return isBusy ? {} : { suspension: { status: 'stuck', problem } };
     }
     // Every step that was started is settled before the first undo.
     if (open.length > 0) return this.planFor(open, now);
     if (!this.isHalted) return {};
     const overlooked = !this.cause && this.replay.overlookedFailure();
-    if (overlooked) return { rest: { status: 'stuck', problem: storeError(overlooked) } };
+    if (overlooked) return { suspension: { status: 'stuck', problem: storeError(overlooked) } };
     const undo = this.nextUndo(now);
     if (undo?.entry.state === 'stuck')
-      return { rest: { status: 'stuck', problem: undo.entry.error } };
+      return { suspension: { status: 'stuck', problem: undo.entry.error } };
     if (undo) return this.planFor([undo], now);
     return {
-      rest: this.cause ? { status: 'compensated' } : { status: 'completed', result: this.result },
+      suspension: this.cause
+        ? { status: 'compensated' }
+        : { status: 'completed', result: this.result },
     };
   }
 
@@ -211,7 +217,7 @@ export class Machine {
     }
     const wakeAt = next === Infinity ? undefined : next;
     if (isBusy || commit || attempt.length > 0 || next <= now) return { attempt, commit, wakeAt };
-    return { rest: { status: this.cause ? 'compensating' : 'waiting', wakeAt } };
+    return { suspension: { status: this.cause ? 'compensating' : 'waiting', wakeAt } };
   }
 
   /** A saga that completes still undoes a step that may have run, if its body went on as if it had not. */

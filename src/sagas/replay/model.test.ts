@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { systemClock } from '../../core/clock.js';
@@ -12,7 +12,7 @@ import type { Departure } from '../worker/execution.js';
 type Saga = SagaWithSignals<{ go: SignalTypes[string] }>;
 type Reply = 'ok' | 'refused' | 'reply-lost' | 'request-lost';
 type Program =
-  | { do: 'step'; replies: Reply[]; turns: number }
+  | { do: 'step'; replies: Reply[]; ticks: number }
   | { do: 'sleep' | 'signal' }
   | { do: 'sequence' | 'all' | 'race' | 'catch'; first: Program; second: Program };
 
@@ -25,7 +25,7 @@ const { program } = fc.letrec<{ program: Program }>((tie) => ({
       arbitrary: fc.record({
         do: fc.constant('step' as const),
         replies: fc.array(reply, { maxLength: 3 }),
-        turns: fc.nat(4),
+        ticks: fc.nat(4),
       }),
     },
     {
@@ -43,8 +43,8 @@ const { program } = fc.letrec<{ program: Program }>((tie) => ({
   ),
 }));
 
-async function afterTurns(turns: number): Promise<void> {
-  for (let turn = 0; turn < turns; turn++) await nextTurn();
+async function afterTicks(ticks: number): Promise<void> {
+  for (let tick = 0; tick < ticks; tick++) await nextTick();
 }
 
 /** Services behind a barrier, which also note every breach of the engine's promises. */
@@ -79,7 +79,7 @@ class World {
           this.breaches.push(`${name} ran without a saved announcement, or after its checkpoint`);
         }
         if (this.record.state.cause) this.breaches.push(`${name} began after the saga turned back`);
-        await afterTurns(node.turns);
+        await afterTicks(node.ticks);
         const answer = node.replies[call.attempt - 1] ?? 'ok';
         if (answer === 'refused' || this.undone.includes(name)) throw new Refusal('No.');
         if (answer !== 'request-lost') this.applied.add(name);
@@ -90,7 +90,7 @@ class World {
         if (saved().some(({ kind, state }) => kind === 'step' && state === 'running')) {
           this.breaches.push(`${name} was undone while a step was running`);
         }
-        await afterTurns(node.turns);
+        await afterTicks(node.ticks);
         this.applied.delete(name);
         if (!this.undone.includes(name)) this.undone.push(name);
       },
@@ -127,7 +127,7 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
       let hasEnded = false;
       let wasCancelled = false;
       if (cancelAfter !== null) {
-        void afterTurns(cancelAfter).then(
+        void afterTicks(cancelAfter).then(
           () => (wasCancelled = !hasEnded && record.cancel('Enough.')),
         );
       }
@@ -138,7 +138,7 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
         const execution = record.claim(definition);
         const crashAfter = crashesAfter[life];
         if (crashAfter !== undefined)
-          void afterTurns(crashAfter).then(() => execution.abort('crash'));
+          void afterTicks(crashAfter).then(() => execution.abort('crash'));
         departure = await execution.run().catch((error) => {
           if (error !== 'crash') throw error;
           seen.crashes++;
@@ -147,7 +147,7 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
       }
       hasEnded = true;
       // Requests of dead workers land even after the end.
-      await afterTurns(5);
+      await afterTicks(5);
 
       const steps = record.state.entries.filter(({ kind }) => kind === 'step');
       const done = steps.filter(({ state }) => state === 'done').map(({ name }) => name);

@@ -33,11 +33,11 @@ export interface ReplayOptions {
 }
 
 /** Resolves once every promise that can settle has: Node runs a tick only after the microtasks. */
-const bodyAtRest = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
+const bodyIdle = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
 /**
- * Runs a saga's body against its history, with no I/O. The body gets one answer at a time and comes
- * to rest before the next, in a recorded order, so that even `Promise.race` repeats itself.
+ * Runs a saga's body against its history, with no I/O. The body gets one answer at a time and falls
+ * idle before the next, in a recorded order, so that even `Promise.race` repeats itself.
  */
 export class Replay {
   ending: Ending | undefined;
@@ -60,34 +60,34 @@ export class Replay {
    */
   async catchUp(awaitBody: () => Promise<boolean>): Promise<UsageError | undefined> {
     const recorded = this.options.history.entries.filter(mustBeAskedFor);
-    const inTurn = (entry: Entry): number => entry.turn ?? Number.MAX_SAFE_INTEGER;
-    recorded.sort((a, b) => inTurn(a) - inTurn(b));
+    const placeOf = (entry: Entry): number => entry.turn ?? Number.MAX_SAFE_INTEGER;
+    recorded.sort((a, b) => placeOf(a) - placeOf(b));
     await Promise.resolve();
     void this.runBody();
-    await bodyAtRest();
+    await bodyIdle();
     for (const entry of recorded) {
       while (!this.asked.has(entry)) {
         const mayYetAsk = !this.ending && !this.skipped(entry);
         if (!mayYetAsk || !(await awaitBody())) return this.misfit(this.changedKind ?? entry);
-        await bodyAtRest();
+        await bodyIdle();
       }
       if (entry.turn !== undefined) await this.answer(entry);
     }
     return undefined;
   }
 
-  /** Gives the body a settled entry's answer, and waits for it to come to rest. */
+  /** Gives the body a settled entry's answer, and waits for it to fall idle. */
   answer(entry: Entry): Promise<void> {
     const asked = this.asked.get(entry) as Asked;
     this.open.delete(asked);
     asked.askedBeforeAnswer = this.asked.size;
-    if (entry.turn === undefined) this.options.history.giveTurn(entry);
+    if (entry.turn === undefined) this.options.history.recordAnswer(entry);
     if (entry.error && entry.state === 'failed') {
       asked.reject(new StepError(entry.name, entry.outcome ?? 'unknown', entry.error));
     } else {
       asked.resolve(readJson(entry.result));
     }
-    return bodyAtRest();
+    return bodyIdle();
   }
 
   /** The failed entry behind this error, if the body did nothing about it, so that it can be tried again. */

@@ -1,14 +1,8 @@
+import type { Lease } from '../../background/lease-store.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable, Transaction } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
 import type { Progress, Receipt } from '../worker/journal.js';
-
-/** One worker's right to write to one saga. */
-export interface Lease {
-  readonly id: string;
-  /** Changes with each owner, and fences the earlier ones out. */
-  readonly token: string;
-}
 
 /** Progress on its way to the database. */
 export interface Checkpoint extends Lease {
@@ -21,7 +15,8 @@ export interface Checkpoint extends Lease {
 export type SaveResult = Receipt | 'busy' | 'lost';
 
 const SAVE = statement(`
-  select token::text, mail, committed from trysail.save_sagas($1::json, $2::float8, $3::float8)
+  select token::text, mail as "signalCount", committed
+  from trysail.save_sagas($1::json, $2::float8, $3::float8)
 `);
 
 const STILL_HELD = `
@@ -44,14 +39,14 @@ const SAVE_IN_TRANSACTION = statement(`
 /** The latest time that a `Date` can hold. */
 const END_OF_TIME = 8.64e15;
 
-/** Saves the progress of many sagas in one commit, and renews their leases for `hold` milliseconds. */
+/** Saves the progress of many sagas in one commit, and renews their leases for `leaseLength` milliseconds. */
 export async function saveCheckpoints(
   db: Queryable,
   checkpoints: readonly Checkpoint[],
-  hold: number,
+  leaseLength: number,
   now: number,
 ): Promise<SaveResult[]> {
-  const values = [JSON.stringify(checkpoints.map(toRow)), hold, now];
+  const values = [JSON.stringify(checkpoints.map(toRow)), leaseLength, now];
   const { rows } = await db.query<Receipt & { token: string }>(SAVE, values);
   const results = new Map<string, SaveResult>(rows.map((row) => [row.token, row]));
   const missed = checkpoints.filter(({ token }) => !results.has(token)).map(({ id }) => id);
@@ -68,22 +63,22 @@ export function queueCheckpoint(tx: Transaction, { id, token }: Lease, entry: En
 }
 
 function toRow({ id, token, revision, progress }: Checkpoint): object {
-  const { cause, rest, entries, failing } = progress;
+  const { cause, suspension, entries, failing } = progress;
   return {
     id,
     token,
     revision,
-    mail: progress.mailRead,
-    status: rest?.status ?? (cause ? 'compensating' : 'running'),
+    mail: progress.signalsRead,
+    status: suspension?.status ?? (cause ? 'compensating' : 'running'),
     cause: JSON.stringify(cause),
     commits: progress.commit === true,
-    rests: rest !== undefined,
-    wake_at: rest?.wakeAt === undefined ? null : Math.min(rest.wakeAt, END_OF_TIME),
-    result: rest?.result,
-    problem: JSON.stringify(rest?.problem),
+    rests: suspension !== undefined,
+    wake_at: suspension?.wakeAt === undefined ? null : Math.min(suspension.wakeAt, END_OF_TIME),
+    result: suspension?.result,
+    problem: JSON.stringify(suspension?.problem),
     failing_since: failing?.failingSince,
     failing_slot: failing?.slot,
     slots: entries.map(({ slot }) => slot),
-    entries: entries.map(({ text }) => text),
+    entries: entries.map((entry) => JSON.stringify(entry)),
   };
 }

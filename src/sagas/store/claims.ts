@@ -1,38 +1,48 @@
+import type { Claim, ClaimRequest, Lease } from '../../background/lease-store.js';
 import { readJson } from '../../core/json.js';
-import { interval } from '../../database/sql.js';
+import { columns, interval } from '../../database/sql.js';
+import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
+import { tooLargeError } from '../errors.js';
+import { LARGEST_SAGA } from '../limits.js';
 import type { SagaState } from '../replay/machine.js';
-import type { StoredError } from '../stored-error.js';
-import type { Lease } from './checkpoints.js';
-import { readEntries, readSignals } from './histories.js';
+import { type StoredError, storeError } from '../stored-error.js';
+import { readEntries, readSent } from './histories.js';
 
-/** A saga that a worker has just taken. */
-export interface Claimed extends SagaState, Lease {
+/** A saga that a worker has just taken, without its history. */
+export interface ClaimedSaga extends Claim {
   name: string;
   version: number;
+  nonce: string;
+  input: string | null;
+  traceparent: string | null;
+  committed: boolean;
+  cause: string | null;
+  cancelled: string | null;
+  signalCount: number;
   /** Whether its last owner's lease ran out. */
   wasOrphaned: boolean;
 }
 
-/** What a worker can take. */
-export interface ClaimRequest {
+/** A saga that is ready to run. */
+export type LoadedSaga = SagaState & Claim & Pick<ClaimedSaga, 'name' | 'version' | 'wasOrphaned'>;
+
+/** What a worker can take, and on what terms. */
+export interface SagaClaimRequest extends ClaimRequest {
   definitions: readonly { name: string; version: number }[];
-  /** The ids that it is already running, which it must not take from itself after an outage. */
-  held: string[];
-  most: number;
   owner: string;
-  hold: number;
+  leaseLength: number;
   now: number;
   /** No saga is due before this. */
   floor: number;
 }
 
-// None of these is prepared: a plan kept from when the table was small would go on scanning it all.
-const CLAIM = `
-  with due as (
-    select found.id, found.lease_until is not null as was_orphaned
+// `octet_length` reads only a value's header, however large the value is.
+const CLAIM = statement(`
+  with found as (
+    select found.*, found.lease_until is not null as was_orphaned
     from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
-      select id, wake_at, lease_until from trysail.sagas
+      select id, wake_at, lease_until, octet_length(input) as input_bytes from trysail.sagas
       where name = known.name and version = known.version
         and wake_at between to_timestamp($8::float8 / 1000) and to_timestamp($3::float8 / 1000)
         and (lease_until is null or lease_until < now())
@@ -43,29 +53,39 @@ const CLAIM = `
     ) found
     order by was_orphaned desc, found.wake_at
     limit $5::integer
+  ), due as (
+    select id, was_orphaned, bytes,
+      sum(bytes) over (order by was_orphaned desc, wake_at rows unbounded preceding) - bytes as before
+    from found, lateral (
+      select coalesce(input_bytes, 0) + coalesce(sum(size), 0) as bytes from (
+        select octet_length(entry) from trysail.saga_steps where saga_id = found.id
+        union all
+        select octet_length(data) from trysail.saga_signals where saga_id = found.id
+      ) parts (size)
+    ) measured
   )
   update trysail.sagas saga set
     token = gen_random_uuid(), revision = 0, owner = $6::text,
     lease_until = now() + ${interval('$7')},
     status = case when status = 'waiting' then 'running' else status end
   from due
-  where saga.id = due.id and saga.id = any (array(select id from due))
+  where saga.id = due.id and saga.id = any (array(select id from due where before < $9::float8))
   returning saga.id, token::text, name, version, nonce::text, input, traceparent, committed, cause,
-            cancelled, mail, was_orphaned
-`;
+            cancelled, mail as "signalCount", was_orphaned as "wasOrphaned", bytes::float8
+`);
 
-const RENEW = `
+const RENEW = statement(`
   update trysail.sagas set lease_until = now() + ${interval('$3')}
   where id = any (array(
     select id from trysail.sagas
     where id = any ($1::text[]) and token = any ($2::uuid[]) and lease_until is not null
     for no key update skip locked
   ))
-`;
+`);
 
-const READ_LEASES = `
+const READ_LEASES = statement(`
   select token::text, mail from trysail.sagas where id = any ($1::text[])
-`;
+`);
 
 // The token stays, so a transaction that is still committing may land: the next claim waits for it.
 const EXPIRE = `
@@ -77,63 +97,41 @@ const EXPIRE = `
   )
 `;
 
-interface ClaimedRow extends Lease {
-  name: string;
-  version: number;
-  nonce: string;
-  input: string | null;
-  traceparent: string | null;
-  committed: boolean;
-  cause: string | null;
-  cancelled: string | null;
-  mail: number;
-  was_orphaned: boolean;
+/** Takes the sagas that have been due the longest. */
+export async function claimSagas(db: Queryable, request: SagaClaimRequest): Promise<ClaimedSaga[]> {
+  const { definitions, now, held, most, owner, leaseLength, floor, bytes } = request;
+  const known = columns(definitions, 'name', 'version');
+  const values = [...known, now, held, most, owner, leaseLength, floor, bytes];
+  return (await db.query<ClaimedSaga>(CLAIM, values)).rows;
 }
 
-/** Takes the sagas that have been due the longest. */
-export async function claimSagas(db: Queryable, request: ClaimRequest): Promise<Claimed[]> {
-  const { definitions, now, held, most, owner, hold, floor } = request;
-  const { rows } = await db.query<ClaimedRow>(CLAIM, [
-    definitions.map(({ name }) => name),
-    definitions.map(({ version }) => version),
-    now,
-    held,
-    most,
-    owner,
-    hold,
-    floor,
-  ]);
-  if (rows.length === 0) return [];
-  // These are separate statements, since the claim's snapshot may be older than the last checkpoint.
-  const entries = await readEntries(
-    db,
-    rows.map(({ id }) => id),
-  );
-  const signals = await readSignals(
-    db,
-    rows.filter(({ mail }) => mail > 0).map(({ id }) => id),
-  );
-  return rows.map(({ cancelled, was_orphaned: wasOrphaned, ...row }) => ({
-    ...row,
-    wasOrphaned,
-    input: row.input ?? undefined,
-    traceparent: row.traceparent ?? undefined,
-    cause: readJson<StoredError>(row.cause),
-    entries: entries.get(row.id) ?? [],
-    mail: {
-      count: row.mail,
+/** Reads their histories. The claim cannot, since its snapshot may be older than the last checkpoint. */
+export async function loadSagas(db: Queryable, claimed: ClaimedSaga[]): Promise<LoadedSaga[]> {
+  const idsOf = (sagas: ClaimedSaga[]): string[] => sagas.map(({ id }) => id);
+  const fitting = claimed.filter(({ bytes }) => bytes <= LARGEST_SAGA);
+  const entries = await readEntries(db, idsOf(fitting));
+  const sent = await readSent(db, idsOf(fitting.filter(({ signalCount }) => signalCount > 0)));
+  return claimed.map(({ cancelled, signalCount: count, ...saga }) => ({
+    ...saga,
+    input: saga.input ?? undefined,
+    traceparent: saga.traceparent ?? undefined,
+    cause: readJson<StoredError>(saga.cause),
+    problem: saga.bytes > LARGEST_SAGA ? storeError(tooLargeError(saga.bytes)) : undefined,
+    entries: entries.get(saga.id) ?? [],
+    signals: {
+      count,
       cancelled: readJson<string>(cancelled),
-      signals: signals.get(row.id)?.filter(({ number }) => number <= row.mail) ?? [],
+      sent: sent.get(saga.id)?.filter(({ number }) => number <= count) ?? [],
     },
   }));
 }
 
-/** Extends leases by `hold` milliseconds from now. */
-export async function renewLeases(db: Queryable, leases: Lease[], hold: number): Promise<void> {
-  await db.query(RENEW, [leases.map(({ id }) => id), leases.map(({ token }) => token), hold]);
+/** Extends leases by `length` milliseconds from now. */
+export async function renewLeases(db: Queryable, leases: Lease[], length: number): Promise<void> {
+  await db.query(RENEW, [...columns(leases, 'id', 'token'), length]);
 }
 
-/** How much mail each saga has, by the token that now holds it. */
+/** How many signals each saga has, by the token that now holds it. */
 export async function readLeases(db: Queryable, leases: Lease[]): Promise<Map<string, number>> {
   const ids = leases.map(({ id }) => id);
   const { rows } = await db.query<{ token: string; mail: number }>(READ_LEASES, [ids]);

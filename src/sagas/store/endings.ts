@@ -1,3 +1,4 @@
+import { deleteBatch } from '../../background/prune.js';
 import { readJson } from '../../core/json.js';
 import { count } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
@@ -20,26 +21,28 @@ export interface SagaEnding {
   problem?: StoredError | undefined;
 }
 
+/** One read of endings stops at the result that reaches this. */
+const ENDINGS_BYTES = 4_000_000;
+
 const READ_ENDINGS = `
-  select awaited.place::integer - 1 as index, status, result, cause, problem
-  from unnest($1::text[], $2::text[]) with ordinality as awaited (id, transaction_id, place)
-  left join lateral (select * from trysail.sagas where id = awaited.id limit 1) saga on true
-  where status in ('completed', 'compensated', 'stuck')
-     or (saga.id is null
-         and coalesce(pg_visible_in_snapshot(transaction_id::xid8, pg_current_snapshot()), true))
+  select index, status, result, cause, problem from (
+    select awaited.place::integer - 1 as index, status, result, cause, problem,
+      sum(octet_length(result)) over (rows between unbounded preceding and 1 preceding) as bytes_before
+    from unnest($1::text[], $2::text[]) with ordinality as awaited (id, transaction_id, place)
+    left join lateral (select * from trysail.sagas where id = awaited.id limit 1) saga on true
+    where status in ('completed', 'compensated', 'stuck')
+       or (saga.id is null
+           and coalesce(pg_visible_in_snapshot(transaction_id::xid8, pg_current_snapshot()), true))
+  ) ended
+  where coalesce(bytes_before, 0) < ${ENDINGS_BYTES}
 `;
+
+const EXPIRED =
+  'finished_at < to_timestamp($1::float8 / 1000) and name = any ($2::text[]) order by finished_at';
 
 const PRUNE = `
   with gone as (
-    delete from trysail.sagas
-    where id = any (array(
-      select id from trysail.sagas
-      where finished_at < to_timestamp($1::float8 / 1000) and name = any ($2::text[])
-      order by finished_at
-      limit $3::integer
-      for update skip locked
-    ))
-    returning id
+    ${deleteBatch('trysail.sagas', EXPIRED)} returning id
   ), steps as (
     delete from trysail.saga_steps where saga_id = any (array(select id from gone))
   ), signals as (
@@ -53,11 +56,11 @@ type EndingRow = { index: number; status: SagaStatus | null } & Record<
   string | null
 >;
 
-/** The endings that there are so far, by index in `awaited`. */
+/** The endings that there are so far, by index in `awaited`, and whether some may have been left out. */
 export async function readEndings(
   db: Queryable,
   awaited: readonly Awaited[],
-): Promise<Map<number, SagaEnding>> {
+): Promise<{ endings: Map<number, SagaEnding>; more: boolean }> {
   const values = [awaited.map(({ id }) => id), awaited.map(({ transactionId }) => transactionId)];
   const { rows } = await db.query<EndingRow>(READ_ENDINGS, values);
   const toEnding = (row: EndingRow): SagaEnding => ({
@@ -66,15 +69,12 @@ export async function readEndings(
     cause: readJson<StoredError>(row.cause),
     problem: readJson<StoredError>(row.problem),
   });
-  return new Map(rows.map((row) => [row.index, toEnding(row)]));
+  const bytes = rows.reduce((sum, { result }) => sum + Buffer.byteLength(result ?? ''), 0);
+  const endings = new Map(rows.map((row) => [row.index, toEnding(row)]));
+  return { endings, more: bytes >= ENDINGS_BYTES };
 }
 
-/** Deletes up to `most` sagas of these names that finished before `before`, and says how many. */
-export function pruneSagas(
-  db: Queryable,
-  names: string[],
-  before: number,
-  most: number,
-): Promise<number> {
-  return count(db, PRUNE, [Math.max(0, before), names, most]);
+/** Deletes a batch of the sagas of these names that finished before `before`, and says how many. */
+export function pruneSagas(db: Queryable, names: string[], before: number): Promise<number> {
+  return count(db, PRUNE, [Math.max(0, before), names]);
 }

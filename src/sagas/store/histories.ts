@@ -1,22 +1,23 @@
 import { groupBy } from '../../core/group-by.js';
 import { readJson } from '../../core/json.js';
+import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
-import type { Mail, SentSignal } from '../replay/inbox.js';
+import type { SentSignal, SignalLog } from '../replay/inbox.js';
 
-const READ_ENTRIES = `
+const READ_ENTRIES = statement(`
   select saga_id as id, entry from trysail.saga_steps
   where saga_id = any ($1::text[])
   order by saga_id, slot
-`;
+`);
 
-const READ_SIGNALS = `
+const READ_SIGNALS = statement(`
   select saga_id as id, number, name, data from trysail.saga_signals
   where saga_id = any ($1::text[]) and number > $2::integer
   order by saga_id, number
-`;
+`);
 
-const READ_MAIL = 'select mail, cancelled from trysail.sagas where id = $1::text';
+const READ_COUNT = 'select mail, cancelled from trysail.sagas where id = $1::text';
 
 /** The history of each of these sagas, in the order of its slots. */
 export async function readEntries(db: Queryable, ids: string[]): Promise<Map<string, Entry[]>> {
@@ -25,7 +26,7 @@ export async function readEntries(db: Queryable, ids: string[]): Promise<Map<str
 }
 
 /** The signals of each of these sagas that are numbered above `after`, oldest first. */
-export async function readSignals(
+export async function readSent(
   db: Queryable,
   ids: string[],
   after = 0,
@@ -39,14 +40,14 @@ export async function readSignals(
   }));
 }
 
-/** One saga's mail, with the signals numbered above `after`. */
-export async function readMail(db: Queryable, id: string, after: number): Promise<Mail> {
-  const [row] = (await db.query<{ mail: number; cancelled: string | null }>(READ_MAIL, [id])).rows;
+/** One saga's signals, with only those numbered above `after`. */
+export async function readSignals(db: Queryable, id: string, after: number): Promise<SignalLog> {
+  const [row] = (await db.query<{ mail: number; cancelled: string | null }>(READ_COUNT, [id])).rows;
   const count = row?.mail ?? after;
-  const signals = (await readSignals(db, [id], after)).get(id) ?? [];
+  const signals = (await readSent(db, [id], after)).get(id) ?? [];
   return {
     count,
     cancelled: readJson<string>(row?.cancelled),
-    signals: signals.filter(({ number }) => number <= count),
+    sent: signals.filter(({ number }) => number <= count),
   };
 }

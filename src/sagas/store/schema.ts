@@ -3,6 +3,7 @@ import type { Schema } from '../../database/types.js';
 import { SECOND_VERSION } from './schema-2.js';
 
 // JSON is kept as text: jsonb refuses \u0000, and nothing here needs to look inside.
+// `mail` counts a saga's signals and its cancellation, and a checkpoint that `rests` suspends it.
 const FIRST_TABLES = `
   create table trysail.sagas (
     id          text collate "C" primary key,
@@ -114,4 +115,4 @@ export const sagasSchema: Schema = defineSchema('sagas', [
 /** Wakes workers when a saga becomes due. */
 export const DUE_CHANNEL = 'sagas';
 /** Wakes workers when a saga is sent a signal or cancelled. */
-export const MAIL_CHANNEL = 'saga-mail';
+export const SIGNAL_CHANNEL = 'saga-mail';

@@ -23,7 +23,7 @@ export interface NewSaga {
 export interface Start {
   saga: NewSaga;
   /** Set when the worker that starts it runs it too. Its token is the nonce. */
-  lease: { owner: string; hold: number } | undefined;
+  lease: { owner: string; length: number } | undefined;
 }
 
 const SHARED_LOCK_TIMEOUT = '100ms';
@@ -68,7 +68,7 @@ export async function insertSagas(db: Queryable, starts: readonly Start[]): Prom
     starts.map(({ saga }) => saga.traceparent),
     starts.map(({ saga }) => saga.now),
     starts.map(({ lease }) => lease?.owner),
-    starts.map(({ lease }) => lease?.hold),
+    starts.map(({ lease }) => lease?.length),
   ]);
   const inserted = new Set(rows.map((row) => row.nonce));
   return starts.map(({ saga }) => inserted.has(saga.nonce));

@@ -51,14 +51,14 @@ export async function attempt(operation: Operation, setting: AttemptSetting): Pr
   const { timeout } = (operation.step as CheckedStep).settings;
   let opened: Transaction | undefined;
   let end: AttemptEnd | undefined;
+  async function work(tx: Transaction): Promise<Entry> {
+    opened = tx;
+    end = endOf(operation, await perform(operation, setting, tx), setting);
+    if (end.change.state !== 'done') throw end.error;
+    return { ...operation.entry, ...end.change };
+  }
   try {
-    const change = await setting.journal.transact(timeout, async (tx) => {
-      opened = tx;
-      end = endOf(operation, await perform(operation, setting, tx), setting);
-      if (end.change.state !== 'done') throw end.error;
-      return { ...operation.entry, ...end.change };
-    });
-    return { change };
+    return { change: await setting.journal.transact(timeout, work, setting.signal) };
   } catch (error) {
     if (end && end.change.state !== 'done') return end;
     if (transientFailureIn(opened, error) === 'commit-unknown') throw error;

@@ -1,26 +1,29 @@
 import { createBatcher } from '../../background/batcher.js';
+import type { Lease } from '../../background/lease-store.js';
 import { backoffRule } from '../../core/backoff.js';
 import { type Scope, sleep } from '../../core/scope.js';
 import { isTransient, ownCodeOf } from '../../database/errors.js';
+import { backgroundOf, upkeepOf } from '../../database/shares.js';
 import { READ_COMMITTED } from '../../database/sql.js';
-import { bulkhead } from '../../policies/bulkhead/bulkhead.js';
 import { SagaError } from '../errors.js';
 import type { SagasSettings } from '../options.js';
 import {
   type Checkpoint,
-  type Lease,
   queueCheckpoint,
   type SaveResult,
   saveCheckpoints,
 } from '../store/checkpoints.js';
-import { readMail } from '../store/histories.js';
-import type { Journal } from './journal.js';
+import { readSignals } from '../store/histories.js';
+import type { Journal, Progress } from './journal.js';
 import type { Reporter } from './reporter.js';
 
 // Several small batches beat one large: this process runs steps while the database saves others.
 const BATCH_SIZE = 32;
 const BATCHES_AT_ONCE = 3;
 const resendBackoff = backoffRule({ initial: 5, max: 500 })(undefined, 'backoff');
+
+const bytesOf = ({ entries, suspension }: Progress): number =>
+  entries.reduce((sum, { result }) => sum + (result?.length ?? 0), suspension?.result?.length ?? 0);
 
 export function leaseLostError(id: string): SagaError {
   return new SagaError(id, 'has passed to another worker.', {
@@ -34,21 +37,21 @@ export function databaseJournals(
   settings: SagasSettings,
   { counts }: Reporter,
 ): (lease: Lease, scope: Scope) => Journal {
-  const { db, clock, logger, hold } = settings;
+  const { clock, leaseLength } = settings;
+  const db = upkeepOf(settings.db);
   const checkpoints = createBatcher<Checkpoint, SaveResult>({
     size: BATCH_SIZE,
+    bytesOf: ({ progress }) => bytesOf(progress),
     concurrency: BATCHES_AT_ONCE,
     shouldSplit: (error) => !isTransient(error),
     async run(batch) {
-      const results = await saveCheckpoints(db, batch, hold, clock.wallTime());
+      const results = await saveCheckpoints(db, batch, leaseLength, clock.wallTime());
       counts.checkpoints += batch.length;
       counts.commits++;
       return results;
     },
   });
-  // Slow transaction steps must leave connections free for checkpoints and leases.
-  const running = Math.max(1, Math.floor(db.stats().maxConnections / 2));
-  const connections = bulkhead({ running, queued: Number.MAX_SAFE_INTEGER, clock, logger });
+  const transactions = backgroundOf(settings.db);
 
   return ({ id, token }, scope) => {
     let revision = 0;
@@ -72,25 +75,24 @@ export function databaseJournals(
           const sentAt = clock.now();
           const saved = await checkpoints.add({ id, token, revision: ++revision, progress });
           // After a long pause the lease may be gone, and no step may begin on so old an answer.
-          const isStale = saved !== 'lost' && !progress.rest && clock.now() - sentAt > hold;
+          const isStale =
+            saved !== 'lost' && !progress.suspension && clock.now() - sentAt > leaseLength;
           return isStale ? 'busy' : saved;
         });
         if (result === 'lost') throw leaseLostError(id);
         return result;
       },
 
-      readMail: (after) => persist(() => readMail(db, id, after)),
+      readSignals: (after) => persist(() => readSignals(db, id, after)),
 
-      transact: (timeout, work) =>
-        connections.run(() =>
-          db.transaction(
-            async (tx) => {
-              const entry = await work(tx);
-              queueCheckpoint(tx, { id, token }, entry);
-              return entry;
-            },
-            { ...READ_COMMITTED, idleTimeout: timeout + hold },
-          ),
+      transact: (timeout, work, signal) =>
+        transactions.transaction(
+          async (tx) => {
+            const entry = await work(tx);
+            queueCheckpoint(tx, { id, token }, entry);
+            return entry;
+          },
+          { ...READ_COMMITTED, idleTimeout: timeout + leaseLength, signal },
         ),
     };
   };

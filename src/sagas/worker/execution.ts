@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { DrainReason } from '../../background/leased-worker.js';
 import type { Clock } from '../../core/clock.js';
 import type { Environment } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
@@ -6,7 +7,7 @@ import { type HookList } from '../../core/hook-list.js';
 import type { Timeout } from '../../policies/timeout/timeout.js';
 import type { SagaDefinition } from '../definition.js';
 import { beginAttempt } from '../replay/attempt-rules.js';
-import { Machine, type Plan, type Rest, type SagaState } from '../replay/machine.js';
+import { Machine, type Plan, type SagaState, type Suspension } from '../replay/machine.js';
 import type { Operation } from '../replay/operation.js';
 import type { CheckedStep } from '../step-options.js';
 import type { StoredError } from '../stored-error.js';
@@ -16,7 +17,7 @@ import { type AttemptEnd, type AttemptSetting, attempt } from './attempt.js';
 import type { Journal, Progress } from './journal.js';
 
 /** How long a body may await something that is not the saga's before it counts as hung. */
-const BODY_PATIENCE = 10_000;
+const BODY_TIMEOUT = 10_000;
 
 /** What the executions of one worker share. */
 export interface Host extends Environment {
@@ -30,7 +31,7 @@ export interface Host extends Environment {
 }
 
 /** How an execution left its saga. */
-export interface Departure extends Rest {
+export interface Departure extends Suspension {
   cause: StoredError | undefined;
 }
 
@@ -42,9 +43,9 @@ export class Execution implements AttemptSetting {
   readonly signal: AbortSignal;
   private readonly aborting = new AbortController();
   private readonly machine: Machine;
-  private mailCount = 0;
+  private signalCount = 0;
   private running = 0;
-  private isDraining = false;
+  private drainingFor: DrainReason | undefined;
   private hasChanged = false;
   private endWait: (() => void) | undefined;
 
@@ -53,6 +54,8 @@ export class Execution implements AttemptSetting {
     private readonly state: SagaState,
     readonly journal: Journal,
     private readonly host: Host,
+    /** Told the size of each result and signal that it comes to hold. */
+    private readonly grow?: (bytes: number) => void,
   ) {
     this.nonce = state.nonce;
     this.clock = host.clock;
@@ -62,22 +65,24 @@ export class Execution implements AttemptSetting {
     this.machine = new Machine(definition, state, host.clock, () => this.wake());
   }
 
-  /** Resolves once the saga is at rest and its lease given up. Rejects if it was let go of first. */
+  /** Resolves once the saga is suspended and its lease given up. Rejects if it was let go of first. */
   async run(): Promise<Departure> {
     const { machine } = this;
     const misfit = await machine.resume(() => this.awaitBody());
     for (;;) {
       this.signal.throwIfAborted();
-      await this.readMail();
-      if (!misfit) {
+      await this.readSignals();
+      // An answer is a second copy of its result, so a saga that is leaving to free memory gets none.
+      if (!misfit && this.drainingFor !== 'memory') {
         do {
           this.hasChanged = false;
           await machine.advance();
         } while (this.hasChanged);
       }
-      const plan = misfit ? { rest: misfit } : this.withinShutdown(machine.plan());
-      if (plan.rest) {
-        if (await this.save({ rest: plan.rest })) return { ...plan.rest, cause: machine.cause };
+      const plan = misfit ? { suspension: misfit } : this.unlessDraining(machine.plan());
+      if (plan.suspension) {
+        if (await this.save({ suspension: plan.suspension }))
+          return { ...plan.suspension, cause: machine.cause };
       } else if (plan.commit || plan.attempt?.length || machine.history.hasUnsaved) {
         await this.begin(plan);
       } else {
@@ -86,16 +91,16 @@ export class Execution implements AttemptSetting {
     }
   }
 
-  /** Says how much mail the saga has by now. */
-  noteMail(count: number): void {
-    if (count <= this.mailCount) return;
-    this.mailCount = count;
+  /** Says how many signals the saga has by now. */
+  noteSignals(count: number): void {
+    if (count <= this.signalCount) return;
+    this.signalCount = count;
     this.wake();
   }
 
   /** Lets running attempts end, begins no other, and hands the saga back. */
-  drain(): void {
-    this.isDraining = true;
+  drain(why: DrainReason): void {
+    this.drainingFor ??= why;
     this.wake();
   }
 
@@ -121,11 +126,11 @@ export class Execution implements AttemptSetting {
     return this.machine.replay.asStep(code);
   }
 
-  private withinShutdown(plan: Plan): Plan {
-    if (!this.isDraining || plan.rest) return plan;
+  private unlessDraining(plan: Plan): Plan {
+    if (!this.drainingFor || plan.suspension) return plan;
     if (this.running > 0) return {};
     const status = this.machine.cause ? 'compensating' : 'running';
-    return { rest: { status, wakeAt: this.clock.wallTime() } };
+    return { suspension: { status, wakeAt: this.clock.wallTime() } };
   }
 
   /** The last step's result and the next step's announcement share this one save. */
@@ -135,7 +140,7 @@ export class Execution implements AttemptSetting {
     const now = this.clock.wallTime();
     for (const operation of due) history.update(operation.entry, beginAttempt(operation, now));
     const wasCancelled = inbox.cancelled !== undefined;
-    if (!(await this.save({ commit }))) await this.readMail();
+    if (!(await this.save({ commit }))) await this.readSignals();
     this.signal.throwIfAborted();
     // A cancellation that came during the last step must stop the next.
     const isCalledOff = !wasCancelled && inbox.cancelled !== undefined;
@@ -154,6 +159,7 @@ export class Execution implements AttemptSetting {
       if (this.signal.aborted) return;
       report?.(end);
       this.machine.history.update(operation.entry, end.change);
+      this.grow?.(end.change.result?.length ?? 0);
     } catch (error) {
       // Whoever takes the saga next reads what became of the commit.
       this.abort(error);
@@ -163,28 +169,31 @@ export class Execution implements AttemptSetting {
     }
   }
 
-  /** Returns false if there is unread mail, in which case only the entries were saved. */
-  private async save(step: Pick<Progress, 'commit' | 'rest'>): Promise<boolean> {
+  /** Returns false if there are unread signals, in which case only the entries were saved. */
+  private async save(step: Pick<Progress, 'commit' | 'suspension'>): Promise<boolean> {
     const { machine } = this;
     const { history, cause, inbox } = machine;
     this.signal.throwIfAborted();
     const entries = history.takeUnsaved();
     // Nothing of a stuck saga is being retried.
-    const failing = step.rest?.status === 'stuck' ? undefined : history.longestFailing;
-    const progress = { entries, cause, failing, mailRead: inbox.count, ...step };
+    const failing = step.suspension?.status === 'stuck' ? undefined : history.longestFailing;
+    const progress = { entries, cause, failing, signalsRead: inbox.count, ...step };
     const receipt = await this.journal.save(progress);
     machine.committed = receipt.committed;
-    this.noteMail(receipt.mail);
-    return receipt.mail === inbox.count;
+    this.noteSignals(receipt.signalCount);
+    return receipt.signalCount === inbox.count;
   }
 
-  private async readMail(): Promise<void> {
+  private async readSignals(): Promise<void> {
     const { inbox } = this.machine;
-    if (this.mailCount > inbox.count) inbox.add(await this.journal.readMail(inbox.count));
+    if (this.signalCount <= inbox.count) return;
+    const signals = await this.journal.readSignals(inbox.count);
+    inbox.add(signals);
+    for (const { data } of signals.sent) this.grow?.(data?.length ?? 0);
   }
 
   private async awaitChange({ wakeAt }: Plan): Promise<void> {
-    if (this.mailCount > this.machine.inbox.count) return;
+    if (this.signalCount > this.machine.inbox.count) return;
     if (wakeAt !== undefined) await this.wait(wakeAt - this.clock.wallTime());
     else if (this.running > 0) await this.wait();
     else if (!(await this.awaitBody())) this.machine.giveUpOnBody(hungBodyError());
@@ -192,7 +201,7 @@ export class Execution implements AttemptSetting {
 
   private awaitBody(): Promise<boolean> {
     this.signal.throwIfAborted();
-    return this.wait(BODY_PATIENCE);
+    return this.wait(BODY_TIMEOUT);
   }
 
   /** Resolves true when woken, or false after `delay`. */

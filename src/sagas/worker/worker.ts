@@ -1,211 +1,100 @@
-import { AsyncResource } from 'node:async_hooks';
-import { hostname } from 'node:os';
-import { type Loop, type NextPass, startLoop } from '../../background/loop.js';
-import { inBackground } from '../../background/task.js';
+import { standardBudget } from '../../background/byte-budget.js';
+import { LeasedWorker, type Task } from '../../background/leased-worker.js';
 import { HookList } from '../../core/hook-list.js';
 import { Scope } from '../../core/scope.js';
 import type { SagaDefinition } from '../definition.js';
 import { SagaError } from '../errors.js';
+import { LARGEST_SAGA } from '../limits.js';
 import type { SagasSettings } from '../options.js';
-import type { SagaState } from '../replay/machine.js';
-import type { Lease } from '../store/checkpoints.js';
-import { type Claimed, claimSagas, expireLease, readLeases, renewLeases } from '../store/claims.js';
+import type { Results } from '../results.js';
+import type { ClaimedSaga, LoadedSaga } from '../store/claims.js';
 import { databaseJournals, leaseLostError } from './database-journal.js';
-import { duePoller } from './due-poller.js';
 import { type Departure, Execution, type Host } from './execution.js';
+import { sagaLeases } from './leases.js';
 import type { Reporter } from './reporter.js';
 import { sharedTimeouts } from './timeouts.js';
 
-const MOST_CLAIMED_AT_ONCE = 100;
-
-interface Held extends Lease {
+interface SagaTask extends Task {
+  id: string;
   execution: Execution;
-  letGo: (reason: unknown) => void;
-  ended: Promise<void>;
+  /** How it left, unless it was dropped. */
+  departure: Departure | undefined;
 }
 
-/** Takes sagas that are due, runs a bounded number at once, and keeps their leases. */
-export class Worker {
-  /** Names this worker to operators. */
-  readonly owner = `${hostname()}:${process.pid}`;
-  readonly host: Host;
-  private readonly held = new Map<string, Held>();
-  /** Slots promised to claims and starts that are on their way to the database. */
-  private reserved = 0;
-  /** Whether due sagas may be queueing, in which case new ones queue behind them. */
-  private isBehind = false;
-  private isStopping = false;
-  private readonly journalFor: ReturnType<typeof databaseJournals>;
-  private readonly survey: ReturnType<typeof duePoller>;
-  // A saga belongs to no request, so it must not see the context of the one that started it.
-  private readonly context = inBackground(() => new AsyncResource('trysail.sagas'));
-  private readonly claiming: Loop;
-  private readonly renewing: Loop;
-  private readonly checking: Loop;
+export type SagaWorker = LeasedWorker<ClaimedSaga, LoadedSaga, SagaTask>;
 
-  constructor(
-    private readonly settings: SagasSettings,
-    private readonly reporter: Reporter,
-    /** Told when a saga leaves this worker, with how unless it was dropped. */
-    private readonly onLeave: (id: string, departure: Departure | undefined) => void,
-  ) {
-    const { clock, logger, pollInterval, renewInterval } = settings;
-    const hooks = new HookList(settings.hooks);
-    const timeoutOf = sharedTimeouts(clock, reporter.logger);
-    const observe: Host['observe'] = (describe) => reporter.observe(describe);
-    this.host = { clock, logger: reporter.logger, hooks, timeoutOf, observe };
-    this.survey = duePoller(settings);
-    this.journalFor = databaseJournals(settings, reporter);
-    const loop = (name: string, interval: number, run: () => Promise<NextPass>): Loop =>
-      // An outage must not leave a loop asleep past the leases that it serves.
-      startLoop({ name, interval, run, clock, logger, backoff: () => pollInterval });
-    this.claiming = loop('saga claims', pollInterval, () => this.claim());
-    this.renewing = loop('saga leases', renewInterval, () => this.renew());
-    this.checking = loop('saga mail', pollInterval, () => this.checkLeases());
-  }
+export function createHost({ clock, hooks }: SagasSettings, reporter: Reporter): Host {
+  const { logger } = reporter;
+  return {
+    clock,
+    logger,
+    hooks: new HookList(hooks),
+    timeoutOf: sharedTimeouts(clock, logger),
+    observe: (describe) => reporter.observe(describe),
+  };
+}
 
-  get running(): number {
-    return this.held.size;
-  }
+/** Starts taking the sagas that are due, and runs each for as long as it has something to do. */
+export function startWorker(
+  settings: SagasSettings,
+  host: Host,
+  reporter: Reporter,
+  results: Results,
+): SagaWorker {
+  const journalFor = databaseJournals(settings, reporter);
 
-  holds(id: string): boolean {
-    return this.held.has(id);
-  }
-
-  /** Looks for due sagas. */
-  wake(): void {
-    this.claiming.wake();
-  }
-
-  /** Looks for mail, to resting sagas and to the ones that are running here. */
-  wakeForMail(): void {
-    this.claiming.wake();
-    this.checking.wake();
-  }
-
-  /** Keeps a slot for a saga that is about to be started, if one is free. Follow it with `unreserve`. */
-  reserve(): boolean {
-    if (this.isBehind || this.isStopping || this.room <= 0) return false;
-    this.reserved++;
-    return true;
-  }
-
-  unreserve(): void {
-    this.reserved--;
-    if (this.isBehind) this.claiming.wake();
-  }
-
-  /** Runs a saga whose lease this worker has. */
-  run(definition: SagaDefinition, saga: SagaState & Lease): void {
-    const { id, token } = saga;
-    // A start whose reply outlasted its lease can meet its own claim. The spare lease just runs out.
-    if (this.held.has(id)) return;
+  function createTask(saga: LoadedSaga, grow: (bytes: number) => void): SagaTask {
+    const { id, name, version } = saga;
+    const event = { id, saga: name, version };
+    if (saga.wasOrphaned) reporter.report('recovered', event);
+    const definition = settings.sagas.find((it) => it.name === name && it.version === version);
     const scope = new Scope();
-    const execution = new Execution(definition, saga, this.journalFor(saga, scope), this.host);
-    const letGo = (reason: unknown): void => {
+    const journal = journalFor(saga, scope);
+    const execution = new Execution(definition as SagaDefinition, saga, journal, host, onGrowth);
+    let { bytes } = saga;
+    function onGrowth(more: number): void {
+      grow(more);
+      bytes += more;
+      // The next claim finds it too large, and says so.
+      if (bytes > LARGEST_SAGA) execution.drain('memory');
+    }
+    function letGo(reason: unknown): void {
       execution.abort(reason);
       scope.abort(reason, 'superseded');
+    }
+    const task: SagaTask = {
+      id,
+      execution,
+      departure: undefined,
+      drain: (why) => execution.drain(why),
+      abort: (why) => letGo(why === 'lost' ? leaseLostError(id) : stoppedError(id)),
+      async run() {
+        try {
+          task.departure = await execution.run();
+          reporter.departed(event, task.departure);
+        } catch (error) {
+          letGo(error);
+          reporter.dropped(event, error);
+          throw error;
+        }
+      },
     };
-    if (this.isStopping) execution.drain();
-    const ended = this.context.runInAsyncScope(() => this.follow(definition, saga, execution));
-    this.held.set(id, { id, token, execution, letGo, ended });
+    return task;
   }
 
-  /** Hands every saga back, waiting up to `stopTimeout` for attempts that have begun. */
-  async stop(starts: Promise<unknown>): Promise<void> {
-    const { clock, stopTimeout } = this.settings;
-    this.isStopping = true;
-    for (const { execution } of this.held.values()) execution.drain();
-    await Promise.all([this.claiming.stop(), starts]);
-    const timer = clock.setTimer(() => {
-      for (const { id, letGo } of this.held.values()) letGo(stoppedError(id));
-    }, stopTimeout);
-    await Promise.all(Array.from(this.held.values(), ({ ended }) => ended));
-    timer.cancel();
-    await Promise.all([this.renewing.stop(), this.checking.stop()]);
-  }
-
-  private get room(): number {
-    return this.settings.concurrency - this.held.size - this.reserved;
-  }
-
-  private async follow(
-    definition: SagaDefinition,
-    lease: Lease,
-    execution: Execution,
-  ): Promise<void> {
-    const { id } = lease;
-    const saga = { id, saga: definition.name, version: definition.version };
-    let departure: Departure | undefined;
-    try {
-      departure = await execution.run();
-      this.reporter.departed(saga, departure);
-    } catch (error) {
-      this.held.get(id)?.letGo(error);
-      this.reporter.dropped(saga, error);
-      // If this fails too, the lease runs out by itself.
-      await expireLease(this.settings.db, lease).catch(() => {});
-    } finally {
-      this.held.delete(id);
-      this.onLeave(id, departure);
-      // Mail may have come for a resting saga while it still counted as held here.
-      const isResting = departure !== undefined && departure.status !== 'completed';
-      if (this.isBehind || isResting) this.claiming.wake();
-    }
-  }
-
-  private async claim(): Promise<NextPass> {
-    if (this.room <= 0) {
-      this.isBehind = true;
-      return;
-    }
-    const { floor, hasDue, nextDue } = await this.survey();
-    this.isBehind = hasDue && (await this.claimFrom(floor));
-    if (this.isBehind) return true;
-    return nextDue === undefined ? undefined : nextDue - this.settings.clock.wallTime();
-  }
-
-  /** Takes as many due sagas as there is room for, and says whether there may be more. */
-  private async claimFrom(floor: number): Promise<boolean> {
-    const { db, clock, hold, sagas: definitions } = this.settings;
-    const most = Math.min(this.room, MOST_CLAIMED_AT_ONCE);
-    if (most <= 0) return true;
-    const { owner } = this;
-    const held = [...this.held.keys()];
-    const request = { definitions, held, most, owner, hold, floor, now: clock.wallTime() };
-    this.reserved += most;
-    try {
-      const claimed = await claimSagas(db, request);
-      for (const saga of claimed) this.resume(saga);
-      return claimed.length === most;
-    } finally {
-      this.reserved -= most;
-    }
-  }
-
-  private resume(saga: Claimed): void {
-    const { id, name, version } = saga;
-    const definition = this.settings.sagas.find((it) => it.name === name && it.version === version);
-    if (saga.wasOrphaned) this.reporter.report('recovered', { id, saga: name, version });
-    this.run(definition as SagaDefinition, saga);
-  }
-
-  private async renew(): Promise<NextPass> {
-    const { db, hold } = this.settings;
-    if (this.held.size > 0) await renewLeases(db, [...this.held.values()], hold);
-  }
-
-  /** Tells running sagas of new mail, and aborts the steps of any that another worker has taken. */
-  private async checkLeases(): Promise<NextPass> {
-    const leases = [...this.held.values()];
-    if (leases.length === 0) return;
-    const mailByToken = await readLeases(this.settings.db, leases);
-    for (const { id, token, execution, letGo } of leases) {
-      const mail = mailByToken.get(token);
-      if (mail === undefined) letGo(leaseLostError(id));
-      else execution.noteMail(mail);
-    }
-  }
+  const worker: SagaWorker = new LeasedWorker({
+    ...settings,
+    name: 'saga',
+    budget: standardBudget(),
+    store: sagaLeases(settings, (id, count) => worker.taskOf(id)?.execution.noteSignals(count)),
+    createTask,
+    onEnd({ id, departure }) {
+      results.left(id, departure);
+      // A signal may have come for a suspended saga while it still counted as held here.
+      if (departure && departure.status !== 'completed') worker.wake();
+    },
+  });
+  return worker;
 }
 
 function stoppedError(id: string): SagaError {

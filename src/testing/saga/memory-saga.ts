@@ -5,8 +5,8 @@ import { consoleLogger } from '../../core/logger.js';
 import type { Database } from '../../database/types.js';
 import type { SagaDefinition } from '../../sagas/definition.js';
 import { createNonce } from '../../sagas/keys.js';
-import { type WrittenEntry, writeEntry } from '../../sagas/replay/history.js';
-import type { Mail } from '../../sagas/replay/inbox.js';
+import type { Entry } from '../../sagas/replay/history.js';
+import type { SignalLog } from '../../sagas/replay/inbox.js';
 import type { SagaState } from '../../sagas/replay/machine.js';
 import { Execution, type Host } from '../../sagas/worker/execution.js';
 import type { Journal } from '../../sagas/worker/journal.js';
@@ -37,7 +37,7 @@ export class MemorySaga {
       committed: false,
       cause: undefined,
       entries: [],
-      mail: { count: 0, cancelled: undefined, signals: [] },
+      signals: { count: 0, cancelled: undefined, sent: [] },
     };
   }
 
@@ -63,33 +63,33 @@ export class MemorySaga {
   }
 
   signal(name: string, data: string | undefined): void {
-    const { mail } = this.state;
-    mail.signals.push({ number: ++mail.count, name, data });
-    this.owner?.noteMail(mail.count);
+    const { signals } = this.state;
+    signals.sent.push({ number: ++signals.count, name, data });
+    this.owner?.noteSignals(signals.count);
   }
 
   /** Returns false if it is too late. */
   cancel(reason: string): boolean {
-    const { mail, committed } = this.state;
+    const { signals, committed } = this.state;
     if (committed) return false;
-    mail.cancelled ??= reason;
-    this.owner?.noteMail(++mail.count);
+    signals.cancelled ??= reason;
+    this.owner?.noteSignals(++signals.count);
     return true;
   }
 
   private journal(fence: () => void): Journal {
     const { state, options } = this;
-    const record = ({ slot, text }: WrittenEntry): void => {
-      state.entries[slot] = JSON.parse(text);
+    const record = (entry: Entry): void => {
+      state.entries[entry.slot] = JSON.parse(JSON.stringify(entry));
     };
     return {
-      async save({ entries, cause, commit, mailRead }) {
+      async save({ entries, cause, commit, signalsRead }) {
         await new Promise(setImmediate);
         fence();
         for (const entry of entries) record(entry);
         state.cause = cause;
-        if (commit && mailRead === state.mail.count) state.committed = true;
-        return { mail: state.mail.count, committed: state.committed };
+        if (commit && signalsRead === state.signals.count) state.committed = true;
+        return { signalCount: state.signals.count, committed: state.committed };
       },
 
       async transact(_timeout, work) {
@@ -102,13 +102,13 @@ export class MemorySaga {
           );
         }
         const entry = await options.db.transaction(work);
-        record(writeEntry(entry));
+        record(entry);
         return entry;
       },
 
-      async readMail(after): Promise<Mail> {
-        const { mail } = state;
-        return { ...mail, signals: mail.signals.filter(({ number }) => number > after) };
+      async readSignals(after): Promise<SignalLog> {
+        const { signals } = state;
+        return { ...signals, sent: signals.sent.filter(({ number }) => number > after) };
       },
     };
   }

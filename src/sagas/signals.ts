@@ -7,8 +7,8 @@ import type { CancelOptions, SignalOptions } from './api.js';
 import { type SagaDefinition, signalType, writePayload } from './definition.js';
 import { notFoundError } from './errors.js';
 import { nameRule } from './limits.js';
-import { insertSignal, markCancelled, readIdentity } from './store/mail.js';
-import { MAIL_CHANNEL, sagasSchema } from './store/schema.js';
+import { SIGNAL_CHANNEL, sagasSchema } from './store/schema.js';
+import { insertSignal, markCancelled, readIdentity } from './store/signals.js';
 
 const LONGEST_REASON = 1000;
 
@@ -47,7 +47,7 @@ export async function sendSignal(
   const { name } = signal;
   const data = await writePayload(signalType(nearest, name), signal.data, `Signal ${show(name)}`);
   const isSent = await insertSignal(on, id, { name, key, data });
-  if (isSent) on.notify(MAIL_CHANNEL);
+  if (isSent) on.notify(SIGNAL_CHANNEL);
   return isSent;
 }
 
@@ -64,7 +64,7 @@ export async function cancelSaga(
   const on = tx ?? db;
   await on.ensure(sagasSchema);
   const isCancelled = await markCancelled(on, nameRule(id, 'cancel: the id'), reason);
-  if (isCancelled) on.notify(MAIL_CHANNEL);
+  if (isCancelled) on.notify(SIGNAL_CHANNEL);
   return isCancelled;
 }
 
