@@ -103,10 +103,12 @@ describeWith('postgres', 'sagas and time', () => {
     spy.mockRestore();
     let most = 0;
     for (const [sql, values] of calls) {
-      const { rows } = await db.query<any>(
-        `explain (analyze, buffers, format json) ${typeof sql === 'string' ? sql : sql.text}`,
-        values,
-      );
+      const text = typeof sql === 'string' ? sql : sql.text;
+      const { rows } = await db.transaction(async (tx) => {
+        // A connection's first call of a function also reads the catalogs, to compile it.
+        await tx.query(text, values);
+        return tx.query<any>(`explain (analyze, buffers, format json) ${text}`, values);
+      });
       const { Plan: plan } = rows[0]['QUERY PLAN'][0];
       most = Math.max(most, plan['Shared Hit Blocks'] + plan['Shared Read Blocks']);
     }
