@@ -178,18 +178,18 @@ export class Connection {
     this.sent.push(pending);
     if (barrier) this.behindBarrier = true;
     this.cork();
-    // `pg` copies a config object slowly, by its descriptors, so the common cases pass text and fill in the query.
-    const { Query } = this.client.constructor as unknown as QueryMaker;
-    const query = new Query(text, values, (error, reply) => this.settle(pending, error, reply));
-    query.name = name;
+    const { client } = this;
+    const { Query } = client.constructor as unknown as QueryMaker;
+    const settle: Callback = (error, reply) => this.settle(pending, error, reply);
     if (rowMode || types) {
-      this.client.query(
-        new Query({ text, values, name, rowMode, types }, undefined, query.callback),
-      );
+      client.query(new Query({ text, name, rowMode, types }, values, settle));
     } else if (isOwn(text)) {
-      query._result._types = this.ownParsers;
-      withTextRows(this.client, () => this.client.query(query));
-    } else this.client.query(query);
+      const query = new Query({ text, name, types: this.ownParsers }, values, settle);
+      withTextRows(client, () => client.query(query));
+    } else {
+      // `pg` takes 3 µs to copy a config object, which tells on a transaction of many queued writes.
+      client.query(Object.assign(new Query(text, values, settle), { name }));
+    }
   }
 
   /** Everything sent in one tick shares a write, which saves a system call for each statement. */
@@ -237,7 +237,7 @@ interface QueryMaker {
     config: string | object,
     values: unknown[] | undefined,
     callback: Callback,
-  ) => { submit(): void; callback: Callback; name: unknown; _result: { _types: unknown } };
+  ) => { submit(): void };
 }
 
 /** A prepared statement would fail for ever once its table gains a column, or it is deallocated. */
