@@ -1,3 +1,4 @@
+import type { Clock } from '../core/clock.js';
 import type { RawClient } from './connection.js';
 
 const LONGEST_WAIT = 2000;
@@ -20,12 +21,16 @@ interface Wire {
  * `newClient` makes an unconnected client with the same options, so that the request goes the way
  * that the connection went: through the same kind of stream, and inside TLS. It never rejects.
  */
-export function cancelStatement(client: RawClient, newClient: () => RawClient): Promise<void> {
+export function cancelStatement(
+  client: RawClient,
+  newClient: () => RawClient,
+  clock: Clock,
+): Promise<void> {
   return new Promise<void>((resolve) => {
     const wire = newClient().connection as unknown as Wire;
-    const timer = setTimeout(finish, LONGEST_WAIT);
+    const timer = clock.setTimer(finish, LONGEST_WAIT);
     function finish(): void {
-      clearTimeout(timer);
+      timer.cancel();
       resolve();
       wire.stream.destroy();
     }

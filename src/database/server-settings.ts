@@ -9,6 +9,7 @@ const NAMES = [
   'server_version_num',
   'server_encoding',
   'client_encoding',
+  'array_nulls',
   'datestyle',
   'extra_float_digits',
   'idle_session_timeout',
@@ -42,8 +43,11 @@ export async function inspect(connection: Connection, borrowed: boolean): Promis
 async function adjustSession(connection: Connection, found: ServerSettings): Promise<void> {
   // PgBouncer carries this setting from one server connection to the next.
   if (!readsDates(found)) await connection.send({ text: 'set datestyle = iso' });
+  // It does not carry the others.
+  if (connection.backend === undefined) return;
+  if (found.array_nulls === 'off') await connection.send({ text: 'set array_nulls = on' });
   // The pool closes what it does not need. If the server did, a query could meet the closing.
-  if (Number.parseInt(found.idle_session_timeout, 10) > 0 && connection.backend !== undefined) {
+  if (Number.parseInt(found.idle_session_timeout, 10) > 0) {
     await connection.send({ text: 'set idle_session_timeout = 0' });
   }
 }
@@ -66,6 +70,9 @@ function unmetNeed(found: ServerSettings): string | undefined {
   }
   if (!readsDates(found)) {
     return `DateStyle = ISO, which is all that pg reads, and it is ${found.datestyle}. Give your pool options: '-c datestyle=ISO'.`;
+  }
+  if (found.array_nulls === 'off') {
+    return 'array_nulls = on, without which pg cannot send a null in an array. Reset it for this role.';
   }
   if (Number(found.extra_float_digits) < 0) {
     return `extra_float_digits of 0 or more, and it is ${found.extra_float_digits}, which rounds counts and times. Reset it for this role.`;

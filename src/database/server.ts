@@ -109,7 +109,7 @@ export class Server {
   /** Asks the server to stop the statement that a connection is running, if any. */
   cancel({ busy, client }: Connection): Promise<void> | undefined {
     if (!busy || this.options.engine === 'embedded') return undefined;
-    return cancelStatement(client, () => this.newClient());
+    return cancelStatement(client, () => this.newClient(), this.options.clock);
   }
 
   /** Ends every wait for a new connection. */

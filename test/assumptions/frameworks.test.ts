@@ -1,4 +1,5 @@
 // What Trysail reads of each server framework that its manual leaves out. test/server shows what each is for.
+import 'reflect-metadata';
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { serve } from '@hono/node-server';

@@ -64,6 +64,11 @@ export const ROWS: [string, Row][] = [
     "DateStyle = German, on the user's pool",
     { settings: { DateStyle: 'German' }, pool: {}, refused: /DateStyle.*German/ },
   ],
+  set('array_nulls', 'off'),
+  [
+    "array_nulls = off, on the user's pool",
+    { settings: { array_nulls: 'off' }, pool: {}, refused: /array_nulls/ },
+  ],
   set('IntervalStyle', 'iso_8601'),
   set('bytea_output', 'escape'),
   set('extra_float_digits', '0'),
