@@ -129,7 +129,10 @@ const programs = snippetsOf('README.md').flatMap(({ line, code }) => [
   [`readme-${line}.cts`, asCommonJs(code)],
 ]);
 assert(programs.length > 0);
-compile(Object.fromEntries(programs), true);
+// The tests' own types come from the source, so only this sees what the declarations leave out.
+const inference = readFileSync('test/policies/types/inference.ts', 'utf8');
+install(pinned('vitest'));
+compile({ ...Object.fromEntries(programs), 'inference.mts': inference }, true);
 for (const [name = ''] of programs) run(folder, 'node', '--no-warnings', name.replace(/ts$/, 'js'));
 console.log(
   `the README's ${programs.length / 2} examples run by import and by require on Node ${process.versions.node}`,

@@ -19,4 +19,6 @@ export interface Figures {
   circuits: OpenCircuit[] | undefined;
   prepared: Prepared;
   oldestTransaction: OldestTransaction | undefined;
+  /** Whether the database takes no writes from this connection. */
+  readOnly: boolean;
 }

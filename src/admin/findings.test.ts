@@ -10,6 +10,7 @@ const healthy: Figures = {
   unknownKeys: 0,
   circuits: undefined,
   oldestTransaction: undefined,
+  readOnly: false,
   prepared: { count: 0, oldestAge: 0 },
 };
 const group = {

@@ -52,6 +52,7 @@ export function findingsOf({
   circuits,
   prepared,
   oldestTransaction,
+  readOnly,
 }: Figures): Finding[] {
   const findings = [
     ...features.flatMap(ofFeature),
@@ -71,6 +72,12 @@ export function findingsOf({
         'OUTCOMES_UNKNOWN',
         `${counted(unknownKeys, 'idempotency key')} with an unknown outcome`,
         "Settle them with the middleware's recover or settle.",
+      ),
+    readOnly &&
+      notice(
+        'READ_ONLY',
+        'This database takes no writes',
+        'Unless you meant to look at a standby or through a read-only role, no work can be done.',
       ),
     features.length === 0 &&
       notice(
@@ -193,7 +200,7 @@ function ofSagas({
         'STEPS_FAILING',
         `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
         `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
-        { command: 'trysail sagas list --status running' },
+        { command: 'trysail sagas list --status waiting' },
       ),
     overdue > 0 &&
       problem(

@@ -46,3 +46,10 @@ export async function readPrepared(db: Database): Promise<Prepared> {
 export async function readOldestTransaction(db: Database): Promise<OldestTransaction | undefined> {
   return (await db.query<OldestTransaction>(OLDEST)).rows.map(withoutNulls)[0];
 }
+
+/** Whether the database takes no writes, as on a standby. */
+export async function isReadOnly(db: Database): Promise<boolean> {
+  return (
+    (await db.query(own('show transaction_read_only'))).rows[0]?.transaction_read_only === 'on'
+  );
+}

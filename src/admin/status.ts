@@ -11,7 +11,7 @@ import { sagasSchema } from '../sagas/store/schema.js';
 import { readVersions } from './features.js';
 import type { Figures } from './figures.js';
 import { type Finding, findingsOf } from './findings.js';
-import { readOldestTransaction, readPrepared } from './server.js';
+import { isReadOnly, readOldestTransaction, readPrepared } from './server.js';
 
 /** The figures, and what they mean. */
 export interface Status extends Figures {
@@ -28,8 +28,8 @@ export async function readStatus(db: Database): Promise<Status> {
     features.some(
       ({ feature, installed, latest }) => feature === schema.feature && installed === latest,
     );
-  const [outbox, groups, sagas, unknown, circuits, prepared, oldestTransaction] = await Promise.all(
-    [
+  const [outbox, groups, sagas, unknown, circuits, prepared, oldestTransaction, readOnly] =
+    await Promise.all([
       has(outboxSchema) ? outboxStatus(db) : undefined,
       has(consumerSchema) ? listGroups(db) : undefined,
       has(sagasSchema) ? countSagas(db) : undefined,
@@ -37,8 +37,8 @@ export async function readStatus(db: Database): Promise<Status> {
       has(circuitsSchema) ? listOpenCircuits(db) : undefined,
       readPrepared(db),
       readOldestTransaction(db),
-    ],
-  );
+      isReadOnly(db),
+    ]);
   const figures: Figures = {
     features,
     outbox,
@@ -48,6 +48,7 @@ export async function readStatus(db: Database): Promise<Status> {
     circuits,
     prepared,
     oldestTransaction,
+    readOnly,
   };
   const findings = findingsOf(figures);
   return { healthy: findings.every(({ level }) => level !== 'problem'), findings, ...figures };

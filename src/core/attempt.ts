@@ -2,10 +2,13 @@ import { CallHandle } from './call-handle.js';
 import { type CallScope, Next, type Reply } from './contract.js';
 import { withDoubt } from './doubt.js';
 import type { Outcome } from './errors.js';
+import { isFromClient } from './foreign-errors.js';
 import { guard } from './guard.js';
+import { starting } from './inner-calls.js';
 import { oneOf, optional } from './options.js';
 import { outcomeOfAction } from './outcome.js';
 import type { Watcher } from './scope.js';
+import { showsDoubtfulWrite } from './writes.js';
 
 const classified = optional(oneOf<Outcome>('not-run', 'refused', 'unknown'));
 
@@ -36,12 +39,15 @@ export class Attempt extends CallHandle implements Watcher {
     const { scope } = this;
     const { run } = scope;
     const repeats = run.running++ > 0 || run.doubt;
+    const outer = starting.call;
     let result: unknown;
+    starting.call = run;
     try {
       result = repeats ? withDoubt(() => run.action(this)) : run.action(this);
     } catch (error) {
       result = Promise.reject(error);
     }
+    starting.call = outer;
     this.work = Promise.resolve(result).then(
       (value) => this.succeeded(value),
       (error) => this.failed(error),
@@ -77,15 +83,27 @@ export class Attempt extends CallHandle implements Watcher {
     this.scope.run.running--;
     const outcome = this.classify(error);
     if (outcome === 'unknown') this.scope.run.doubt = true;
-    this.scope.run.noteFailure(error);
     this.reply.fail(error, outcome);
   }
 
   private classify(error: unknown): Outcome {
-    const { logger, options } = this.scope.run;
-    const { classify } = options;
-    const stated = classify && guard(logger, 'classify', () => classify(error), classified);
-    return stated ?? outcomeOfAction(error);
+    const { run } = this.scope;
+    const { classify } = run.options;
+    const stated = classify && guard(run.logger, 'classify', () => classify(error), classified);
+    if (stated) return stated;
+    const outcome = outcomeOfAction(error);
+    if (outcome === 'refused' && this.hidesWrite(error)) run.doubt = run.refusedAfterWriting = true;
+    return outcome;
+  }
+
+  /** A "no" of the action's own may be what a finished write answered. Another call's cannot be. */
+  private hidesWrite(refusal: unknown): boolean {
+    const written = this.progress ? 'nothing' : this.scope.run.writtenInside;
+    return (
+      written === 'unknown' ||
+      (written === 'done' && isFromClient(refusal)) ||
+      showsDoubtfulWrite(refusal)
+    );
   }
 }
 

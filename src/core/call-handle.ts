@@ -1,6 +1,7 @@
 import type { Call } from './call.js';
 import type { CallScope } from './contract.js';
 import { notify } from './guard.js';
+import { signalOwners } from './inner-calls.js';
 import { callback } from './options.js';
 
 type AbortListener = (reason: unknown) => void;
@@ -22,6 +23,7 @@ export class CallHandle implements Call {
   get signal(): AbortSignal {
     if (this.controller === undefined) {
       this.controller = new AbortController();
+      signalOwners.set(this.controller.signal, this.scope.run);
       if (this.abortedWith) this.controller.abort(this.abortedWith.reason);
     }
     return this.controller.signal;

@@ -31,6 +31,8 @@ export abstract class ConfiguredPolicy<Parts extends PolicyParts, Adds = never, 
   extends Policy<Adds, Accepts>
   implements Emits<Parts['events']>
 {
+  /** Exists only for the type checker, to infer a pipeline's events from. */
+  declare readonly '~events': Parts['events'];
   readonly name: string;
   /** @internal */
   readonly environment: Environment;

@@ -2,13 +2,26 @@ import { causesOf, fieldOf, messageOf, textOf } from './thrown.js';
 
 const LONGEST_TEXT = 4000;
 /** What a copy keeps beside the message, the stack and the cause. */
-const FACTS = ['code', 'status', 'statusCode', 'outcome', 'policy', 'retryAfter', 'requestId'];
+const FACTS = [
+  'code',
+  'status',
+  'statusCode',
+  'outcome',
+  'policy',
+  'retryAfter',
+  'requestId',
+  'table',
+  'constraint',
+];
 
-/** Hides the credentials and the query of each URL in a text, since a client's error may quote its request. */
+/** These quote a row or a statement: pg's errors have the first three, and ORMs' the rest. */
+const USERS_DATA = ['detail', 'where', 'internalQuery', 'query', 'sql', 'params', 'parameters'];
+
+/** Hides what errors' messages are known to quote: a URL's credentials and query, and Drizzle's parameters. */
 export function redactUrls(text: string): string {
-  return text.replace(/:\/\/\S+/g, (url) =>
-    url.replace(/^:\/\/[^/?#]*@/, '://').replace(/\?.*/, '?…'),
-  );
+  return text
+    .replace(/(?<=\nparams: ).+/s, '…')
+    .replace(/:\/\/\S+/g, (url) => url.replace(/^:\/\/[^/?#]*@/, '://').replace(/\?.*/, '?…'));
 }
 
 /**
@@ -31,6 +44,7 @@ function isSmallAndFlat(link: unknown): boolean {
   try {
     const { cause: _cause, ...fields } = link as Error;
     const { name, message } = link as Error;
+    if (USERS_DATA.some((field) => fieldOf(link, field) !== undefined)) return false;
     return [name, message, ...Object.values(fields)].every(isSafe);
   } catch {
     return false;

@@ -2,6 +2,7 @@ import { answerIn, headerOf, reportOf } from './foreign-errors.js';
 import { fieldOf } from './thrown.js';
 
 const spentBodies = new WeakSet<object>();
+const pointless = new WeakSet<object>();
 const localFailures = new WeakSet<object>();
 
 /**
@@ -10,7 +11,12 @@ const localFailures = new WeakSet<object>();
  */
 export function isRetryPointless(error: unknown): boolean {
   if (fieldOf(error, 'retryable') === false && !spentBodies.has(error as object)) return true;
-  return answerIn(error)?.pointless === true;
+  return pointless.has(error as object) || answerIn(error)?.pointless === true;
+}
+
+/** Records that a failure is final, whatever its outcome. */
+export function notePointless(error: unknown): void {
+  if (Object(error) === error) pointless.add(error as object);
 }
 
 /** What an error itself says against retrying this call now, if anything. */

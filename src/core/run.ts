@@ -5,18 +5,23 @@ import type { CallScope, Next, Reply } from './contract.js';
 import { isInDoubt } from './doubt.js';
 import { type Environment } from './environment.js';
 import type { Outcome } from './errors.js';
+import {
+  type InnerCall,
+  InnerCalls,
+  type OuterCall,
+  outerCall,
+  type Written,
+} from './inner-calls.js';
 import type { Logger } from './logger.js';
 import { withOutcome } from './outcome.js';
 import { currentRequestDeadline } from './request-deadline.js';
+import { notePointless } from './retry-advice.js';
 import { Scope } from './scope.js';
-import { causesOf } from './thrown.js';
 import { awaitsVerdict, verifyThen } from './verify.js';
-
-/** The errors of writes that ended in doubt, so that a call around one knows what it holds. */
-const doubtfulWrites = new WeakSet<object>();
+import { noteDoubtfulWrite } from './writes.js';
 
 /** The state of one whole call, across its attempts, and the outermost frame. */
-export class Run implements Reply {
+export class Run implements Reply, InnerCall, OuterCall {
   /** How many times the action has been started. */
   attempts = 0;
   /** Whether some attempt may have had its effect. While set, any failure is `'unknown'`. */
@@ -25,6 +30,8 @@ export class Run implements Reply {
   running = 0;
   /** What the caller, or else a `retry` on the way, has said of running the action twice. */
   idempotent: boolean | undefined;
+  /** Set when an attempt was refused, and is in doubt only for what it had written before that. */
+  declare refusedAfterWriting?: true;
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
@@ -36,7 +43,8 @@ export class Run implements Reply {
   private readonly scope: CallScope = new Scope(this.request?.scope, undefined, this);
   private link: CallerLink | undefined = undefined;
   private key: string | undefined = undefined;
-  private holdsWrite = false;
+  private outer: OuterCall | undefined = undefined;
+  private innerCalls: InnerCalls | undefined = undefined;
   private seenClock: Clock | undefined = undefined;
   private seenAt = 0;
 
@@ -58,6 +66,8 @@ export class Run implements Reply {
   start(entry: Next): void {
     const { signal } = this.options;
     if (signal || this.request) this.link = new CallerLink(this.scope, signal, this.request);
+    this.outer = outerCall(signal);
+    this.outer?.inner.add(this);
     entry.proceed(this.scope, this);
   }
 
@@ -71,15 +81,23 @@ export class Run implements Reply {
     return (this.key ??= this.options.idempotencyKey ?? crypto.randomUUID());
   }
 
-  /** Whether the call is known to change something: it is not idempotent, or is so only by its key. */
-  get isWrite(): boolean {
-    const keyed = (this.key ?? this.options.idempotencyKey) !== undefined;
-    return this.idempotent === false || keyed || this.holdsWrite;
+  get inner(): InnerCalls {
+    return (this.innerCalls ??= new InnerCalls());
   }
 
-  /** Takes note of what an attempt threw. */
-  noteFailure(error: unknown): void {
-    this.holdsWrite ||= causesOf(error).some((link) => doubtfulWrites.has(link as object));
+  /** What the calls that its action is known to have made have written. */
+  get writtenInside(): Written {
+    return this.innerCalls?.written ?? 'nothing';
+  }
+
+  /** What it has written, should it end now without success. */
+  get written(): Written {
+    return this.isWrite && (this.doubt || this.running > 0) ? 'unknown' : this.writtenInside;
+  }
+
+  /** Whether the call is known to change something: it is not idempotent, or is so only by its key. */
+  private get isWrite(): boolean {
+    return this.idempotent === false || (this.key ?? this.options.idempotencyKey) !== undefined;
   }
 
   /** Reads the clock, and keeps the reading for `recentTime`. */
@@ -100,6 +118,7 @@ export class Run implements Reply {
 
   succeed(value: unknown): void {
     this.link?.release();
+    this.outer?.inner.end(this, this.isWrite ? 'done' : this.writtenInside);
     if (this.reject) this.resolve(value as never);
     else this.settle({ ok: true, value, degraded: this.degraded });
   }
@@ -109,9 +128,11 @@ export class Run implements Reply {
     this.link?.release();
     const outcome = this.outcomeAfter(last);
     const error = withOutcome(thrown, outcome);
-    if (outcome === 'unknown' && this.isWrite && Object(error) === error) {
-      doubtfulWrites.add(error as object);
-    }
+    const written = outcome === 'unknown' ? this.written : 'nothing';
+    if (written !== 'nothing') noteDoubtfulWrite(error);
+    // The action's "no" stands, though it does not take back what the action had written.
+    if (last === 'refused' && this.refusedAfterWriting) notePointless(error);
+    this.outer?.inner.end(this, written);
     const { reject, attempts } = this;
     if (!reject) this.settle({ ok: false, error, outcome, attempts });
     else if (attempts > 0) reject(error);

@@ -1,5 +1,6 @@
 import { Refusal, RejectedError, TimeoutError } from '../core/errors.js';
 import { isInstance, messageOf } from '../core/thrown.js';
+import { showsDoubtfulWrite } from '../core/writes.js';
 import { type Answer, problem } from '../wire/problem.js';
 
 // Only a refusal's message is written for the client. The others name hosts, policies and settings.
@@ -15,7 +16,7 @@ const TIMED_OUT = problem(504, 'TIMED_OUT', `The work did not finish in time. ${
 
 /** Whether this is a "no" that came after an attempt which may have had its effect. */
 export function isRefusalInDoubt(error: unknown): boolean {
-  return isInstance(error, Refusal) && error.outcome === 'unknown';
+  return isInstance(error, Refusal) && (error.outcome === 'unknown' || showsDoubtfulWrite(error));
 }
 
 /**

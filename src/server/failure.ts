@@ -1,5 +1,6 @@
 import { Refusal } from '../core/errors.js';
-import { fieldOf, isInstance, textOf } from '../core/thrown.js';
+import { isFromClient } from '../core/foreign-errors.js';
+import { causesOf, fieldOf, isInstance, textOf } from '../core/thrown.js';
 import type { Captured } from './middleware.js';
 
 /** What went wrong while a request was handled. It is a record, as even `undefined` can be thrown. */
@@ -19,7 +20,10 @@ const UNREADABLE_BODY = /^(entity|charset|encoding|parameters|querystring|reques
 export function originOf(failure: Failure | undefined): Captured['origin'] {
   if (!failure) return 'handler';
   if (failure.invalid || isInvalidRequest(failure.error)) return 'validation';
-  return isLocal(failure.error) ? 'local-error' : 'error';
+  // A framework's exception that wraps a client's error only passes that service's answer on.
+  const { error } = failure;
+  const isPassedOn = !isInstance(error, Refusal) && causesOf(error).some(isFromClient);
+  return isLocal(error) && !isPassedOn ? 'local-error' : 'error';
 }
 
 /**

@@ -2,6 +2,7 @@ import { Refusal } from '../core/errors.js';
 import { headerOf, isFromClient, statusOf } from '../core/foreign-errors.js';
 import { outcomeOf, outcomeOfStatus } from '../core/outcome.js';
 import { fieldOf, isInstance } from '../core/thrown.js';
+import { showsDoubtfulWrite } from '../core/writes.js';
 import { HEADER } from '../wire/headers.js';
 import { type Answer, problem } from '../wire/problem.js';
 import { defaultAnswer, isRefusalInDoubt } from './default-answers.js';
@@ -40,9 +41,15 @@ export function screen(draft: Draft, failure: Failure | undefined): Answer | und
   if (draft.getHeader(HEADER.replayed) !== undefined) draft.removeHeader(HEADER.replayed);
 
   const answer = failure && screenFailure(draft, failure);
-  if (answer || !marked || (draft.status !== 429 && draft.status !== 409)) return answer;
-  for (const name of ABOUT_THE_CALL) draft.removeHeader(name);
-  return BAD_GATEWAY;
+  if (answer) return answer;
+  if (marked && (draft.status === 429 || draft.status === 409)) {
+    for (const name of ABOUT_THE_CALL) draft.removeHeader(name);
+    return BAD_GATEWAY;
+  }
+  // Our own answers get their Date as they leave, so this one is another service's, passed on whole.
+  if (draft.status === 429 && draft.getHeader('date') !== undefined)
+    draft.setHeader(HEADER.outcome, 'unknown');
+  return undefined;
 }
 
 function screenFailure(draft: Draft, failure: Failure): Answer | undefined {
@@ -62,7 +69,7 @@ function screenFailure(draft: Draft, failure: Failure): Answer | undefined {
 
   const claimed = outcomeOfStatus(status);
   const unproven = claimed === 'not-run' && originOf(failure) === 'error';
-  if (unproven || (claimed !== 'unknown' && isRefusalInDoubt(error)))
+  if (unproven || (claimed !== 'unknown' && (isRefusalInDoubt(error) || showsDoubtfulWrite(error))))
     draft.setHeader(HEADER.outcome, 'unknown');
   return undefined;
 }

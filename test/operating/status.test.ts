@@ -57,6 +57,15 @@ describeWith('postgres', 'status and the record', () => {
     );
   });
 
+  it('says when the database takes no writes', async () => {
+    const { url, db } = await setUp();
+    await db.query(
+      `alter database ${url.split('/').at(-1)} set default_transaction_read_only = on`,
+    );
+    const { findings } = await createAdmin({ db: await postgres.open({ url }) }).status();
+    expect(findings).toMatchObject([{ code: 'READ_ONLY' }]);
+  });
+
   it('names a long transaction, and not its SQL', async () => {
     const { url, db, findings } = await setUp();
     const report = new pg.Client({ connectionString: url, application_name: 'nightly-report' });

@@ -39,6 +39,22 @@ describeWith('postgres', 'steps that call a real server', () => {
     return ({ idempotencyKey }: StepCall) => client.post('/', { json: {}, idempotencyKey });
   }
 
+  test.for<[string, (client: any) => Promise<unknown>]>([
+    ['a later call is refused', (client) => client.post('/').then(() => client.get('/missing'))],
+    [
+      'it gives up with a Refusal',
+      (client) => client.post('/lost').catch(() => Promise.reject(new Refusal('No.'))),
+    ],
+  ])('a step that has written is undone at once, though %s', async ([, run]) => {
+    const app = express()
+      .post('/', (_request, response) => response.json({}))
+      .post('/lost', (request) => request.socket.destroy());
+    const client = httpClient({ baseUrl: await serve(app) });
+    onTestFinished(() => client.close());
+    const { step, undos } = await play(() => Promise.resolve().then(() => run(client)));
+    expect([step.attempts, undos]).toEqual([1, ['unknown']]);
+  });
+
   async function keyedService(handler: () => never) {
     const { lines, logger } = logbook();
     const keys = idempotency({ scope: () => 'shop', store: await postgres.open(), logger });

@@ -1,5 +1,6 @@
-import { circuitBreaker, memoryStore } from 'trysail';
+import { circuitBreaker, memoryStore, Refusal } from 'trysail';
 import type { IdempotencyOptions } from 'trysail/express';
+import { manualClock } from 'trysail/testing';
 import { describe, expect, it } from 'vitest';
 import type { Reply } from './support/application.js';
 import { frameworks } from './support/frameworks.js';
@@ -61,6 +62,20 @@ describe.each(frameworks)('a key in doubt on $name', (framework) => {
     ]);
   });
 
+  it('gives up on a recover that hangs, and says so', async () => {
+    const clock = manualClock();
+    let asked = false;
+    const recover = () => new Promise<never>(() => (asked = true));
+    const { post, logger } = await start({ clock, recover });
+    const retried = post();
+    await expect.poll(() => asked).toBe(true);
+    await clock.advance('10s');
+    expect((await retried).json.code).toBe('IDEMPOTENCY_OUTCOME_UNKNOWN');
+    expect(logger.lines).toContainEqual(
+      expect.objectContaining({ err: expect.objectContaining({ code: 'TIMEOUT' }) }),
+    );
+  });
+
   describe('with idempotent: true', () => {
     it('runs again, one retry at a time, and then replays', async () => {
       const { opened, open } = gate();
@@ -80,6 +95,13 @@ describe.each(frameworks)('a key in doubt on $name', (framework) => {
       }));
       expect((await app.post()).json.outcome).toBe('unknown');
       expect((await app.post('new')).json.outcome).toBe('not-run');
+    });
+
+    it('does not pass off a refusal in that run as the whole story', async () => {
+      const app = await start({ idempotent: true }, () => Promise.reject(new Refusal('No funds.')));
+      const marked = { status: 422, headers: { 'x-request-outcome': 'unknown' } };
+      expect([await app.post(), await app.post()]).toMatchObject([marked, marked]);
+      expect(app.runs()).toBe(2);
     });
 
     it('stays in doubt when that run answers 429', async () => {

@@ -6,7 +6,7 @@ import got from 'got';
 import ky from 'ky';
 import OpenAI from 'openai';
 import Stripe from 'stripe';
-import { memoryStore, outcomeOf } from 'trysail';
+import { memoryStore, outcomeOf, Refusal } from 'trysail';
 import { httpClient } from 'trysail/http';
 import twilio from 'twilio';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -49,7 +49,7 @@ const SDKS: Record<string, (url: string) => Promise<unknown>> = {
 const services = new Map<number, Running>();
 
 beforeAll(async () => {
-  for (const status of [429, 401, 400]) {
+  for (const status of [429, 401, 400, 500]) {
     const server = createServer((_request, response) => {
       const wait = status === 429 && { 'retry-after': '1' };
       response.writeHead(status, { 'content-type': 'application/json', ...wait });
@@ -88,6 +88,7 @@ describe.each(frameworks)('a keyed handler on $name that moves money', (framewor
       const twice = await start(echoErrors);
       for (const [name, call] of Object.entries(SDKS)) {
         for (const [status, { url }] of services) {
+          if (status === 500) continue;
           const key = `${name}-${status}`;
           // An error handler that passes a refusal on has chosen to.
           const outcome = echoErrors && status !== 429 ? expect.any(String) : 'unknown';
@@ -96,6 +97,42 @@ describe.each(frameworks)('a keyed handler on $name that moves money', (framewor
       }
     },
   );
+
+  it("moves it once when the framework's own error wraps an SDK's 429", async () => {
+    const twice = await start(false);
+    const wrapped = (cause: unknown) =>
+      Promise.reject(Object.assign(framework.error(429), { cause }));
+    const call = () => axios.post(services.get(429)!.url, {}, { proxy: false }).catch(wrapped);
+    expect(await twice('a', call)).toMatchObject({ moves: 1, outcome: 'unknown' });
+  });
+
+  it("moves it once when another service's 429 is passed on whole", async () => {
+    let moves = 0;
+    const app = await serve(framework, {
+      use: [
+        framework.trysail.idempotency({
+          scope: () => 'all',
+          store: memoryStore(),
+          logger: quietLogger(),
+        }),
+      ],
+      async handle() {
+        moves++;
+        const { status, headers } = await fetch(services.get(429)!.url);
+        return { status, headers: { date: headers.get('date')! }, json: {} };
+      },
+    });
+    expect((await app.send({ key: 'a' })).headers['x-request-outcome']).toBe('unknown');
+    await app.send({ key: 'a' });
+    expect(moves).toBe(1);
+  });
+
+  it('does not call it refused when a Refusal wraps a write in doubt', async () => {
+    const twice = await start(false);
+    const refuse = (cause: unknown) => Promise.reject(new Refusal('Declined.', { cause }));
+    const call = () => axios.post(services.get(500)!.url, {}, { proxy: false }).catch(refuse);
+    expect(await twice('a', call)).toMatchObject({ moves: 1, outcome: 'unknown' });
+  });
 
   it('moves it once when the error is of no known make', async () => {
     const twice = await start(true);

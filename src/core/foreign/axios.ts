@@ -1,6 +1,6 @@
 import type { Earlier } from '../answer.js';
 import { fieldOf } from '../thrown.js';
-import { hasKey, type Reader, unlessRead } from './report.js';
+import { hasKey, isWriteMethod, type Reader, unlessRead } from './report.js';
 
 /** axios. It follows redirects, and resends only with a plug-in. */
 export const readAxios: Reader = (error) => {
@@ -9,6 +9,7 @@ export const readAxios: Reader = (error) => {
     status: fieldOf(error, 'response', 'status'),
     headers: fieldOf(error, 'response', 'headers'),
     body: fieldOf(error, 'response', 'data'),
+    isWrite: isWriteMethod(fieldOf(error, 'config', 'method')),
     sharesKey: hasKey(fieldOf(error, 'config', 'headers')),
     earlier: earlierOf(fieldOf(error, 'config'), fieldOf(error, 'request')),
   };

@@ -1,6 +1,6 @@
 import type { Earlier } from '../answer.js';
 import { fieldOf } from '../thrown.js';
-import { hasKey, type Reader, unlessRead } from './report.js';
+import { hasKey, isWriteMethod, type Reader, unlessRead } from './report.js';
 
 /** got. It counts both its redirects and its retries. */
 export const readGot: Reader = (error) => {
@@ -15,6 +15,7 @@ export const readGot: Reader = (error) => {
     status: fieldOf(error, 'response', 'statusCode'),
     headers: fieldOf(error, 'response', 'headers'),
     body: fieldOf(error, 'response', 'body'),
+    isWrite: isWriteMethod(fieldOf(error, 'options', 'method')),
     sharesKey: hasKey(fieldOf(error, 'options', 'headers')),
     earlier,
   };

@@ -1,7 +1,7 @@
 import type { Earlier } from '../answer.js';
 import { fieldOf, textOf } from '../thrown.js';
 import { isResponse } from './fetch.js';
-import { hasKey, ifResendsUnseen, type Reader, unlessRead } from './report.js';
+import { hasKey, ifResendsUnseen, isWriteMethod, type Reader, unlessRead } from './report.js';
 
 /** ky. Its error shows whether it was allowed to retry, but not whether it did. */
 export const readKy: Reader = (error) => {
@@ -15,5 +15,11 @@ export const readKy: Reader = (error) => {
   else if (retried.includes(method) && fieldOf(error, 'options', 'retry', 'limit') !== 0) {
     earlier = unlessRead(method, ifResendsUnseen(status));
   }
-  return { status, headers, earlier, sharesKey: hasKey(fieldOf(error, 'request', 'headers')) };
+  return {
+    status,
+    headers,
+    earlier,
+    isWrite: isWriteMethod(method),
+    sharesKey: hasKey(fieldOf(error, 'request', 'headers')),
+  };
 };

@@ -12,6 +12,8 @@ export interface Report {
   /** As text, bytes or parsed JSON. */
   body?: unknown;
   sharesKey?: boolean | undefined;
+  /** Whether the request is known to be one that changes something. */
+  isWrite?: boolean | undefined;
   outcome?: Outcome | undefined;
   /** Milliseconds, where the library gives them in a way of its own. */
   retryAfter?: number | undefined;
@@ -58,3 +60,7 @@ export function millisecondsIn(headers: unknown, name: string): number | undefin
 export function ifResendsUnseen(status: unknown): Earlier {
   return [404, 409, 410, 412].includes(status as number) ? 'resent' : 'possible';
 }
+
+/** The methods that HTTP does not promise to be harmless when repeated. */
+export const isWriteMethod = (method: unknown): boolean =>
+  typeof method === 'string' && /^(?:post|patch)$/i.test(method);

@@ -16,6 +16,8 @@ export const readStripe: Reader = (error) => {
     status,
     headers: fieldOf(error, 'headers'),
     sharesKey: true,
+    // Its errors do not show the method, and a write taken for a read is a second charge.
+    isWrite: true,
     // It reports some rate limits as a 400.
     outcome: fieldOf(error, 'code') === 'rate_limit' ? 'not-run' : undefined,
     earlier: alone ? 'none' : 'possible',

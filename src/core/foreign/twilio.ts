@@ -10,5 +10,5 @@ export const readTwilio: Reader = (error) => {
   if (typeof status !== 'number') return undefined;
   const isTwilio = 'moreInfo' in error || textOf(error, 'message')?.startsWith(`[HTTP ${status}] `);
   // With no headers to go by, a 409 may be about a request that is still running.
-  return isTwilio ? { status, sharesKey: true, earlier: 'none' } : undefined;
+  return isTwilio ? { status, sharesKey: true, isWrite: true, earlier: 'none' } : undefined;
 };

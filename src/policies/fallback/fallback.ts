@@ -8,6 +8,7 @@ import { flag, optional, syncCallback } from '../../core/options.js';
 import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
+import { showsDoubtfulWrite } from '../../core/writes.js';
 
 export interface FallbackOptions extends PolicyOptions {
   /** Which failures to cover. Default: all but refusals, and writes that may have run. The caller's abort is never covered. */
@@ -61,7 +62,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     const { whenError } = this.settings;
     const wanted = whenError
       ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome), flag)
-      : last !== 'refused' && !(outcome === 'unknown' && call.run.isWrite);
+      : last !== 'refused' && !(outcome === 'unknown' && mayHaveWritten(call, error));
     if (!wanted) return reply.fail(failure, last);
     this.fallbacks++;
     call.run.degraded = true;
@@ -87,6 +88,9 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     );
   }
 }
+
+const mayHaveWritten = ({ run }: CallScope, error: unknown): boolean =>
+  run.written !== 'nothing' || showsDoubtfulWrite(error);
 
 class FallbackFrame implements Reply {
   constructor(

@@ -1,7 +1,7 @@
 import { systemClock } from '../../core/clock.js';
 import { ConfiguredPolicy, type PolicyOptions, policyRules } from '../../core/configured-policy.js';
 import { type CallScope, chain, type Layer, type Next, type Reply } from '../../core/contract.js';
-import type { Emits, Emitter } from '../../core/emitter.js';
+import type { Emits } from '../../core/emitter.js';
 import type { Environment } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import { consoleLogger } from '../../core/logger.js';
@@ -17,7 +17,7 @@ export type AcceptsOf<Member> = Types<Member>['accepts'] extends (value: infer A
   ? Accepts
   : unknown;
 
-type EventsOf<Member> = Member extends { events: Emitter<infer Events> }
+type EventsOf<Member> = Member extends { '~events': infer Events }
   ? Events
   : Member extends { policies: readonly (infer Inner)[] }
     ? EventsOf<Inner>

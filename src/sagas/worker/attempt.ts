@@ -2,6 +2,7 @@ import type { Clock } from '../../core/clock.js';
 import { withDoubt } from '../../core/doubt.js';
 import type { Outcome } from '../../core/errors.js';
 import { retryAfterOf } from '../../core/foreign-errors.js';
+import { followCalls } from '../../core/inner-calls.js';
 import { readJson, writeJson } from '../../core/json.js';
 import { isRetryPointless } from '../../core/retry-advice.js';
 import { show } from '../../core/show.js';
@@ -84,7 +85,8 @@ function perform(
     setting.timeoutOf(timeout).settle(
       (call) => {
         const stepCall = createStepCall(call, nonce, operation);
-        if (!tx) return start(stepCall);
+        // A write that the step has made must be undone, whatever error it goes on to throw.
+        if (!tx) return followCalls(() => start(stepCall));
         call.onAbort((reason) => tx.abort(reason));
         return tx.lend((view) => start(stepCall, view));
       },

@@ -24,6 +24,13 @@ export function endingOf(captured: Captured, keyed: boolean, notRunStatuses: num
   return keyed ? toKeep(captured) : SEEN;
 }
 
+/** The ending of a run for a key in doubt. That it did nothing, or said no, says nothing of the run before it. */
+export function afterDoubt(ending: Ending): Ending {
+  if (typeof ending === 'string') return 'unknown';
+  if (ending.status < 400) return ending;
+  return { ...ending, headers: { ...ending.headers, [HEADER.outcome]: 'unknown' } };
+}
+
 /** A refusal that the handler returns commits its writes, as when it records a declined payment. One that it throws does not. */
 export function effectsOf(ending: Ending, captured: Captured | undefined): Effects {
   if (typeof ending === 'string' || !captured) {

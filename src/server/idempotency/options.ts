@@ -60,7 +60,7 @@ export interface IdempotencyOptions<Request> extends EnvironmentOptions {
    * response. It needs a database as `store`, and every effect must go through it. Default: false.
    */
   transaction?: boolean | Pick<TransactionOptions, 'isolation'> | undefined;
-  /** Finds out what became of a run that died or answered 5xx. Default: such keys stay in doubt. */
+  /** Finds out what became of a run that died or answered 5xx, within 10 seconds. Default: such keys stay in doubt. */
   recover?(doubt: Doubt<Request>): Awaitable<Verdict<RecoveredResponse>>;
   /** Answers 409 to a request with no key that repeats one of this recent past. Default: off. */
   duplicateWindow?: Duration | undefined;

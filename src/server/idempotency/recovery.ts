@@ -9,10 +9,14 @@ import {
   unchecked,
   withDefault,
 } from '../../core/options.js';
+import { timedOut, within } from '../../core/within.js';
 import type { Finding } from '../../idempotency/admission.js';
 import type { Claim, StoredResponse } from '../../idempotency/store.js';
 import type { Doubt, IdempotencySettings, RecoveredResponse } from './options.js';
 import type { Reporter } from './reporter.js';
+
+const RECOVER_TIMEOUT = 10_000;
+const tooSlow = (): unknown => timedOut('recover gave no answer within 10s.');
 
 const RESPONSE = {
   status: withDefault(integer(200, 599), 200),
@@ -24,14 +28,15 @@ const RESPONSE = {
 
 /** What a retry does about its key in doubt, if the options give it any way out. */
 export function recovery(
-  { recover, idempotent }: IdempotencySettings,
+  { recover, idempotent, clock }: IdempotencySettings,
   reporter: Reporter,
 ): ((claim: Claim, doubt: Doubt<unknown>) => Promise<Finding>) | undefined {
   const unsure: Finding = { state: idempotent ? 'repeatable' : 'unsure' };
   if (!recover) return idempotent ? async () => unsure : undefined;
   return async (claim, doubt) => {
     try {
-      const verdict = readVerdict('recover', await recover(doubt));
+      const asking = Promise.resolve(recover(doubt));
+      const verdict = readVerdict('recover', await within(clock, RECOVER_TIMEOUT, asking, tooSlow));
       reporter.recovered(claim, verdict.state);
       return verdict.state === 'unsure' ? unsure : verdict;
     } catch (error) {

@@ -6,10 +6,11 @@ import { type Effects, runAtomically } from '../../idempotency/database/transact
 import { guarded } from '../../idempotency/guarded-store.js';
 import { type Ending, Runs } from '../../idempotency/runs.js';
 import type { Claim, Eventually, IdempotencyStore } from '../../idempotency/store.js';
+import { HEADER } from '../../wire/headers.js';
 import type { Answer } from '../../wire/problem.js';
 import type { Captured } from '../middleware.js';
 import { COMMIT_FAILED } from './answers.js';
-import { effectsOf, endingOf } from './ending.js';
+import { afterDoubt, effectsOf, endingOf } from './ending.js';
 import { type IdempotencySettings, isDatabase } from './options.js';
 import type { Reporter } from './reporter.js';
 import { type Attempt, answerInstead, answerUnavailable } from './respond.js';
@@ -46,10 +47,8 @@ export class Runner {
     if (admission.kind !== 'run') return answerInstead(attempt, admission, this.reporter);
     const { repeats = false } = admission;
     const run = this.runs.start(claim);
-    this.startHandler(attempt, repeats, (ended, captured) => {
-      // That this run did nothing says nothing of the one before it.
-      const ending = repeats && ended === 'not-run' ? 'unknown' : ended;
-      if (ended === 'unknown') this.reporter.doubted(claim, captured);
+    this.startHandler(attempt, repeats, (ending, captured) => {
+      if (ending === 'unknown') this.reporter.doubted(claim, captured);
       // The response waits for the store, so that a retry which follows it finds it there.
       return this.runs.finish(run, ending) as Eventually<undefined>;
     });
@@ -114,10 +113,14 @@ export class Runner {
 
     counts.started++;
     counts.running++;
-    exchange.response.capture(this.settings.maxResponseSize, (captured) =>
-      end(endingOf(captured, state.key !== undefined, this.settings.notRunStatuses), captured),
-    );
+    exchange.response.capture(this.settings.maxResponseSize, (captured) => {
+      const ending = endingOf(captured, state.key !== undefined, this.settings.notRunStatuses);
+      return end(repeats ? afterDoubt(ending) : ending, captured);
+    });
     if (repeats) {
+      exchange.response.beforeSend((head) => {
+        if (head.status >= 400) head.setHeader(HEADER.outcome, 'unknown');
+      });
       const over = new Promise<void>((resolve) => (leaveDoubt = resolve));
       withDoubt(() => (exchange.next(), over)).catch((error) =>
         end('unknown', { status: 500, headers: {}, body: '', origin: 'error', error }),

@@ -191,7 +191,8 @@ describeHooks([
   {
     name: 'IdempotencyOptions.recover',
     kind: 'awaited',
-    unlimited: ITS_OWN_REQUEST,
+    unlimited:
+      'Its limit is ten seconds, which test/server/conformance-doubt shows on the manual clock.',
     good: () => ({ state: 'done', value: { status: 201 } }),
     nonsense: [
       undefined,

@@ -3,10 +3,14 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
 import axios from 'axios';
+import { sql } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/node-postgres';
 import got from 'got';
 import ky from 'ky';
+import type { Pool } from 'pg';
+import { asPgPool, openDatabase } from 'trysail/database';
 import { expect, onTestFinished, test } from 'vitest';
-import { loggable } from './loggable.js';
+import { loggable } from '../../src/core/loggable.js';
 
 const headers = { authorization: 'Bearer SECRET' };
 
@@ -25,7 +29,7 @@ test.for<[string, (url: string) => Promise<unknown>]>([
   expect(everything(loggable(error))).not.toContain('SECRET');
   expect(loggable(error)).toMatchObject({
     message: 'The step failed.',
-    stack: expect.stringContaining('loggable.test.ts'),
+    stack: expect.stringContaining('logs.test.ts'),
     cause: { message: expect.stringContaining('500') },
   });
 });
@@ -33,4 +37,18 @@ test.for<[string, (url: string) => Promise<unknown>]>([
 test('a small and flat error is logged as it is', () => {
   const error = Object.assign(new TypeError('bad', { cause: new Error('worse') }), { code: 'BAD' });
   expect(loggable(error)).toBe(error);
+});
+
+test("a database's error is logged without the row or the parameters that it quotes", async () => {
+  const db = await openDatabase({ memory: true });
+  onTestFinished(() => db.close());
+  await db.query('create table cards (number text check (length(number) = 16))');
+  const error = await db
+    .transaction((tx) =>
+      drizzle(asPgPool<Pool>(tx)).execute(sql`insert into cards values (${'SECRET'})`),
+    )
+    .catch((thrown) => thrown);
+  expect([error.message, error.cause.detail].join()).toMatch(/SECRET.*SECRET/s);
+  expect(inspect(loggable(error), { depth: 20 })).not.toContain('SECRET');
+  expect(loggable(error.cause)).toMatchObject({ code: '23514', table: 'cards' });
 });

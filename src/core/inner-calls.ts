@@ -1,0 +1,52 @@
+import { Ambient } from './ambient.js';
+
+/** What the writes of a call have come to. */
+export type Written = 'nothing' | 'done' | 'unknown';
+
+/** A call, as the one around it sees it. */
+export interface InnerCall {
+  readonly written: Written;
+}
+
+/** Whatever runs an action, and wants to know of the calls that it makes. */
+export interface OuterCall {
+  readonly inner: InnerCalls;
+}
+
+/** The calls that one call's action makes. A failure of the action does not take back their writes. */
+export class InnerCalls {
+  private readonly open = new Set<InnerCall>();
+  private ended: Written = 'nothing';
+
+  get written(): Written {
+    return [...this.open].reduce((all, call) => worse(all, call.written), this.ended);
+  }
+
+  add(call: InnerCall): void {
+    this.open.add(call);
+  }
+
+  end(call: InnerCall, written: Written): void {
+    this.open.delete(call);
+    this.ended = worse(this.ended, written);
+  }
+}
+
+const worse = (one: Written, other: Written): Written =>
+  one === 'unknown' || other === 'nothing' ? one : other;
+
+// Following every action across its awaits would slow every promise in the process. So an inner call is
+// known by being made before the first await, or by its signal, unless its caller has asked for more.
+export const starting: { call: OuterCall | undefined } = { call: undefined };
+export const signalOwners = new WeakMap<AbortSignal, OuterCall>();
+const followed = new Ambient<OuterCall>();
+
+/** The call whose action is making a call with this signal, if that can be told. */
+export function outerCall(signal: AbortSignal | undefined): OuterCall | undefined {
+  return starting.call ?? (signal && signalOwners.get(signal)) ?? followed.find();
+}
+
+/** For an action whose every inner call must be known, such as a saga's step. It calls this first. */
+export function followCalls<Result>(work: () => Result): Promise<Awaited<Result>> {
+  return followed.run(starting.call as OuterCall, work);
+}
