@@ -7,7 +7,7 @@ import { type Config, send, TransactionClient } from './transaction-client.js';
 /** The `tx` that each pool of `asPgPool` stands for. */
 const dressed = new WeakMap<object, TransactionView>();
 
-/** The `tx` behind a pool of `asPgPool`, or behind one of its clients. */
+/** @internal The `tx` behind a pool of `asPgPool`, or behind one of its clients. */
 export function transactionBehind(handle: object): TransactionView | undefined {
   return handle instanceof TransactionClient ? handle.current : dressed.get(handle);
 }
