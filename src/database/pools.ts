@@ -15,8 +15,12 @@ export interface Driver {
   close?(): Promise<void>;
 }
 
-/** The kinds of work. The user's simply queues for the pool, and `shares.ts` describes the others. */
-export type Purpose = 'user' | 'upkeep' | 'background' | 'foreground';
+/**
+ * The kinds of work. The user's simply queues for the pool, and `shares.ts` describes the next three.
+ * Two-phase commit's second phase must not wait for the pool either, but must keep up with all of
+ * it, which upkeep's few connections cannot. So it has a pool of the same size.
+ */
+export type Purpose = 'user' | 'upkeep' | 'background' | 'foreground' | 'second-phase';
 
 /** Where one kind of work gets its connections. */
 export interface Route {
@@ -54,6 +58,7 @@ export class Pools {
   private readonly shared: Connections;
   private readonly allowance: Allowance;
   private readonly all = new Set<Connections>();
+  private secondPhase: Connections | undefined;
   private crowdedUntil = -Infinity;
   private closing = false;
 
@@ -90,6 +95,10 @@ export class Pools {
     const { main, upkeep, shared, allowance } = this;
     if (purpose === 'user') return routeTo(main.size, (signal) => main.acquire(signal));
     if (purpose === 'upkeep') return routeTo(upkeep.size, (signal) => this.forUpkeep(signal));
+    if (purpose === 'second-phase') {
+      const copy = (this.secondPhase ??= this.copy(main.size));
+      return routeTo(copy.size, (signal) => copy.acquire(signal));
+    }
     const share = new Share(allowance, purpose === 'background', this.settings.clock);
     return {
       size: share.isBackground ? allowance.backgroundSize : allowance.size,

@@ -23,9 +23,8 @@ export async function twoPhaseCommit<Name extends string>(
   options: TwoPhaseOptions<Name>,
 ): Promise<TwoPhaseCommit<Name>> {
   const settings = readTwoPhaseOptions(options);
-  const upkeep = upkeepOf(settings.db);
-  await upkeep.ensure(twoPhaseSchema);
-  const decisions = new Decisions(upkeep);
+  await upkeepOf(settings.db).ensure(twoPhaseSchema);
+  const decisions = new Decisions(settings.db);
   const logId = await decisions.logId();
   const participants = settings.participants.map(([name, db]) => new Participant(name, db, logId));
   await Promise.all(participants.map((participant) => participant.checkServer()));

@@ -1,4 +1,5 @@
 import { deleteBatch, PRUNE_BATCH } from '../background/prune.js';
+import type { PooledDatabase } from '../database/database.js';
 import { defineSchema } from '../database/migrations.js';
 import { interval } from '../database/sql.js';
 import { statement } from '../database/statement.js';
@@ -57,17 +58,25 @@ export interface Finished {
 
 /** The one place where a transaction's fate is settled. */
 export class Decisions {
-  constructor(private readonly db: Queryable) {}
+  private readonly upkeep: Queryable;
+  private readonly secondPhase: Queryable;
+
+  constructor(db: PooledDatabase) {
+    this.upkeep = db.share('upkeep');
+    this.secondPhase = db.share('second-phase');
+  }
 
   /** Marks this log's transactions, so that recovery never judges those recorded elsewhere. */
   async logId(): Promise<string> {
-    const { rows } = await this.db.query<{ id: string }>('select id from trysail.two_phase_log');
+    const { rows } = await this.upkeep.query<{ id: string }>(
+      'select id from trysail.two_phase_log',
+    );
     return (rows[0] as { id: string }).id;
   }
 
   /** Proposes a decision, and returns the one that stands. */
   async decide(id: string, proposal: Decision, participants: string[]): Promise<Decision> {
-    const { rows } = await this.db.query<{ decision: Decision }>(DECIDE, [
+    const { rows } = await this.secondPhase.query<{ decision: Decision }>(DECIDE, [
       id,
       proposal,
       participants,
@@ -77,18 +86,18 @@ export class Decisions {
 
   async find(ids: string[]): Promise<Map<string, Decision>> {
     if (ids.length === 0) return new Map();
-    const { rows } = await this.db.query<{ id: string; decision: Decision }>(FIND, [ids]);
+    const { rows } = await this.upkeep.query<{ id: string; decision: Decision }>(FIND, [ids]);
     return new Map(rows.map((row) => [row.id, row.decision]));
   }
 
   async now(): Promise<string> {
-    const { rows } = await this.db.query<{ now: string }>('select now()::text as now');
+    const { rows } = await this.upkeep.query<{ now: string }>('select now()::text as now');
     return (rows[0] as { now: string }).now;
   }
 
   /** Forgets old commits, and says whether there may be more. */
   async prune({ asOf, asked, stillPrepared }: Finished, retention: number): Promise<boolean> {
     const values = [asOf, retention, asked, stillPrepared];
-    return (await this.db.query(PRUNE, values)).rowCount === PRUNE_BATCH;
+    return (await this.upkeep.query(PRUNE, values)).rowCount === PRUNE_BATCH;
   }
 }

@@ -24,8 +24,9 @@ const listPrepared = (pattern: string): string =>
 /** One database's side of the protocol. */
 export class Participant {
   private readonly db: PooledDatabase;
-  /** Apart from `db`'s pool, which may be full of work that waits for a prepared transaction's locks. */
   private readonly upkeep: Database;
+  /** Apart from `db`'s pool, which may be full of work that waits for a prepared transaction's locks. */
+  private readonly secondPhase: Database;
 
   constructor(
     readonly name: string,
@@ -34,6 +35,7 @@ export class Participant {
   ) {
     this.db = db.share('foreground');
     this.upkeep = db.share('upkeep');
+    this.secondPhase = db.share('second-phase');
   }
 
   async checkServer(): Promise<void> {
@@ -54,7 +56,7 @@ export class Participant {
   async finish(id: string, decision: Decision): Promise<boolean> {
     const verb = decision === 'commit' ? 'commit' : 'rollback';
     try {
-      await this.upkeep.query(`${verb} prepared '${this.globalId(id)}'`);
+      await this.secondPhase.query(`${verb} prepared '${this.globalId(id)}'`);
       return true;
     } catch (error) {
       if (sqlStateOf(error) === NO_SUCH_TRANSACTION) return false;
