@@ -28,8 +28,9 @@ import type {
 const workRule = callback();
 
 export function createDatabase(driver: Driver, settings: DatabaseSettings): Database {
-  return new Instance(driver, settings, (instance, route) => new PooledDatabase(instance, route))
-    .database;
+  const databaseOn = (instance: Instance, route: Route): Database =>
+    new PooledDatabase(instance, route);
+  return new Instance(driver, settings, databaseOn).database;
 }
 
 /** Both engines: the embedded one is a pool of one connection, over a socket in memory. */
@@ -84,16 +85,13 @@ export class PooledDatabase implements Database {
     work: Work<Result>,
     options?: TransactionOptions,
   ): Promise<Committed<Result>> {
-    const {
-      reentry,
-      settings: { clock },
-    } = this.#instance;
+    const { reentry } = this.#instance;
     workRule(work, 'transaction: its first argument');
     const settings = readTransactionOptions(options);
     settings.signal?.throwIfAborted();
     reentry?.check();
     const inherited = this.#handover.take();
-    if (inherited) void expirePlans(inherited.connection, clock);
+    if (inherited) void expirePlans(inherited.connection, this.#instance.settings.clock);
     const connection = inherited?.connection ?? (await this.#route.forTransaction(settings.signal));
     const plan = this.#plan(connection, settings, ending, inherited?.committing);
     return await runTransaction(plan, reentry?.around(work) ?? work);
