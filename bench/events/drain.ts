@@ -1,6 +1,6 @@
 // Usage: drain.js CONTENDER SETUP [WARM_UP WINDOW]. Prints the events a second at which it drains the backlog.
 import { startHandWritten, startPgBoss } from './rivals.js';
-import { type Mode, startAtLeastOnce, startCopy, startTrysail } from './trysail.js';
+import { type Mode, startAtLeastOnce, startCopy, startLists, startTrysail } from './trysail.js';
 import { checkBalances, type Running, rateOf, type Setup } from './work.js';
 
 const [name = '', given = '', ...times] = process.argv.slice(2);
@@ -10,6 +10,7 @@ const others: Record<string, () => Promise<Running>> = {
   'hand-written, prepared': () => startHandWritten(setup, true),
   'pg-boss': () => startPgBoss(setup),
   'at-least-once': () => startAtLeastOnce(setup),
+  handleMany: () => startLists(setup),
   replica: () => startCopy(setup),
 };
 

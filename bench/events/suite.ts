@@ -37,6 +37,26 @@ const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row
     return rows;
   });
 
+const lists = (): Promise<Row[]> =>
+  withServers({ keys: KEYS, events: BACKLOG }, async (newSetup) => {
+    const run = async (name: string): Promise<number> => {
+      const events = name === 'pg-boss' ? 20_000 : BACKLOG;
+      return inFreshProcess(
+        script('drain'),
+        name,
+        JSON.stringify({ ...(await newSetup()), events }),
+      );
+    };
+    const { handleMany, ...rivals } = await inTurns(
+      ['handleMany', 'hand-written', 'pg-boss'],
+      3,
+      run,
+    );
+    const figures = { Trysail: handleMany as number, ...rivals };
+    const work = '1,000 keys, handleMany with one statement for the list';
+    return [{ work, unit: 'events/s', figures, targets: { 'hand-written': 10, 'pg-boss': 2 } }];
+  });
+
 const others = (): Promise<Row[]> =>
   withServers({ keys: KEYS, events: BACKLOG / 4 }, async (newSetup) => {
     const run = async (name: string): Promise<number> =>
@@ -48,10 +68,13 @@ const others = (): Promise<Row[]> =>
       figures,
     });
     return [
-      row("1,000 keys, delivery: 'at-least-once'", {
-        Trysail: await run('at-least-once'),
-        ...rival,
-      }),
+      {
+        ...row("1,000 keys, delivery: 'at-least-once'", {
+          Trysail: await run('at-least-once'),
+          ...rival,
+        }),
+        targets: { 'hand-written': 1 },
+      },
       row('1,000 keys, a replica', { Trysail: await run('replica'), ...rival }),
       row('From publish to effect on the embedded engine', {
         Trysail: await inFreshProcess(script('embedded')),
@@ -176,6 +199,7 @@ export default {
   cases: {
     keys: drain('1,000 keys', KEYS, [1, 3, 5]),
     'hot-key': drain('One hot key', 1, [1, 4, 10]),
+    lists,
     others,
     competing,
     'whole-path': fromPublish,

@@ -51,6 +51,22 @@ export const startTrysail = (setup: Setup, mode: Mode) =>
     startConsumer({ ...parts, handlers: MODES[mode], batch: mode === 'default' ? undefined : 250 }),
   );
 
+const updateAll = statement(`
+  update account set balance = balance + given.amount
+  from (
+    select id, sum(amount) as amount from unnest($1::text[], $2::bigint[]) as each (id, amount) group by id
+  ) given
+  where account.id = given.id`);
+
+export const startLists = (setup: Setup) =>
+  start(setup, (parts) =>
+    startConsumer({
+      ...parts,
+      handleMany: (events, tx) =>
+        tx.query(updateAll, [events.map(({ key }) => key), events.map(({ data }) => data.amount)]),
+    }),
+  );
+
 export const startAtLeastOnce = (setup: Setup) =>
   start(setup, (parts) =>
     startConsumer({

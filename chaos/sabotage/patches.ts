@@ -18,7 +18,7 @@ export const SABOTAGES: Sabotage[] = [
   {
     // A claim takes any event at or past the cursor, not just the next.
     name: 'cursor-check',
-    file: 'src/events/consume/claim.ts',
+    file: 'src/events/consume/store/claims.ts',
     find: `and sequence = wanted.start - 1
     and coalesce(next_id = wanted.start_id, event_id = wanted.previous_id, true)`,
     replace: 'and sequence < wanted.start',

@@ -1,4 +1,6 @@
 import type { PooledConnection } from './pooled-connection.js';
+import { TransactionView } from './transaction.js';
+import type { Transaction } from './types.js';
 
 /** A connection whose last transaction has sent its COMMIT, and is waiting for the answer. */
 export interface Inheritance {
@@ -23,4 +25,12 @@ export class Handover {
     this.offered = undefined;
     return offered;
   }
+}
+
+/**
+ * Has `start` called as soon as the COMMIT of `tx` is sent, unless others need the connection. A
+ * transaction that it starts there and then begins in the same write, whether or not this one commits.
+ */
+export function followWith(tx: Transaction, start: () => void): void {
+  if (tx instanceof TransactionView) tx.followWith(start);
 }

@@ -26,6 +26,8 @@ export class Session {
   readonly hooks: (() => unknown)[] = [];
   /** Starts the transaction that is to follow this one on its connection. */
   follower: (() => void) | undefined = undefined;
+  /** Told the text of each statement that a holder sends. */
+  onStatement: ((text: string) => void) | undefined = undefined;
   /** The error that has failed the transaction, and whether a caller was there to hear it. */
   private failure: { error: unknown; heard: boolean } | undefined;
   private last: Promise<unknown> | undefined;

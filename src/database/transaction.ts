@@ -129,13 +129,14 @@ export class TransactionView implements Transaction {
     this.#session.hooks.push(hook);
   }
 
-  /**
-   * Has `start` called as soon as COMMIT is sent, unless others need the connection. A transaction
-   * that it starts there and then begins in the same write, whether or not this one commits.
-   */
+  /** See `followWith` in handover.ts. */
   followWith(start: () => void): void {
     this.#check();
     this.#session.follower = start;
+  }
+
+  watch(listener: (text: string) => void): void {
+    this.#session.onStatement = listener;
   }
 
   notify(channel: string): void {
@@ -171,6 +172,7 @@ export class TransactionView implements Transaction {
   #request(sql: Sql, values: unknown): Request {
     this.#check();
     const request = toRequest(sql, values, this.#host.encode);
+    this.#session.onStatement?.(request.text);
     if (controlOf(request.text) === undefined) return request;
     throw new UsageError(
       'A tx cannot begin, commit or roll back by SQL. Return to commit, throw to roll back, or use tx.savepoint().',
@@ -203,6 +205,11 @@ export function transientFailureIn(
 ): TransientFailure | undefined {
   const failure = transientFailureOf(error);
   return failure && tx instanceof TransactionView && !tx.hasMet(failure) ? undefined : failure;
+}
+
+/** Tells `listener` the text of each statement that is sent in the transaction of `tx` from now on. */
+export function watchStatements(tx: Transaction, listener: (text: string) => void): void {
+  if (tx instanceof TransactionView) tx.watch(listener);
 }
 
 function overlapping(): UsageError {

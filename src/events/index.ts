@@ -1,20 +1,9 @@
 export type { WaitOptions } from '../core/caller-signal.js';
 export { payload } from '../core/payload.js';
 export type { Page, PageOptions } from '../database/paging.js';
-export type {
-  Broker,
-  BrokerEvents,
-  BrokerStats,
-  Delivery,
-  IncomingMessage,
-  OutgoingMessage,
-  SubscribeOptions,
-  Subscription,
-} from './brokers/broker.js';
-export { BrokerError } from './brokers/errors.js';
-export * from './brokers/postgres/index.js';
+export * from './brokers/index.js';
 export { startConsumer } from './consume/consumer.js';
-export type { KeyState } from './consume/key-state.js';
+export type { KeyState } from './consume/keys/wait.js';
 export { consumerSchema } from './consume/schema.js';
 export { SkipEvent } from './consume/skip-event.js';
 export type * from './consume/types.js';

@@ -1,10 +1,11 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { claim, idleLimit } from '../../src/events/consume/claim.js';
-import type { Context } from '../../src/events/consume/context.js';
-import { createCursors } from '../../src/events/consume/cursor-store.js';
-import { entryOf, Lane } from '../../src/events/consume/lane.js';
+import { markingIdleTimeout } from '../../src/database/begin.js';
+import type { Transaction } from '../../src/database/index.js';
+import { claim } from '../../src/events/consume/store/claims.js';
+import { createCursors } from '../../src/events/consume/store/cursors.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
+import { manualClock } from '../../src/testing/manual-clock.js';
 import { describeWith } from '../support/describe-with.js';
 import { startPgbouncer } from '../support/pgbouncer.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -36,22 +37,17 @@ describeWith('postgres', 'faults that are no event’s own', () => {
     },
   );
 
-  test.each([1, 2])(
-    'a claim of %i keys that lands outside its transaction moves no cursor',
-    async (keys) => {
-      const world = await createWorld(await pg.open());
-      await (await world.start()).stop();
-      const context = { groupId: 1, handlerTimeout: 10_000 } as Context;
-      const first = { sequence: 1, id: 'a', previousId: null, time: 1, text: '' };
-      const runs = upTo(keys).map((key) => [entryOf(new Lane(String(key)), first, 0)]);
-      await createCursors(world.db, 1, ['1', '2']);
-      expect((await claim(world.db, context, runs)).size).toBe(0);
-      const options = { idleTimeout: idleLimit(context) };
-      expect((await world.db.transaction((tx) => claim(tx, context, runs), options)).size).toBe(
-        keys,
-      );
-    },
-  );
+  test('a claim that lands outside its transaction moves no cursor', async () => {
+    const world = await createWorld(await pg.open());
+    await (await world.start()).stop();
+    const claimant = { groupId: 1, lease: markingIdleTimeout(10_000) };
+    const first = { key: '1', sequence: 1, id: 'a', previousId: null, time: 1, text: '' };
+    const run = (tx: unknown) =>
+      claim(tx as Transaction, claimant, { events: [first], hold: null });
+    await createCursors(world.db, 1, ['1']);
+    expect(await run(world.db)).toHaveLength(0);
+    expect(await world.db.transaction(run, { idleTimeout: claimant.lease })).toHaveLength(1);
+  });
 
   test('rides out a crash of the database', async () => {
     const world = await createWorld(await pg.open());
@@ -119,15 +115,17 @@ describeWith('postgres', 'faults that are no event’s own', () => {
     expect(ledger.stats().failed).toBe(0);
   });
 
-  test('runs a batch of 250 in one transaction, with no savepoints to overflow the cache', async () => {
+  test('grows a batch to 250 in one transaction, with no savepoints to overflow the cache', async () => {
     const world = await createWorld(await pg.open());
     const deposited: typeof record = (event, tx) => tx.queue(INSERT, valuesOf(event));
-    const ledger = await world.start({ batch: 250, handlerTimeout: '1m', handlers: { deposited } });
-    await world.send(...world.producer.events('alice', upTo(250)));
+    // On a clock that stands still, handlers take no time, however busy the machine is.
+    const ledger = await world.start({ batch: 250, clock: manualClock(), handlers: { deposited } });
+    await world.send(...world.producer.events('alice', upTo(2000)));
     await ledger.idle();
     // A row written under a savepoint has that savepoint's own id in xmin.
-    const { rows } = await world.db.query('select count(*)::integer as n from entry group by xmin');
-    expect(rows).toEqual([{ n: 250 }]);
+    const sizes = 'select count(*)::integer as n from entry group by xmin order by min(amount)';
+    const { rows } = await world.db.query<{ n: number }>(sizes);
+    expect([rows[0]?.n, Math.max(...rows.map(({ n }) => n))]).toEqual([8, 250]);
   });
 });
 

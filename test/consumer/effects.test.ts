@@ -1,3 +1,4 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import {
   type EffectConsumerOptions,
@@ -63,7 +64,7 @@ describeWith('postgres', "delivery: 'at-least-once'", () => {
     const signals: AbortSignal[] = [];
     const ledger = await start(
       world,
-      (_, { signal }) => signals.push(signal) === 1 && new Promise(() => {}),
+      (_, { signal }) => signals.push(signal) === 1 && pause(60_000, null, { signal }),
       1000,
     );
     const failed = collect(ledger, 'failed');

@@ -24,10 +24,17 @@ async function begin(url: string, sql: string): Promise<pg.Client> {
   return client;
 }
 
+/** Upkeep reaches the same database through another object, so this watches their class. */
+function spyOnQueries(db: Database) {
+  const spy = vi.spyOn(Object.getPrototypeOf(db) as Database, 'query');
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
 /** Gives a way to ask for the most buffers that any read repeated in the next moment takes. */
 function watchPolls(db: Database, table: RegExp): () => Promise<number> {
   const query = db.query.bind(db);
-  const spy = vi.spyOn(db, 'query');
+  const spy = spyOnQueries(db);
   const textOf = (sql: Sql) => (typeof sql === 'string' ? sql : sql.text);
   return async () => {
     spy.mockClear();
@@ -116,7 +123,7 @@ describeWith('postgres', 'beside a long transaction', () => {
   test('the relay finds events after the outbox’s positions have started again', async () => {
     const { db, sent, startRelay } = await setUp();
     await db.transaction((tx) => accounts.publishMany(tx, upTo(20).map(String).map(deposit)));
-    const queries = vi.spyOn(db, 'query');
+    const queries = spyOnQueries(db);
     await startRelay();
     // The relay has moved its floor past all twenty.
     await expect.poll(() => queries.mock.calls.some(([, values]) => values?.[0] === 21)).toBe(true);

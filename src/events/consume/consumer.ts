@@ -1,25 +1,29 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { type Loop, startLoop } from '../../background/loop.js';
+import { CLEANUP_TIMEOUT, stopWithin } from '../../background/stop.js';
 import { inBackground } from '../../background/task.js';
 import { readWaitSignal } from '../../core/caller-signal.js';
 import { systemClock, type Timer } from '../../core/clock.js';
-import { Emitter } from '../../core/emitter.js';
 import { UsageError } from '../../core/errors.js';
-import { HookList } from '../../core/hook-list.js';
 import { callback } from '../../core/options.js';
 import { textOf } from '../../core/thrown.js';
 import { isTransient, ownCodeOf } from '../../database/errors.js';
 import type { StreamDefinition } from '../types.js';
-import type { Context } from './context.js';
-import { DatabaseClock, readTime } from './database-clock.js';
-import { CONSUMER_CHANNEL, findGroup, type GroupRow, openGroup } from './group.js';
-import { createLog } from './log.js';
+import { type Context, createContext } from './context.js';
+import { openGroup } from './group.js';
+import { hasWork, readLag, startHousekeeping } from './health.js';
 import { Member } from './member.js';
-import { type ConsumerSettings, readConsumerOptions } from './options.js';
-import { hasWork, readLag } from './progress.js';
-import type { Consumer, ConsumerOptions, ConsumerStats, EffectConsumerOptions } from './types.js';
-import { type Interceptor } from './types.js';
-import { startUpkeep } from './upkeep.js';
+import { readConsumerOptions } from './options.js';
+import { CONSUMER_CHANNEL, findGroup } from './store/groups.js';
+import type {
+  Consumer,
+  ConsumerOptions,
+  ConsumerStats,
+  EffectConsumerOptions,
+  EffectListConsumerOptions,
+  Interceptor,
+  ListConsumerOptions,
+} from './types.js';
 
 const IDLE_CHECK_EVERY = 10;
 
@@ -28,47 +32,22 @@ const IDLE_CHECK_EVERY = 10;
  * in the order published for its key, however many instances run.
  */
 export function startConsumer<Of extends StreamDefinition>(
-  options: ConsumerOptions<Of>,
+  options: ConsumerOptions<Of> | ListConsumerOptions<Of>,
 ): Promise<Consumer>;
 /** Starts one instance of a group whose handlers run in order, at least once, with no transaction. */
 export function startConsumer<Of extends StreamDefinition>(
-  options: EffectConsumerOptions<Of>,
+  options: EffectConsumerOptions<Of> | EffectListConsumerOptions<Of>,
 ): Promise<Consumer>;
 export async function startConsumer(options: unknown): Promise<Consumer> {
   const settings = readConsumerOptions(options);
-  return startGroup(settings, await openGroup(settings));
-}
-
-/** Starts an instance of a group that has been opened. */
-async function startGroup(settings: ConsumerSettings, group: GroupRow): Promise<Consumer> {
-  const interceptors = new HookList<Interceptor>();
-  if (settings.intercept) interceptors.add(settings.intercept);
-  const consumer = new RunningConsumer({
-    ...settings,
-    groupId: group.id,
-    events: new Emitter(settings.logger),
-    log: createLog(settings),
-    interceptors,
-    databaseClock: new DatabaseClock(await readTime(settings.db)),
-    pulse: { finished: false },
-    counts: {
-      received: 0,
-      handled: 0,
-      duplicates: 0,
-      parked: 0,
-      failed: 0,
-      blocked: 0,
-      deadLettered: 0,
-      commits: 0,
-      rollbacks: 0,
-      delay: 0,
-    },
-  });
+  const group = await openGroup(settings);
+  const consumer = new RunningConsumer(await createContext(settings, group.id));
   await inBackground(() => consumer.start(group.paused));
   return {
     on: (name, listener) => consumer.context.events.on(name, listener),
     idle: (options) => consumer.idle(options),
-    intercept: (given) => interceptors.add(callback<Interceptor>()(given, 'An interceptor')),
+    intercept: (given) =>
+      consumer.context.interceptors.add(callback<Interceptor>()(given, 'An interceptor')),
     lag: () => readLag(consumer.context),
     stats: () => consumer.stats(),
     stop: () => consumer.stop(),
@@ -79,7 +58,7 @@ class RunningConsumer {
   /** Absent while the group is paused. */
   private member: Member | undefined;
   private sweeper: Loop | undefined;
-  private upkeep: Loop[] = [];
+  private housekeeping: Loop[] = [];
   private alarm: { at: number; timer: Timer } | undefined;
   private stopListening: (() => void) | undefined;
   private stopping: Promise<void> | undefined;
@@ -96,7 +75,7 @@ class RunningConsumer {
       clock,
       logger,
     });
-    this.upkeep = startUpkeep(this.context, () => this.member?.empty === false);
+    this.housekeeping = startHousekeeping(this.context, () => this.member?.empty === false);
     this.stopListening = db.listen(CONSUMER_CHANNEL, () => {
       this.member?.dueKeys.rewind();
       this.sweeper?.wake();
@@ -120,7 +99,7 @@ class RunningConsumer {
       state: this.stopping ? 'stopped' : member ? 'running' : 'paused',
       ...context.counts,
       waiting: member?.waiting ?? 0,
-      running: member?.scheduler.running ?? 0,
+      running: Math.min(member?.scheduler.running ?? 0, context.concurrency),
     };
   }
 
@@ -147,19 +126,21 @@ class RunningConsumer {
     this.member?.scheduler.halt();
     this.stopListening?.();
     this.alarm?.timer.cancel();
-    const upkeep = this.upkeep.map((loop) => loop.stop());
-    await this.sweeper?.stop();
+    const { timers } = this.context;
+    const housekeeping = Promise.all(this.housekeeping.map((loop) => loop.stop()));
+    const tidied = stopWithin(timers, CLEANUP_TIMEOUT, housekeeping);
+    await stopWithin(timers, CLEANUP_TIMEOUT, this.sweeper?.stop());
     await this.leave();
-    await Promise.all(upkeep);
+    await tidied;
   }
 
   private async sweep(): Promise<number | undefined> {
-    const { db, stream, group, events } = this.context;
-    const paused = (await findGroup(db, stream.name, group))?.paused ?? true;
+    const { upkeep, stream, group, events } = this.context;
+    const paused = (await findGroup(upkeep, stream.name, group))?.paused ?? true;
     if (paused && this.member) {
       await this.leave();
       events.emit('paused', {});
-    } else if (!paused && !this.member) {
+    } else if (!paused && !this.member && !this.stopping) {
       await this.join();
       events.emit('resumed', {});
     }
@@ -168,6 +149,8 @@ class RunningConsumer {
 
   private async join(): Promise<void> {
     this.member = await Member.join(this.context, (delay) => this.sweepIn(delay));
+    // A stop does not wait for a join that is slow.
+    if (this.stopping) await this.leave();
   }
 
   private async leave(): Promise<void> {
@@ -180,12 +163,12 @@ class RunningConsumer {
 
   /** Each sweep learns when the next is due, so only the earliest request needs a timer. */
   private sweepIn(delay: number): void {
-    const { pollInterval } = this.context;
+    const { pollInterval, timers } = this.context;
     // Keys fall due by the database's time, which no clock option can move.
     const at = systemClock.now() + delay;
     if (this.stopping || delay >= pollInterval || at >= (this.alarm?.at ?? Infinity)) return;
     this.alarm?.timer.cancel();
-    const timer = systemClock.setTimer(() => {
+    const timer = timers.setTimer(() => {
       this.alarm = undefined;
       this.sweeper?.wake();
     }, delay);

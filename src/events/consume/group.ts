@@ -3,42 +3,19 @@ import { flag } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { partOf } from '../../database/adapters/join.js';
 import { READ_COMMITTED } from '../../database/sql.js';
-import type { Queryable, Transaction } from '../../database/types.js';
+import { readTime } from '../../database/time.js';
+import type { Transaction } from '../../database/types.js';
 import { keyProblem } from '../limits.js';
-import { saveCursors } from './cursor-store.js';
-import { readTime } from './database-clock.js';
-import { CLEAR, type Cursor } from './key-state.js';
+import { CLEAR, type Cursor } from './keys/wait.js';
 import type { ConsumerSettings } from './options.js';
 import { consumerSchema } from './schema.js';
+import { saveCursors } from './store/cursors.js';
+import { createGroup, findGroup, type GroupRow } from './store/groups.js';
 import type { SnapshotHead } from './types.js';
 
-/** Wakes a database's consumers after an operator's change. */
-export const CONSUMER_CHANNEL = 'consumers';
 /** How far a producer's clock may be ahead before events inside a snapshot look newer than it. */
 const CLOCK_ALLOWANCE = 60_000;
 const HEADS_PER_WRITE = 5000;
-
-const select = 'select id, paused from trysail.consumer_groups where stream = $1 and name = $2';
-
-const insert = `
-  insert into trysail.consumer_groups (stream, name) values ($1, $2)
-  on conflict do nothing
-  returning id, paused`;
-
-/** A row of `trysail.consumer_groups`. */
-export interface GroupRow {
-  id: number;
-  paused: boolean;
-}
-
-/** Finds a group by its stream and name. */
-export async function findGroup(
-  db: Queryable,
-  stream: string,
-  group: string,
-): Promise<GroupRow | undefined> {
-  return (await db.query<GroupRow>(select, [stream, group])).rows[0];
-}
 
 /** Finds the group, or creates it at its starting point. Of instances that start together, one does. */
 export async function openGroup(settings: ConsumerSettings): Promise<GroupRow> {
@@ -56,7 +33,7 @@ export async function openGroup(settings: ConsumerSettings): Promise<GroupRow> {
     );
   }
   return db.transaction(async (tx) => {
-    const [created] = (await tx.query<GroupRow>(insert, [stream.name, group])).rows;
+    const created = await createGroup(tx, stream.name, group);
     if (!created) return (await findGroup(tx, stream.name, group)) as GroupRow;
     if (typeof from === 'function') {
       await from(tx, (heads) => partOf(tx, startAfter(tx, created.id, [...heads])));

@@ -1,49 +1,65 @@
+import { type Loop, startLoop } from '../../background/loop.js';
+import { startPruning } from '../../background/prune.js';
+import { integer } from '../../core/options.js';
 import { isInstance } from '../../core/thrown.js';
 import { timedOut, within } from '../../core/within.js';
-import { milliseconds } from '../../database/sql.js';
 import { BrokerError } from '../brokers/errors.js';
 import type { Context } from './context.js';
-import { readBacklog } from './progress.js';
+import { saveReport } from './store/groups.js';
+import { prunersOf } from './store/retention.js';
+import { countParked, countWaiting, hasRunnable, hasUnsent } from './store/waiting.js';
+import type { Lag } from './types.js';
 
 const BACKLOG_TIMEOUT = 10_000;
-const LOG_STALL_EVERY = 60_000;
+const REPORT_EVERY = 5000;
+/** How often a stall is logged, and the parked events are counted. */
+const ALARM_EVERY = 60_000;
 
-/** SQL, over `consumer_groups`, for whether an instance has reported lately. */
-export const RUNNING = `coalesce(reported_at > now() - interval '30 seconds', false)`;
+/** Starts the slow background work: the report of lag, the parked-events alarm, and retention. */
+export function startHousekeeping(context: Context, holdsEvents: () => boolean): Loop[] {
+  const { db, groupId, clock, logger, retention } = context;
+  const start = (name: string, interval: number, run: () => Promise<void>): Loop =>
+    startLoop({ name, interval, run, clock, logger });
+  const prune = prunersOf(db, groupId, retention);
+  return [
+    start('consumer report', REPORT_EVERY, createReporter(context, holdsEvents)),
+    start('consumer alarm', ALARM_EVERY, () => checkParked(context)),
+    startPruning({ name: 'consumer retention', prune, retention, clock, logger }),
+  ];
+}
 
-/** SQL, over `consumer_groups`, for when a stall began. It is null for a group that is not stalled. */
-export const stalledSince = (waitingSince: string): string => `
-  case when ${RUNNING} and not paused and ${waitingSince} <= now() - interval '1 minute'
-    then ${waitingSince} end`;
+/** Whether any event can still run. It looks where events go, in the order that they go there. */
+export async function hasWork(context: Context): Promise<boolean> {
+  const { db, stream, groupId } = context;
+  return (
+    (await hasUnsent(db, stream.name)) ||
+    (await readBacklog(context)) > 0 ||
+    hasRunnable(db, groupId)
+  );
+}
 
-// Any instance that finishes an event ends the wait for them all. Time with none running is not counted.
-const report = `
-  update trysail.consumer_groups set reported_at = now(), backlog = $2, delay_ms = $3,
-    waiting_since = case
-      when $4::boolean or paused then null
-      when $5::boolean or $2::bigint > 0
-        or (select true from trysail.cursors
-          where group_id = $1 and due_at > now() - interval '1 minute' order by due_at desc limit 1)
-        or (select true from trysail.cursors
-          where group_id = $1 and blocked_at is not null order by key limit 1)
-      then coalesce(case when ${RUNNING} then waiting_since end, now())
-    end
-  where id = $1
-  returning ${stalledSince('waiting_since')} as since, ${milliseconds('clock_timestamp()')} as now`;
+export async function readLag(context: Context): Promise<Lag> {
+  const { db, groupId, counts } = context;
+  const backlog = await readBacklog(context);
+  const waiting = await countWaiting(db, groupId);
+  const behind = backlog > 0 || (await hasRunnable(db, groupId));
+  return { backlog, ...waiting, delay: behind ? counts.delay : 0 };
+}
 
 /** Makes the pass that records a group's lag for operators, and logs a stall. */
-export function createReporter(context: Context, holdsEvents: () => boolean): () => Promise<void> {
-  const { db, groupId, counts, pulse, clock } = context;
+function createReporter(context: Context, holdsEvents: () => boolean): () => Promise<void> {
+  const { upkeep, groupId, counts, pulse, clock } = context;
   let logAt = -Infinity;
   return async () => {
     const backlog = await askBroker(context);
-    const values = [groupId, backlog, backlog === 0 ? 0 : counts.delay, pulse.finished];
+    const delay = backlog === 0 ? 0 : counts.delay;
+    const report = { backlog, delay, finishedAny: pulse.finished, holdsEvents: holdsEvents() };
     pulse.finished = false;
-    type Row = { since: Date | null; now: number };
-    const [row] = (await db.query<Row>(report, [...values, holdsEvents()])).rows;
-    if (row) context.databaseClock.set(row.now);
+    const askedAt = context.databaseClock.now();
+    const row = await saveReport(upkeep, groupId, report);
+    if (row) context.databaseClock.correct(row.now, askedAt);
     if (!row?.since || clock.now() < logAt) return;
-    logAt = clock.now() + LOG_STALL_EVERY;
+    logAt = clock.now() + ALARM_EVERY;
     context.log(
       'error',
       { since: row.since, backlog },
@@ -62,4 +78,20 @@ async function askBroker(context: Context): Promise<number | null> {
     if (!isInstance(err, BrokerError)) context.log('warn', { err }, 'The backlog cannot be read.');
     return null;
   }
+}
+
+async function readBacklog({ broker, stream, group }: Context): Promise<number> {
+  return integer(0)(await broker.backlog(stream.name, group), 'The answer of Broker.backlog');
+}
+
+async function checkParked(context: Context): Promise<void> {
+  const { db, groupId, parkedAlarm } = context;
+  const parked = await countParked(db, groupId, parkedAlarm * 10);
+  if (parked < parkedAlarm) return;
+  context.events.emit('alarmed', { parked });
+  context.log(
+    'error',
+    { parked },
+    'Many events are parked. Look for blocked keys and slow handlers.',
+  );
 }

@@ -14,6 +14,8 @@ import {
 } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { databaseRule } from '../../database/rule.js';
+import { backgroundOf } from '../../database/shares.js';
+import type { Database } from '../../database/types.js';
 import { brokerRule } from '../brokers/broker.js';
 import { nameRule } from '../limits.js';
 import { streamRule } from '../stream.js';
@@ -21,6 +23,7 @@ import type { ReceivedEvent, StreamDefinition } from '../types.js';
 import type { Interceptor, Snapshot } from './types.js';
 
 type Handler = (event: ReceivedEvent, context: unknown) => unknown;
+type ListHandler = (events: ReceivedEvent[], context: unknown) => unknown;
 
 /** The rules for `GroupOptions`. */
 export const groupRules = {
@@ -56,34 +59,44 @@ const rules = {
   group: nameRule,
   from: fromRule,
   delivery: withDefault(oneOf('exactly-once', 'at-least-once'), 'exactly-once'),
-  handlers: rule<Record<string, unknown>>(
-    'an object with a function for each type of event to handle',
-    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  handlers: optional(
+    rule<Record<string, unknown>>(
+      'an object with a function for each type of event to handle',
+      (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+    ),
   ),
+  handleMany: optional(callback<ListHandler>()),
 };
 
 type Sizes = Readonly<Record<'batch' | 'concurrency' | 'prefetch', number>>;
 
 /** A consumer's options, checked and with their defaults. */
 export type ConsumerSettings = Omit<Settings<typeof rules>, 'handlers' | keyof Sizes> &
-  Sizes & { readonly handlers: ReadonlyMap<string, Handler> };
+  Sizes & {
+    /** Empty with `handleMany`. */
+    readonly handlers: ReadonlyMap<string, Handler>;
+    /** This consumer's share of the pool, for its handlers' transactions. */
+    readonly background: Database;
+  };
 
 /** Checks a consumer's options. */
 export function readConsumerOptions(options: unknown): ConsumerSettings {
   const given = readOptions('startConsumer', options, rules);
-  const { db, batch = 1, delivery } = given;
-  if (delivery === 'at-least-once' && batch > 1) {
+  const { delivery, handleMany, batch = handleMany ? 250 : 1 } = given;
+  if ((given.handlers === undefined) === (handleMany === undefined)) {
+    throw new UsageError('startConsumer takes either handlers or handleMany.');
+  }
+  if (delivery === 'at-least-once' && batch > 1 && !handleMany) {
     throw new UsageError(
-      "startConsumer: batch shares a transaction, and delivery: 'at-least-once' has none. Leave one out.",
+      "startConsumer: batch shares a transaction, and delivery: 'at-least-once' has none. Leave one out, or use handleMany.",
     );
   }
-  // Two connections are left for parking, and for the rest of the program.
-  const connections = Math.max(1, db.stats().maxConnections - 2);
-  const usual = delivery === 'at-least-once' ? 8 : Math.min(batch > 1 ? 4 : 8, connections);
-  const concurrency = given.concurrency ?? usual;
+  const background = backgroundOf(given.db);
+  const connections = delivery === 'at-least-once' ? Infinity : background.stats().maxConnections;
+  const concurrency = given.concurrency ?? Math.min(handleMany ? 4 : 8, connections);
   const prefetch = given.prefetch ?? Math.max(1000, 2 * batch * concurrency);
-  const handlers = readHandlers(given.handlers, given.stream);
-  return { ...given, batch, concurrency, prefetch, handlers };
+  const handlers = given.handlers ? readHandlers(given.handlers, given.stream) : new Map();
+  return { ...given, batch, concurrency, prefetch, handlers, background };
 }
 
 function readHandlers(

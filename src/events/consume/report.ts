@@ -1,7 +1,7 @@
 import type { Context } from './context.js';
-import type { NewDeadLetter } from './dead-letter-store.js';
-import type { Cursor, KeyState, Wait } from './key-state.js';
-import type { Entry } from './lane.js';
+import { attemptOf, type Entry } from './keys/lane.js';
+import type { Cursor, KeyState, Wait } from './keys/wait.js';
+import type { NewDeadLetter } from './store/dead-letters.js';
 import type { BlockReason } from './types.js';
 
 const BLOCKED: Record<BlockReason, string> = {
@@ -18,7 +18,7 @@ function blockReasonOf(state: KeyState | null): BlockReason {
 
 export function reportHandled(context: Context, entries: Entry[]): void {
   const { counts, events } = context;
-  const now = context.databaseClock.now();
+  const now = context.databaseClock.wallTime();
   const delayOf = ({ time }: Entry): number | undefined =>
     time > 0 ? Math.max(0, now - time) : undefined;
   const last = entries.at(-1);
@@ -33,7 +33,7 @@ export function reportHandled(context: Context, entries: Entry[]): void {
 }
 
 export function reportFailure(context: Context, entry: Entry, error: unknown): void {
-  const fields = { key: entry.key, sequence: entry.sequence, attempt: entry.lane.attemptOf(entry) };
+  const fields = { key: entry.key, sequence: entry.sequence, attempt: attemptOf(entry) };
   context.counts.failed++;
   context.events.emit('failed', { ...fields, error });
   context.log('warn', { ...fields, err: error }, 'A handler failed, and will be retried.');

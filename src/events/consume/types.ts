@@ -12,9 +12,18 @@ export type Handlers<Of extends StreamDefinition, Context = Transaction> = {
   [Type in keyof Of['types'] & string]?: (event: EventOf<Of, Type>, context: Context) => unknown;
 };
 
+/**
+ * One function for a list of events of any type, in which each key's are in order. If it fails, the
+ * list is split and run again, until an event fails alone.
+ */
+export type ListHandler<Of extends StreamDefinition, Context = Transaction> = (
+  events: EventOf<Of>[],
+  context: Context,
+) => unknown;
+
 /** What a handler gets in place of a transaction, with `delivery: 'at-least-once'`. */
 export interface EffectContext {
-  /** Aborted when `handlerTimeout` has passed. */
+  /** Aborted when `handlerTimeout` has passed. The key waits until the handler has ended. */
   signal: AbortSignal;
 }
 
@@ -47,11 +56,11 @@ export interface GroupOptions<Of extends StreamDefinition> extends EnvironmentOp
   db: Database;
   broker: Broker;
   stream: Of;
-  /** The most events that share one commit. Default: 1, and 100 for a replica. */
+  /** The most events that share one commit. Default: 1; 250 with `handleMany`; 100 for a replica. */
   batch?: number | undefined;
-  /** The most transactions at once. Default: 8, or 4 with `batch`, and never the whole pool. */
+  /** The most transactions at once. Default: 8, or 4 with `handleMany`, and never the whole pool. */
   concurrency?: number | undefined;
-  /** The most unacknowledged messages held. Default: 1,000, or two batches for each transaction. */
+  /** The most unacknowledged messages held: fewer if handlers are slow or events large. Default: 1,000, or two batches for each transaction. */
   prefetch?: number | undefined;
   /** Failed runs after which a key is blocked. Default: 10. */
   attempts?: number | undefined;
@@ -95,6 +104,21 @@ export interface EffectConsumerOptions<Of extends StreamDefinition> extends Comm
   delivery: 'at-least-once';
   handlers: Handlers<Of, EffectContext>;
   batch?: undefined;
+}
+
+/** Options for a handler of lists, whose effects are in the database. */
+export interface ListConsumerOptions<Of extends StreamDefinition> extends CommonOptions<Of> {
+  /** Default: `'exactly-once'`. */
+  delivery?: 'exactly-once' | undefined;
+  /** Takes up to `batch` events at a time, and never waits for more. */
+  handleMany: ListHandler<Of>;
+}
+
+/** Options for a handler of lists, whose effects are outside the database. */
+export interface EffectListConsumerOptions<Of extends StreamDefinition> extends CommonOptions<Of> {
+  delivery: 'at-least-once';
+  /** Takes up to `batch` events at a time, and never waits for more. */
+  handleMany: ListHandler<Of, EffectContext>;
 }
 
 /** Why a key needs a person: its next event keeps failing, is missing, or was issued twice. */
@@ -175,6 +199,6 @@ export interface Consumer extends Emits<ConsumerEvents> {
   intercept(interceptor: Interceptor): () => void;
   lag(): Promise<Lag>;
   stats(): ConsumerStats;
-  /** Lets running handlers finish, and gives the other events back. */
+  /** Lets running handlers finish, and gives the other events back. It waits for `handlerTimeout` and 5 seconds at most. */
   stop(): Promise<void>;
 }

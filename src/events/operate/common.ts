@@ -12,8 +12,8 @@ import {
 import { hasTables } from '../../database/migrations.js';
 import { databaseRule } from '../../database/rule.js';
 import type { Database } from '../../database/types.js';
-import { findGroup } from '../consume/group.js';
 import { consumerSchema } from '../consume/schema.js';
+import { findGroup } from '../consume/store/groups.js';
 import { nameRule } from '../limits.js';
 import type { GroupName } from './types.js';
 

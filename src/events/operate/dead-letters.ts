@@ -1,10 +1,17 @@
 import { oneOf, optional } from '../../core/options.js';
 import type { Page, PageOptions } from '../../database/paging.js';
 import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/paging.js';
-import { count, READ_COMMITTED, withoutNulls } from '../../database/sql.js';
+import { READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
-import { CONSUMER_CHANNEL } from '../consume/group.js';
-import { enqueue, RETRY_KEY } from '../consume/plain.js';
+import {
+  countLetters,
+  newestLetter,
+  readDeadLetters,
+  type Taken,
+  takeLetters,
+} from '../consume/store/dead-letters.js';
+import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
+import { enqueue, RETRY_KEY } from '../consume/store/plain.js';
 import { parseEnvelope } from '../envelope/parse.js';
 import { actionRules, ROWS_PER_STEP, readTarget, requireOneOrAll, searchRule } from './common.js';
 import type {
@@ -20,32 +27,6 @@ const filterRules = {
   cause: optional(oneOf('skipped', 'operator', 'malformed', 'missing', 'superseded')),
 };
 
-const FILTERED = `
-  from trysail.dead_letters
-  where group_id = $1 and ($2::text is null or key = $2) and ($3::text is null or cause = $3)`;
-
-const selectPage = `
-  select id::text, cause, reason, key, sequence::float8, body, created_at as "createdAt"
-  ${FILTERED} and id < $4::bigint
-  order by dead_letters.id desc limit $5`;
-
-const CHOSEN = `
-  ${FILTERED} and ($4::bigint is null or id = $4) and id <= $5::bigint
-    and not ($6::boolean and cause in ('malformed', 'missing'))`;
-
-const takeStep = `
-  with taken as (
-    delete from trysail.dead_letters
-    where ctid = any (array(
-      select ctid ${CHOSEN} and id > $7::bigint order by id limit ${ROWS_PER_STEP} for update
-    ))
-    returning id, key, case when $6 then body end as text
-  )
-  select id::text, key, text from taken order by taken.id`;
-
-const selectNewest = 'select max(id)::text as id from trysail.dead_letters where group_id = $1';
-
-type Taken = { id: string; key: string; text: string };
 type Reuse = (tx: Transaction, groupId: number, letters: Taken[]) => Promise<void>;
 
 /** A group's dead letters, newest first. */
@@ -55,9 +36,8 @@ export async function listDeadLetters(
 ): Promise<Page<DeadLetter>> {
   const rules = { ...filterRules, after: rowIdRule, limit: limitRule };
   const chosen = await readTarget('listDeadLetters', db, options, rules);
-  const { groupId, key, cause, after = ABOVE_ALL_IDS, limit } = chosen;
-  const { rows } = await db.query<DeadLetter>(selectPage, [groupId, key, cause, after, limit + 1]);
-  const letters = rows.map(withoutNulls).map((letter) => {
+  const { after = ABOVE_ALL_IDS, limit } = chosen;
+  const letters = (await readDeadLetters(db, chosen, after, limit + 1)).map((letter) => {
     const envelope = parseEnvelope(letter.body ?? '');
     return { ...letter, type: 'type' in envelope ? envelope.type : undefined };
   });
@@ -97,22 +77,17 @@ async function take(
   reuse?: Reuse,
 ): Promise<ActionResult> {
   const rules = { ...filterRules, ...actionRules, id: rowIdRule };
-  const { groupId, key, cause, id, all, dryRun, onProgress } = await readTarget(
-    owner,
-    db,
-    options,
-    rules,
-  );
+  const chosen = await readTarget(owner, db, options, rules);
+  const { groupId, id, all, dryRun, onProgress } = chosen;
   requireOneOrAll(owner, 'id', id, all);
   // A retried event that is skipped again makes a newer letter, which this call must not chase.
-  const newest = (await db.query<{ id: string | null }>(selectNewest, [groupId])).rows[0]?.id;
-  const values = [groupId, key, cause, id, newest ?? '0', reuse !== undefined];
-  if (dryRun)
-    return { matched: await count(db, `select count(*)::float8 ${CHOSEN}`, values), changed: 0 };
+  const newest = await newestLetter(db, groupId);
+  const choice = { ...chosen, newest, runnable: reuse !== undefined };
+  if (dryRun) return { matched: await countLetters(db, choice), changed: 0 };
   let changed = 0;
   for (let after: string | undefined = '0'; after !== undefined; ) {
     after = await db.transaction(async (tx): Promise<string | undefined> => {
-      const { rows } = await tx.query<Taken>(takeStep, [...values, after]);
+      const rows = await takeLetters(tx, choice, after as string, ROWS_PER_STEP);
       await reuse?.(tx, groupId, rows);
       changed += rows.length;
       return rows[ROWS_PER_STEP - 1]?.id;

@@ -1,8 +1,9 @@
 import { flag, withDefault } from '../../core/options.js';
 import { databaseRule } from '../../database/rule.js';
 import type { Database } from '../../database/types.js';
-import { CONSUMER_CHANNEL } from '../consume/group.js';
-import { noteHeads } from '../consume/heads.js';
+import { type Reached, readReached } from '../consume/store/cursors.js';
+import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
+import { noteHeads } from '../consume/store/nudges.js';
 import type { Head } from '../envelope/format.js';
 import { producerHeads } from '../relay/operator.js';
 import { requeueAfter } from '../relay/requeue.js';
@@ -15,16 +16,6 @@ const rules = {
   dryRun: actionRules.dryRun,
   onProgress: actionRules.onProgress,
 };
-
-const selectCursors = `
-  select wanted.key, coalesce(sequence, 0)::float8 as sequence, event_id as id
-  from unnest($2::text[]) with ordinality as wanted (key, place)
-  left join lateral (
-    select sequence, event_id from trysail.cursors where group_id = $1 and key = wanted.key limit 1
-  ) cursor on true
-  order by place`;
-
-type Reached = { key: string; sequence: number; id: string | null };
 
 /**
  * Compares a group's cursors with its producer's heads, which finds lost events that no later one
@@ -40,7 +31,7 @@ export async function reconcileGroup(
   let after: string | undefined;
   do {
     const heads = await producerHeads(producer, { stream, after, limit: ROWS_PER_STEP });
-    const { rows } = await db.query<Reached>(selectCursors, [groupId, heads.map(({ key }) => key)]);
+    const rows = await readReached(db, groupId, heads);
     const behind = rows.filter(
       (cursor, index) => cursor.sequence < (heads[index] as Head).sequence,
     );

@@ -1,5 +1,5 @@
-import { advance, judge, type Link, mayHaveHandled } from '../consume/cursor.js';
-import { CLEAR, type Cursor } from '../consume/key-state.js';
+import { advance, judge, type Link, mayHaveHandled } from '../consume/keys/cursor.js';
+import { CLEAR, type Cursor } from '../consume/keys/wait.js';
 
 /** What an operator's action does to one key. */
 export interface Remedy<Event extends Link> {

@@ -1,5 +1,5 @@
 import type { Database } from '../../database/types.js';
-import type { KeyState } from '../consume/key-state.js';
+import type { KeyState } from '../consume/keys/wait.js';
 import type { BlockReason, DeadLetterCause } from '../consume/types.js';
 
 /** Names a group. */

@@ -1,13 +1,14 @@
 import { readWaitSignal } from '../../core/caller-signal.js';
 import { UsageError } from '../../core/errors.js';
-import { callback, optional, readOptions, rule } from '../../core/options.js';
-import type { Database, Transaction } from '../../database/types.js';
+import { callback, optional, type Rule, readOptions, rule, shaped } from '../../core/options.js';
+import type { Database, Queryable, Transaction } from '../../database/types.js';
 import { startConsumer } from '../consume/consumer.js';
 import { fromRule, groupRules } from '../consume/options.js';
-import type { Consumer, Handlers, Snapshot } from '../consume/types.js';
+import type { Consumer, Snapshot } from '../consume/types.js';
 import { keyProblem, keyRule, nameRule } from '../limits.js';
-import type { EventOf, StreamDefinition } from '../types.js';
-import { Rows } from './rows.js';
+import type { StreamDefinition } from '../types.js';
+import { jsonOf, reduceAll, StateWriter } from './reduce.js';
+import { defaultName, Rows } from './rows.js';
 import { replicaSchema } from './schema.js';
 import type { Replica, ReplicaOptions, ReplicaSnapshot, SnapshotRow } from './types.js';
 
@@ -15,6 +16,12 @@ const ROWS_PER_WRITE = 1000;
 /** Covers a producer's clock that runs ahead, and events still in other transactions. */
 const CLOCK_ALLOWANCE = 1000;
 const rules = { ...groupRules, reduce: callback(), group: optional(nameRule), from: fromRule };
+
+const txRule: Rule<Queryable> = shaped<Transaction>(
+  "a handler's tx, or one from db.transaction",
+  'query',
+  'ensure',
+);
 
 const rowsRule = rule<unknown>('a list or an async iterable of rows', (value) =>
   [Symbol.iterator, Symbol.asyncIterator].some((name) => name in Object(value)),
@@ -33,9 +40,6 @@ export async function startReplica<Of extends StreamDefinition, State>(
   await db.ensure(replicaSchema);
   const group = options.group ?? (await defaultName(db));
   const rows = new Rows<State>(stream.name, group);
-  const apply = async (event: EventOf<Of>, tx: Transaction): Promise<void> =>
-    rows.write(tx, event.key, await reduce(await rows.lock(tx, event.key), event));
-  const handlers = Object.fromEntries(Object.keys(stream.types).map((type) => [type, apply]));
 
   const forget = options.group === undefined ? noteUnnamed(db, stream.name, reduce) : undefined;
   const consumer = await startConsumer({
@@ -43,26 +47,26 @@ export async function startReplica<Of extends StreamDefinition, State>(
     group,
     batch: options.batch ?? 100,
     from: typeof from === 'function' ? loadFrom(from, rows) : from,
-    handlers: handlers as unknown as Handlers<Of>,
+    handleMany: (events, tx) => reduceAll(rows, reduce, events, tx),
   }).catch((error: unknown) => {
     forget?.();
     throw error;
   });
 
-  async function getMany(keys: Iterable<string>): Promise<Map<string, State>> {
+  async function getMany(keys: Iterable<string>, tx: Queryable = db): Promise<Map<string, State>> {
     if (typeof keys === 'string')
       throw new UsageError('getMany takes a list of keys. Use get for one.');
     // Text that could not have been published as a key has no row.
     const possible = [...keys].filter((key) => typeof key !== 'string' || !keyProblem(key));
     return rows.read(
-      db,
+      txRule(tx, 'get: tx'),
       possible.map((key) => keyRule(key, 'A key')),
     );
   }
 
   return {
     getMany,
-    get: async (key) => (await getMany([key])).get(key),
+    get: async (key, tx) => (await getMany([key], tx)).get(key),
     ready: async (given) => catchUp(consumer, readWaitSignal('ready', given)),
     on: (name, listener) => consumer.on(name, listener),
     intercept: (given) => consumer.intercept(given),
@@ -73,11 +77,6 @@ export async function startReplica<Of extends StreamDefinition, State>(
       return consumer.stop();
     },
   };
-}
-
-async function defaultName(db: Database): Promise<string> {
-  const { rows } = await db.query<{ name: string }>('select name from trysail.replica_name');
-  return rows[0]?.name as string;
 }
 
 /** Two different replicas under one name would each apply some of the events to the same rows. */
@@ -95,9 +94,11 @@ function noteUnnamed(db: Database, stream: string, reduce: unknown): () => void 
 function loadFrom<State>(read: ReplicaSnapshot<State>, rows: Rows<State>): Snapshot {
   return async (tx, startAfter) => {
     const page: SnapshotRow<State>[] = [];
+    const writer = new StateWriter(rows, tx);
     const write = async (): Promise<void> => {
       await startAfter(page);
-      for (const { key, state } of page.splice(0)) rows.write(tx, key, state);
+      for (const { key, state } of page.splice(0)) await writer.set(key, jsonOf(key, state));
+      writer.flush();
     };
     const given = await read();
     rowsRule(given, 'The answer of from');

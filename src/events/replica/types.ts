@@ -1,4 +1,5 @@
 import { type WaitOptions } from '../../core/caller-signal.js';
+import type { Transaction } from '../../database/types.js';
 import type { Consumer, GroupOptions, SnapshotHead } from '../consume/types.js';
 import type { EventOf, StreamDefinition } from '../types.js';
 
@@ -31,9 +32,10 @@ export interface ReplicaOptions<Of extends StreamDefinition, State> extends Grou
 
 /** A local copy of another service's data. */
 export interface Replica<State> extends Omit<Consumer, 'idle'> {
-  get(key: string): Promise<State | undefined>;
+  /** Given `tx`, it reads in that transaction, and needs no connection of its own. */
+  get(key: string, tx?: Transaction): Promise<State | undefined>;
   /** Reads many keys with one query. Those with no row are left out. */
-  getMany(keys: Iterable<string>): Promise<Map<string, State>>;
+  getMany(keys: Iterable<string>, tx?: Transaction): Promise<Map<string, State>>;
   /** Resolves once it has nothing left to apply, or has reached events published since the call. */
   ready(options?: WaitOptions): Promise<void>;
 }

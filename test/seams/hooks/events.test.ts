@@ -47,14 +47,27 @@ const handler = (name: string, options: object): Hook => ({
   ),
 });
 
-const interceptor = (name: string, asOption: boolean): Hook => ({
+const AT_LEAST_ONCE = { delivery: 'at-least-once' };
+const HELD =
+  'It is told to stop, and its key waits until it has, so that it never overlaps itself.';
+
+const listHandler = (name: string, options: object): Hook => ({
+  ...handler(name, options),
+  play: scenario((world, stage) =>
+    consumeOne(world, stage, { ...options, handlers: undefined, handleMany: stage.hook }),
+  ),
+});
+
+const interceptor = (name: string, asOption: boolean, kind = 'handlers'): Hook => ({
   name,
   kind: 'awaited',
   good: (_, run) => run(),
   nonsense: [],
   play: scenario(async (world, stage) => {
     const noted = vi.fn();
-    const options = { handlers: { noted }, intercept: asOption ? stage.hook : undefined };
+    const given =
+      kind === 'handlers' ? { handlers: { noted } } : { handlers: undefined, handleMany: noted };
+    const options = { ...given, intercept: asOption ? stage.hook : undefined };
     const passed = await consumeOne(world, stage, options, (consumer: any) => {
       if (!asOption) consumer.intercept(stage.hook);
     });
@@ -90,7 +103,10 @@ const withAck = ({ broker }: EventsWorld, ack: () => unknown) => ({
 describeHooks([
   handler('ConsumerOptions.handlers', {}),
   handler('ConsumerOptions.handlers in a batch', { batch: 10 }),
-  handler('EffectConsumerOptions.handlers', { delivery: 'at-least-once' }),
+  { ...handler('EffectConsumerOptions.handlers', AT_LEAST_ONCE), unlimited: HELD },
+  listHandler('ListConsumerOptions.handleMany', {}),
+  { ...listHandler('EffectListConsumerOptions.handleMany', AT_LEAST_ONCE), unlimited: HELD },
+  interceptor('GroupOptions.intercept around a list', true, 'handleMany'),
   interceptor('GroupOptions.intercept', true),
   interceptor('Consumer.intercept', false),
   {
@@ -248,6 +264,38 @@ describeHooks([
     play: scenario(async (world, { hook }) => {
       const subscribe = async () => ({ close: hook });
       await (await world.consume({ broker: { ...world.broker, subscribe } })).stop();
+    }),
+  },
+  {
+    name: 'Subscription.limit',
+    kind: 'listener',
+    good() {},
+    play: scenario((world, stage) => {
+      async function subscribe(options: any) {
+        const subscription = await world.broker.subscribe(options);
+        return { close: () => subscription.close(), limit: stage.hook };
+      }
+      return consumeOne(world, stage, { broker: { ...world.broker, subscribe } });
+    }),
+  },
+  {
+    name: 'Delivery.extend',
+    kind: 'listener',
+    good() {},
+    play: scenario((world, stage) => {
+      const extend = vi.fn(stage.hook);
+      const subscribe = (options: any) =>
+        world.broker.subscribe({
+          ...options,
+          ackTimeout: 60_000,
+          onMessages: (all) =>
+            options.onMessages(
+              all.map((one) => ({ body: one.body, ack: () => one.ack(), extend })),
+            ),
+        });
+      const noted = () => vi.waitUntil(() => extend.mock.calls.length, UNTIL);
+      const slow = { handlers: { noted }, handlerTimeout: '1m', clock: hastyClock };
+      return consumeOne(world, stage, { ...slow, broker: { ...world.broker, subscribe } });
     }),
   },
   {

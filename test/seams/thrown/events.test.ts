@@ -40,6 +40,15 @@ describeCatches([
   failingEvent('an at-least-once handler', (world, noted) =>
     world.consume({ delivery: 'at-least-once', handlers: { noted } }),
   ),
+  ...['exactly-once', 'at-least-once'].map((delivery) =>
+    failingEvent(`handleMany, ${delivery}`, (world, act) =>
+      world.consume({
+        delivery,
+        handlers: undefined,
+        handleMany: (events: []) => events.forEach(act),
+      }),
+    ),
+  ),
   failingEvent('an interceptor', (world, intercept) => world.consume({ intercept })),
   failingEvent('a replica’s reduce, in a batch', async (world, act) => {
     const reduce = (_: unknown, event: { key: string }) => act(event);

@@ -1,0 +1,127 @@
+import { type Loop, startLoop } from '../../../background/loop.js';
+import { READ_COMMITTED } from '../../../database/sql.js';
+import type { Delivery } from '../../brokers/broker.js';
+import type { Envelope, OrderedEnvelope } from '../../envelope/format.js';
+import { parseEnvelope } from '../../envelope/parse.js';
+import type { Context } from '../context.js';
+import { entryOf, type Lane } from '../keys/lane.js';
+import type { Scheduler } from '../keys/scheduler.js';
+import { reportDeadLetter } from '../report.js';
+import { createCursors } from '../store/cursors.js';
+import { addDeadLetters } from '../store/dead-letters.js';
+import { noteHeads } from '../store/nudges.js';
+import { admitPlain, digestOf } from '../store/plain.js';
+import { settle } from './acks.js';
+import { WINDOW_BYTES } from './flow.js';
+
+interface Message<Kind extends Envelope = Envelope> {
+  delivery: Delivery;
+  envelope: Kind;
+}
+
+/** Reads messages from the broker, and hands ordered events to the scheduler. */
+export class Intake {
+  /** Messages that need a write before they can go on. */
+  private readonly pending: Message[] = [];
+  /** Keys with a message in `pending`: their later events stay behind it. */
+  private readonly newKeys = new Set<string>();
+  private readonly loop: Loop;
+
+  constructor(
+    private readonly context: Context,
+    private readonly scheduler: Scheduler,
+  ) {
+    const { clock, logger, pollInterval: interval } = context;
+    this.loop = startLoop({ name: 'consumer', run: () => this.store(), interval, clock, logger });
+  }
+
+  get waiting(): number {
+    return this.pending.length;
+  }
+
+  /** Every message in memory that the broker has not been answered for. */
+  deliveries(ofLane?: (lane: Lane) => boolean): Delivery[] {
+    const all = this.pending.map(({ delivery }) => delivery);
+    for (const lane of this.scheduler.lanes.values()) {
+      if (ofLane?.(lane) === false) continue;
+      for (const { deliveries } of lane.entries)
+        for (const delivery of deliveries) all.push(delivery);
+    }
+    return all;
+  }
+
+  receive(deliveries: Delivery[]): void {
+    const { clock, counts, prefetch } = this.context;
+    const now = clock.now();
+    counts.received += deliveries.length;
+    const kept = this.deliveries();
+    let messagesLeft = 2 * prefetch - kept.length;
+    let bytesLeft = kept.reduce((left, { body }) => left - body.length, 4 * WINDOW_BYTES);
+    for (const delivery of deliveries) {
+      // A broker keeps sending once deliveries expire, as in an outage. One that is ignored will come again.
+      if (messagesLeft-- <= 0 || bytesLeft <= 0) break;
+      bytesLeft -= delivery.body.length;
+      const envelope = parseEnvelope(delivery);
+      if (envelope.kind === 'event' && envelope.sequence === 1) this.newKeys.add(envelope.key);
+      if (envelope.kind === 'event' && !this.newKeys.has(envelope.key)) {
+        this.admit({ delivery, envelope }, now);
+      } else this.pending.push({ delivery, envelope });
+    }
+    if (this.pending.length > 0) this.loop.wake();
+  }
+
+  stop(): Promise<void> {
+    return this.loop.stop();
+  }
+
+  private admit(message: Message<OrderedEnvelope>, now: number): void {
+    const { key, sequence, id, previousId = null, time, text } = message.envelope;
+    const lane = this.scheduler.lane(key);
+    const event = { sequence, id, previousId, time: time ? Date.parse(time) : 0, text };
+    const isNew = lane.add(entryOf(lane, event, now, message));
+    if (!isNew) this.context.counts.duplicates++;
+    const redelivered = isNew && message.delivery.redelivered ? sequence : undefined;
+    lane.apply({ type: 'arrived', redelivered, wary: this.scheduler.poller.isWary });
+  }
+
+  /** Every write here can be repeated, so a pass that fails is simply made again. */
+  private async store(): Promise<void> {
+    const { context, scheduler } = this;
+    const { db, groupId, counts } = context;
+    const messages = this.pending.slice();
+    if (messages.length === 0) return;
+    const all = <Kind extends Envelope['kind']>(kind: Kind): Extract<Envelope, { kind: Kind }>[] =>
+      messages.map(({ envelope }) => envelope).filter((envelope) => envelope.kind === kind) as [];
+
+    await createCursors(db, groupId, [...this.newKeys]);
+    const letters = all('malformed').map(({ reason, text }) => ({
+      cause: 'malformed' as const,
+      reason,
+      text,
+      digest: digestOf(text),
+    }));
+    await addDeadLetters(db, groupId, letters);
+    const announced = all('heads').flatMap(({ heads }) => heads);
+    const behind = await noteHeads(db, groupId, announced);
+    const plain = all('plain');
+    const options = { ...READ_COMMITTED, idleTimeout: context.handlerTimeout };
+    const queued =
+      plain.length === 0
+        ? []
+        : await db.transaction((tx) => admitPlain(tx, groupId, plain), options);
+
+    counts.duplicates += plain.length - queued.length;
+    context.pulse.finished ||= plain.length > queued.length;
+    for (const letter of letters) reportDeadLetter(context, letter);
+    const now = context.clock.now();
+    for (const { delivery, envelope } of this.pending.splice(0, messages.length)) {
+      if (envelope.kind === 'event') this.admit({ delivery, envelope }, now);
+      else settle(context, delivery, 'ack');
+    }
+    this.newKeys.clear();
+    for (const { envelope } of this.pending) {
+      if (envelope.kind === 'event') this.newKeys.add(envelope.key);
+    }
+    for (const key of [...behind, ...queued]) scheduler.nudge(key);
+  }
+}

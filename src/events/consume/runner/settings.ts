@@ -1,0 +1,70 @@
+import { watchStatements } from '../../../database/transaction.js';
+import type { Transaction } from '../../../database/types.js';
+import type { Context } from '../context.js';
+import { readSetters, restoreRole } from '../store/settings.js';
+
+/** How long what the catalogs said is believed. */
+const SETTERS_FRESH_FOR = 1000;
+const MOST_REMEMBERED = 1000;
+const LONGEST_REMEMBERED = 10_000;
+
+// Too much is harmless, as it only ends a batch early. `do`, `call` and `execute` can hide anything.
+const SETS =
+  /\bset_config\b|(?:^|;)(?:\s|--.*\n|\/\*[\s\S]*?\*\/)*(?:set|reset|do|call|execute)\b/i;
+const WORD = /[\p{L}\p{N}_$]+/gu;
+
+/** Whether the handlers in one transaction may have changed a setting. */
+export interface Watch {
+  changed: boolean;
+  /** Gives the rest of the transaction the pool's own role again, if they may have. */
+  restoreRole(): void;
+}
+
+/**
+ * Notices a handler that may change a setting or its role, so that its batch can end with it.
+ * Resetting between handlers cannot be done: `reset all` would also undo what a user's own pool has
+ * set on its sessions, and the server does not list custom settings, so they could not be put back.
+ */
+export class SettingsWatch {
+  /** The names of the functions that may set something, and of the tables and views that call them. */
+  private setters = new Set<string>();
+  private role = 'none';
+  private staleAt = -Infinity;
+  private readonly verdicts = new Map<string, boolean>();
+
+  constructor(private readonly context: Pick<Context, 'databaseClock'>) {}
+
+  async watch(tx: Transaction): Promise<Watch> {
+    if (this.context.databaseClock.now() >= this.staleAt) await this.refresh(tx);
+    const watch: Watch = {
+      changed: false,
+      restoreRole: () => void (watch.changed && restoreRole(tx, this.role)),
+    };
+    watchStatements(tx, (text) => void (watch.changed ||= this.maySet(text)));
+    return watch;
+  }
+
+  private async refresh(tx: Transaction): Promise<void> {
+    const { names, role } = await readSetters(tx);
+    this.setters = new Set(names.flatMap(wordsOf));
+    this.role = role;
+    this.verdicts.clear();
+    this.staleAt = this.context.databaseClock.now() + SETTERS_FRESH_FOR;
+  }
+
+  private maySet(text: string): boolean {
+    const known = this.verdicts.get(text);
+    if (known !== undefined) return known;
+    const { setters, verdicts } = this;
+    const verdict =
+      SETS.test(text) || (setters.size > 0 && wordsOf(text).some((word) => setters.has(word)));
+    if (verdicts.size < MOST_REMEMBERED && text.length < LONGEST_REMEMBERED) {
+      verdicts.set(text, verdict);
+    }
+    return verdict;
+  }
+}
+
+function wordsOf(text: string): string[] {
+  return text.toLowerCase().match(WORD) ?? [];
+}
