@@ -4,7 +4,7 @@ export type Settled<Result> =
 
 export interface IsolateOptions<Item, Result> {
   /** Does all of the items or none, and returns a result for each, in order. */
-  run(items: readonly Item[]): Promise<readonly Result[] | void>;
+  run: (items: readonly Item[]) => Promise<readonly Result[] | void>;
   /** Whether one item could be the cause. If not, as in an outage, they all fail. Default: always. */
   shouldSplit?: ((error: unknown, items: readonly Item[]) => boolean) | undefined;
   /** The index of the item that most likely failed, which then runs alone. Default: none, so halves run. */

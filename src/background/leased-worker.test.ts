@@ -57,7 +57,9 @@ function setUp(sizes: number[]) {
       clock,
       logger: { info: vi.fn(), warn: vi.fn(), error: vi.fn() },
     });
-    onTestFinished(async () => void (await Promise.all([worker.stop(), clock.advance(10_000)])));
+    onTestFinished(async () => {
+      await Promise.all([worker.stop(), clock.advance(10_000)]);
+    });
     const running = () => rows.flatMap(({ id }) => (worker.taskOf(id) ? id : [])).join('');
     async function finish(id: string): Promise<void> {
       worker.taskOf(id)?.finish();

@@ -5,7 +5,7 @@ import { PRUNE_BATCH, pruneAll, pruneOnUse, startPruning } from './prune.js';
 function table(expired: number) {
   const it = {
     expired,
-    async prune() {
+    prune: async () => {
       const rowCount = Math.min(it.expired, PRUNE_BATCH);
       it.expired -= rowCount;
       return { rowCount };

@@ -34,10 +34,10 @@ const INSERT_MANY = statement(`
   insert into trysail.sagas
     (id, name, version, nonce, input, traceparent, created_at, wake_at, token, owner, lease_until)
   select id, name, version, nonce, input, traceparent, to_timestamp(at / 1000), to_timestamp(at / 1000),
-         case when owner is not null then nonce end, owner, now() + ${interval('hold')}
+         case when owner is not null then nonce end, owner, now() + ${interval('lease')}
   from unnest($1::text[], $2::text[], $3::integer[], $4::uuid[], $5::text[], $6::text[],
               $7::float8[], $8::text[], $9::float8[])
-       as new (id, name, version, nonce, input, traceparent, at, owner, hold)
+       as new (id, name, version, nonce, input, traceparent, at, owner, lease)
   where (select set_config('lock_timeout', '${SHARED_LOCK_TIMEOUT}', true)) is not null
   order by id
   on conflict (id) do nothing
