@@ -26,7 +26,6 @@ export async function isolateFailure<Item, Result = void>(
   const itemAt = (index: number): Item => items[index] as Item;
 
   function skip(index: number): boolean {
-    if (failedKeys.size === 0) return false;
     const key = keyOf?.(itemAt(index));
     if (!failedKeys.has(key)) return false;
     settled[index] = { ok: false, error: failedKeys.get(key), skipped: true };
@@ -34,7 +33,7 @@ export async function isolateFailure<Item, Result = void>(
   }
 
   async function runPart(given: number[]): Promise<void> {
-    const indexes = given.filter((index) => !skip(index));
+    const indexes = failedKeys.size === 0 ? given : given.filter((index) => !skip(index));
     if (indexes.length === 0) return;
     const part = indexes.map(itemAt);
     try {
@@ -52,7 +51,7 @@ export async function isolateFailure<Item, Result = void>(
     }
   }
 
-  await runPart([...items.keys()]);
+  await runPart(items.map((_, index) => index));
   return settled;
 }
 

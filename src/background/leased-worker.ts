@@ -137,7 +137,7 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
   }
 
   private grow(id: string, task: Work, bytes: number): void {
-    if (this.taskOf(id) !== task) return;
+    if (bytes === 0 || this.taskOf(id) !== task) return;
     this.memory.add(id, bytes);
     if (this.memory.evicts(id)) task.drain('memory');
   }

@@ -14,7 +14,12 @@ export { pruneBarriers } from './barrier/prune.js';
 export { barrierSchema } from './barrier/schema.js';
 export { defineSaga, type SagaDefinition, type SagaOptions } from './definition.js';
 export { SagaError, StepError } from './errors.js';
-export { countSagas, type FailingStep, type SagaCounts } from './operator/count-sagas.js';
+export {
+  countSagas,
+  type FailingStep,
+  type SagaCounts,
+  type StepInDoubt,
+} from './operator/count-sagas.js';
 export { getSaga } from './operator/get-saga.js';
 export {
   type ListSagasOptions,

@@ -1,6 +1,14 @@
 import { Refusal } from 'trysail';
 import { migrationSql } from 'trysail/database';
-import { countSagas, defineSaga, getSaga, listSagas, type Saga, sagasSchema } from 'trysail/sagas';
+import {
+  closeSaga,
+  countSagas,
+  defineSaga,
+  getSaga,
+  listSagas,
+  type Saga,
+  sagasSchema,
+} from 'trysail/sagas';
 import { manualClock } from 'trysail/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
@@ -32,7 +40,35 @@ describeWith('postgres', 'what a saga tells and keeps', () => {
     expect(await sagas.get('one')).toMatchObject({ cause: told, steps: [{ error: told }] });
     expect(error.cause).toMatchObject(told);
     expect(lines[0]).toMatchObject({ saga: 'order', id: 'one', step: 'price', err: told });
+    expect(lines.pop()).toMatchObject({ err: { code: 'STEP_IN_DOUBT' } });
     expect(lines.map(({ attempt }) => attempt)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 30]);
+  });
+
+  test('a step that may have run and has no undo is logged and counted, until its saga is closed', async () => {
+    const { lines, logger } = logbook();
+    const definition = defineSaga({ name: 'loan', steps: { attempts: 1 } }, (saga) =>
+      saga.step('pay out', {
+        run: fail(saga.id === 'refused' ? new Refusal('No.') : new Error('No answer.')),
+        undo: saga.id === 'undone' ? () => {} : undefined,
+      }),
+    );
+    const db = await postgres.open();
+    const sagas = await startWorker(db, [definition], { logger });
+    for (const id of ['doubtful', 'refused', 'undone']) {
+      const ended = (await sagas.start(definition, { id })).result();
+      await expect(ended).rejects.toMatchObject({ code: 'SAGA_COMPENSATED' });
+    }
+    expect(lines.filter(({ problem }) => problem)).toMatchObject([
+      { id: 'doubtful', err: { code: 'STEP_IN_DOUBT', cause: { message: 'No answer.' } } },
+    ]);
+    expect(await countSagas(db)).toMatchObject({
+      leftInDoubt: 1,
+      latestInDoubt: { saga: 'loan', id: 'doubtful', step: 'pay out' },
+    });
+    const close = (id: string) => closeSaga(db, id, { status: 'compensated', note: 'Not paid.' });
+    await expect(close('undone')).rejects.toMatchObject({ code: 'SAGA_NOT_STUCK' });
+    await close('doubtful');
+    expect(await countSagas(db)).toMatchObject({ leftInDoubt: 0, latestInDoubt: undefined });
   });
 
   test('a refusal is an answer, and is not logged', async () => {

@@ -4,6 +4,7 @@ import type { Entry } from '../replay/history.js';
 import type { StoredError } from '../stored-error.js';
 import { SAGA_STATUSES, type SagaStatus } from '../types.js';
 import { tablesVersion } from './tables.js';
+import { IS_IN_DOUBT } from './views.js';
 
 /** How many sagas there are. */
 export interface SagaCounts {
@@ -16,6 +17,10 @@ export interface SagaCounts {
   failing: number;
   /** Of those steps, the one that has been failing the longest. */
   longestFailing: FailingStep | undefined;
+  /** Compensated sagas with a step that may have run and has no undo, until `closeSaga` is called on each. */
+  leftInDoubt: number;
+  /** Of those, the one that ended last. */
+  latestInDoubt: StepInDoubt | undefined;
 }
 
 /** A step or undo that keeps failing. */
@@ -31,6 +36,15 @@ export interface FailingStep {
   since: Date;
   /** Its last error. */
   error: StoredError;
+}
+
+/** A step with no undo whose effect may have outlasted its saga. */
+export interface StepInDoubt {
+  /** The saga's name. */
+  saga: string;
+  /** The saga's id. */
+  id: string;
+  step: string;
 }
 
 const COUNT = `
@@ -53,12 +67,22 @@ const READ_FAILING = `
   join trysail.saga_steps on saga_id = id and slot = failing_slot
 `;
 
-/** The version of the tables that began to record failing steps. */
+const READ_IN_DOUBT = `
+  select count(*) over ()::float8 as count, name as saga, id, problem from trysail.sagas
+  where ${IS_IN_DOUBT}
+  order by finished_at desc
+  limit 1
+`;
+
+/** The version of the tables that began to record failing steps, and those left in doubt. */
 const RECORDS_FAILING = 2;
 
 type Failing = Pick<SagaCounts, 'failing' | 'longestFailing'>;
 type FailingRow = Pick<FailingStep, 'saga' | 'id' | 'since'> & { failing: number; entry: string };
 
+type InDoubt = Pick<SagaCounts, 'leftInDoubt' | 'latestInDoubt'>;
+
+const NONE_IN_DOUBT: InDoubt = { leftInDoubt: 0, latestInDoubt: undefined };
 const NONE_FAILING: Failing = { failing: 0, longestFailing: undefined };
 
 /** Counts every saga that is kept. It reads a whole index, so ask every few seconds at most. */
@@ -67,12 +91,14 @@ export async function countSagas(db: Database): Promise<SagaCounts> {
   const byStatus = Object.fromEntries(
     SAGA_STATUSES.map((status) => [status, 0]),
   ) as SagaCounts['byStatus'];
-  if (version === 0) return { byStatus, groups: [], overdue: 0, ...NONE_FAILING };
+  if (version === 0) return { byStatus, groups: [], overdue: 0, ...NONE_FAILING, ...NONE_IN_DOUBT };
   const { rows: groups } = await db.query<SagaCounts['groups'][number]>(COUNT);
   for (const group of groups) byStatus[group.status] += group.count;
   const overdue = await count(db, COUNT_OVERDUE);
-  const failing = version < RECORDS_FAILING ? NONE_FAILING : await readFailing(db);
-  return { byStatus, groups, overdue, ...failing };
+  const isOld = version < RECORDS_FAILING;
+  const failing = isOld ? NONE_FAILING : await readFailing(db);
+  const inDoubt = isOld ? NONE_IN_DOUBT : await readInDoubt(db);
+  return { byStatus, groups, overdue, ...failing, ...inDoubt };
 }
 
 async function readFailing(db: Database): Promise<Failing> {
@@ -82,4 +108,12 @@ async function readFailing(db: Database): Promise<Failing> {
   const { kind, name: step, attempts, error } = JSON.parse(entry) as Entry & { error: StoredError };
   const phase = kind === 'undo' ? 'undo' : 'run';
   return { failing, longestFailing: { ...saga, step, phase, attempts, error } };
+}
+
+async function readInDoubt(db: Database): Promise<InDoubt> {
+  type Row = Omit<StepInDoubt, 'step'> & { count: number; problem: string };
+  const [row] = (await db.query<Row>(READ_IN_DOUBT)).rows;
+  if (!row) return NONE_IN_DOUBT;
+  const { step } = JSON.parse(row.problem) as { step: string };
+  return { leftInDoubt: row.count, latestInDoubt: { saga: row.saga, id: row.id, step } };
 }

@@ -12,6 +12,7 @@ import type { Entry } from '../replay/history.js';
 import { remarkRule } from '../signals.js';
 import { DUE_CHANNEL, sagasSchema } from '../store/schema.js';
 import { storeError } from '../stored-error.js';
+import { IS_IN_DOUBT } from './views.js';
 
 /** What an operator says of a step that they have dealt with. */
 export interface SettleStepOptions {
@@ -102,7 +103,10 @@ export async function settleSagaStep(
   });
 }
 
-/** Ends a stuck saga as it stands. No step or undo runs: the last resort, when its code is gone for good. */
+/**
+ * Ends a stuck saga as it stands. No step or undo runs: the last resort, when its code is gone for
+ * good. It also records that a compensated saga's step in doubt has been dealt with.
+ */
 export async function closeSaga(
   db: Database,
   id: string,
@@ -110,9 +114,10 @@ export async function closeSaga(
 ): Promise<void> {
   const { status, note } = readOptions('closeSaga', options, closeRules);
   const problem = JSON.stringify(storeError({ code: 'SAGA_CLOSED', message: note }));
-  await whileStuck(db, nameRule(id, 'closeSaga: the id'), (tx) =>
-    tx.query(CLOSE, [id, status, problem]),
-  );
+  const values = [nameRule(id, 'closeSaga: the id'), status, problem];
+  await db.ensure(sagasSchema);
+  if ((await db.query(`${CLOSE} and ${IS_IN_DOUBT}`, values)).rowCount > 0) return;
+  await whileStuck(db, id, (tx) => tx.query(CLOSE, values));
 }
 
 async function whileStuck(

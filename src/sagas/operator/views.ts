@@ -1,6 +1,7 @@
 import type { Outcome } from '../../core/errors.js';
 import { readJson } from '../../core/json.js';
 import type { Entry, StepKind, StepState } from '../replay/history.js';
+import { STEP_IN_DOUBT } from '../replay/verdict.js';
 import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 
@@ -16,7 +17,7 @@ export interface SagaSummary {
   cancelled: boolean;
   /** Why it turned back. */
   cause: StoredError | undefined;
-  /** Why it is stuck. */
+  /** Why it is stuck, or for a compensated saga, the step that it left in doubt. */
   problem: StoredError | undefined;
   /** The worker that holds its lease now, as `host:pid`. */
   owner: string | undefined;
@@ -56,6 +57,9 @@ export interface SagaDetails extends SagaSummary {
   /** Oldest first. `taken` says whether a wait has had it. */
   signals: { name: string; data: unknown; taken: boolean }[];
 }
+
+/** SQL for whether a saga was left in doubt. */
+export const IS_IN_DOUBT = `status = 'compensated' and problem like '%"code":"${STEP_IN_DOUBT}"%'`;
 
 /** The columns that `toSummary` reads. */
 export const SUMMARY_COLUMNS = `

@@ -12,7 +12,7 @@ import { type Entry, History, isSettled, isWork } from './history.js';
 import { Inbox, type SignalLog } from './inbox.js';
 import type { Operation } from './operation.js';
 import { Replay } from './replay.js';
-import { deliberateFailure } from './verdict.js';
+import { deliberateFailure, doubtLeftBy } from './verdict.js';
 
 /** A saga as it was last saved. */
 export interface SagaState {
@@ -38,7 +38,7 @@ export interface Suspension {
   wakeAt?: number | undefined;
   /** As JSON. */
   result?: string | undefined;
-  /** Why it is stuck. */
+  /** Why it is stuck, or what compensating it has left in doubt. */
   problem?: StoredError | undefined;
 }
 
@@ -123,11 +123,8 @@ export class Machine {
     if (undo?.entry.state === 'stuck')
       return { suspension: { status: 'stuck', problem: undo.entry.error } };
     if (undo) return this.planFor([undo], now);
-    return {
-      suspension: this.cause
-        ? { status: 'compensated' }
-        : { status: 'completed', result: this.result },
-    };
+    if (!this.cause) return { suspension: { status: 'completed', result: this.result } };
+    return { suspension: { status: 'compensated', problem: doubtLeftBy(this.history.entries) } };
   }
 
   /** Makes the saga stuck, for a fault that its body shows by doing nothing. */

@@ -52,6 +52,12 @@ const FAILING = `
   create index sagas_failing on trysail.sagas (failing_since) where failing_since is not null;
 `;
 
+// Few compensated sagas have a problem: those left in doubt, and those that an operator closed.
+const IN_DOUBT = `
+  create index sagas_in_doubt on trysail.sagas (finished_at)
+  where status = 'compensated' and problem is not null;
+`;
+
 // As in the first version, with the last three columns added.
 const SECOND_SAVE_FUNCTION = `
   create or replace function trysail.save_sagas(checkpoints json, hold float8, wall_time float8)
@@ -105,4 +111,4 @@ const SECOND_SAVE_FUNCTION = `
 
 /** The second version of the sagas' tables. Workers that know only the first can still write to them. */
 export const SECOND_VERSION: string =
-  WOKEN_IN + FIRST_WOKEN_FUNCTION + FAILING + SECOND_SAVE_FUNCTION;
+  WOKEN_IN + FIRST_WOKEN_FUNCTION + FAILING + IN_DOUBT + SECOND_SAVE_FUNCTION;

@@ -97,10 +97,14 @@ export class Reporter {
   departed(saga: SagaEvent, { status, cause, problem }: Departure): void {
     if (status === 'completed') this.report('completed', saga);
     if (status === 'compensated' && cause) this.report('compensated', { ...saga, cause });
-    if (status !== 'stuck' || !problem) return;
-    this.report('stuck', { ...saga, problem });
-    const err = reviveError(problem);
-    this.logger.error({ ...saga, problem, err }, 'A saga is stuck, and waits for an operator.');
+    if (!problem) return;
+    const fields = { ...saga, problem, err: reviveError(problem) };
+    if (status === 'stuck') {
+      this.report('stuck', { ...saga, problem });
+      this.logger.error(fields, 'A saga is stuck, and waits for an operator.');
+    } else {
+      this.logger.error(fields, 'A saga was compensated, but a step with no undo may have run.');
+    }
   }
 
   dropped(saga: SagaEvent, error: unknown): void {
