@@ -39,7 +39,7 @@ function setUp(sizes: number[]) {
       name: 'test',
       store,
       createTask(item, grow) {
-        let settle = { resolve: (_?: unknown) => {}, reject: (_: unknown) => {} };
+        let settle: Record<'resolve' | 'reject', (value: unknown) => void>;
         const done = new Promise((resolve, reject) => (settle = { resolve, reject }));
         return {
           grow,
