@@ -1,10 +1,10 @@
 // What Trysail reads of each server framework that its manual leaves out. test/server shows what each is for.
 import 'reflect-metadata';
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
 import { serve } from '@hono/node-server';
 import express from 'express';
-import express4 from 'express4';
 import Fastify from 'fastify';
 import { type Context, Hono } from 'hono';
 import { validator } from 'hono/validator';
@@ -13,6 +13,8 @@ import { requirePeer } from '../../src/core/peer.js';
 import { stoppedAtValidator } from '../../src/server/hono/errors.js';
 import { textAtHand } from '../../src/server/hono/streams.js';
 import { symbolOn } from '../../src/server/symbol-on.js';
+
+const express4: typeof express = createRequire(import.meta.url)('express4');
 
 const privateOf = (holder: object, name: string): unknown =>
   Reflect.get(holder, symbolOn(holder, name) as symbol);

@@ -11,7 +11,7 @@ import { failureOf, latch } from './helpers.js';
 function busy(part: Database, backlog: number) {
   const open: (() => void)[] = [];
   let draining = false;
-  const hold = () => draining || new Promise<void>((end) => open.push(end));
+  const hold = () => new Promise<void>((end) => (draining ? end() : open.push(end)));
   void Promise.allSettled(Array.from({ length: backlog }, () => part.transaction(hold)));
   onTestFinished(() => {
     draining = true;

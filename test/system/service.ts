@@ -10,7 +10,7 @@ interface EventsOptions extends EnvironmentOptions {
   /** How many events to publish, each with a key of its own. */
   backlog: number;
   handlerTimeout?: '5m';
-  handle(): Promise<unknown>;
+  handle: () => Promise<unknown>;
 }
 
 /** A broker, a relay and two consumers, with default settings and on one database. */
@@ -20,7 +20,7 @@ export async function startEvents(
 ) {
   const broker = postgresBroker(db, environment);
   const relay = await startRelay({ db, broker, ...environment });
-  const handlers = { placed: async () => void (await handle()) };
+  const handlers = { placed: () => handle().then(() => {}) };
   const consumers = await Promise.all(
     ['billing', 'shipping'].map((group) =>
       startConsumer({

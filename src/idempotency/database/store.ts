@@ -17,6 +17,7 @@ export interface DatabaseStore extends IdempotencyStore {
 /** Middleware has no `close`, so pruning rides on requests and needs no loop. */
 export function databaseStore(database: Database, { clock, logger }: Environment): DatabaseStore {
   const keys = keysIn(database);
+  const leases = keysIn(upkeepOf(database));
   const prune = pruneOnUse({
     name: 'idempotency keys',
     prune: [() => database.query(PRUNE)],
@@ -30,7 +31,7 @@ export function databaseStore(database: Database, { clock, logger }: Environment
 
   return {
     ...keys,
-    renew: keysIn(upkeepOf(database)).renew,
+    renew: (claim) => leases.renew(claim),
     database: foregroundOf(database),
     prepare,
     claim: (claim) => prepare().then(() => keys.claim(claim)),
