@@ -186,6 +186,8 @@ function ofSagas({
   overdue,
   failing,
   longestFailing: step,
+  leftInDoubt,
+  latestInDoubt: latest,
 }: SagaCounts): Maybe[] {
   return [
     stuck > 0 &&
@@ -201,6 +203,12 @@ function ofSagas({
         `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
         `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
         { command: 'trysail sagas list --status waiting' },
+      ),
+    !!latest &&
+      notice(
+        'STEPS_IN_DOUBT',
+        `${counted(leftInDoubt, 'saga')} compensated with a step that may have run and has no undo`,
+        `The latest is ${latest.step} in ${latest.saga} ${latest.id}. Find out what it did, and close the saga.`,
       ),
     overdue > 0 &&
       problem(

@@ -38,11 +38,12 @@ export class StepError extends TrysailError {
   }
 }
 
-export function compensatedError(id: string, cause: StoredError): SagaError {
+/** With a step left in doubt, nobody can say that the saga had no effect. */
+export function compensatedError(id: string, cause: StoredError, isInDoubt: boolean): SagaError {
   const when = cause.step === undefined ? '' : ` after step ${show(cause.step)} failed`;
   return new SagaError(id, `was undone${when}: ${cause.message}`, {
     code: 'SAGA_COMPENSATED',
-    outcome: 'refused',
+    outcome: isInDoubt ? 'unknown' : 'refused',
     cause: reviveError(cause),
     step: cause.step,
   });

@@ -8,6 +8,7 @@ import { TransactionView } from '../database/transaction.js';
 import type { JoinedTransaction } from '../database/types.js';
 import { compensatedError, notFoundError, SagaError, stuckError } from './errors.js';
 import type { SagasSettings } from './options.js';
+import { STEP_IN_DOUBT } from './replay/verdict.js';
 import { type Awaited, readEndings, type SagaEnding } from './store/endings.js';
 import type { Departure } from './worker/execution.js';
 
@@ -53,7 +54,7 @@ export class Results {
     const { status, result, cause, problem } = await this.ending(awaited, signal);
     if (status === 'completed') return readJson(result);
     if (status === 'stuck' && problem) throw stuckError(id, problem);
-    throw cause ? compensatedError(id, cause) : notFoundError(id);
+    throw cause ? compensatedError(id, cause, problem?.code === STEP_IN_DOUBT) : notFoundError(id);
   }
 
   /** A saga has left this worker. */

@@ -57,6 +57,21 @@ describeWith('postgres', 'status and the record', () => {
     );
   });
 
+  it('names a saga whose step is in doubt and has no undo, until it is closed', async () => {
+    const { db, admin, findings } = await setUp();
+    const loan = defineSaga({ name: 'loan' }, (saga) =>
+      saga.step('pay out', { run: failing(), attempts: 1 }),
+    );
+    const sagas = await startSagas({ db, sagas: [loan], logger: recordingLogger() });
+    onTestFinished(() => sagas.stop());
+    await (await sagas.start(loan, { id: 'loan-7' })).result().catch(() => {});
+    expect(await findings()).toMatchObject([
+      { code: 'STEPS_IN_DOUBT', advice: expect.stringContaining('pay out in loan loan-7') },
+    ]);
+    await admin.act('sagas.close', { id: 'loan-7', status: 'compensated' }, { reason: 'Not paid' });
+    expect(await findings()).toEqual([]);
+  });
+
   it('says when the database takes no writes', async () => {
     const { url, db } = await setUp();
     await db.query(

@@ -56,7 +56,8 @@ describeWith('postgres', 'what a saga tells and keeps', () => {
     const sagas = await startWorker(db, [definition], { logger });
     for (const id of ['doubtful', 'refused', 'undone']) {
       const ended = (await sagas.start(definition, { id })).result();
-      await expect(ended).rejects.toMatchObject({ code: 'SAGA_COMPENSATED' });
+      const outcome = id === 'doubtful' ? 'unknown' : 'refused';
+      await expect(ended).rejects.toMatchObject({ code: 'SAGA_COMPENSATED', outcome });
     }
     expect(lines.filter(({ problem }) => problem)).toMatchObject([
       { id: 'doubtful', err: { code: 'STEP_IN_DOUBT', cause: { message: 'No answer.' } } },

@@ -2,10 +2,11 @@ import { TrysailError, UsageError } from '../../core/errors.js';
 import { flag, oneOf, optional, readOptions, text, unchecked } from '../../core/options.js';
 import { show } from '../../core/show.js';
 import { requireOneOrAll } from '../../events/operate/common.js';
-import { cancelSaga } from '../../sagas/signals.js';
 import { listSagas } from '../../sagas/operator/list-sagas.js';
 import { closeSaga, retrySaga, settleSagaStep } from '../../sagas/operator/repair.js';
 import type { SagaSummary } from '../../sagas/operator/views.js';
+import { STEP_IN_DOUBT } from '../../sagas/replay/verdict.js';
+import { cancelSaga } from '../../sagas/signals.js';
 import { sagasSchema } from '../../sagas/store/schema.js';
 import type { SagaStatus } from '../../sagas/types.js';
 import { hasFeature } from '../features.js';
@@ -66,7 +67,8 @@ export const sagaActions: Performers<Names> = {
     const { id, status } = readOptions('sagas.close', target, closeRules);
     return sweep({ id }, context, {
       name: 'sagas.close',
-      statuses: ['stuck'],
+      statuses: ['stuck', 'compensated'],
+      applies: ({ status, problem }) => status === 'stuck' || problem?.code === STEP_IN_DOUBT,
       change: () => closeSaga(context.db, id, { status, note: context.reason }),
     });
   },
