@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -6,7 +6,21 @@ const here = (path: string): string => fileURLToPath(new URL(path, import.meta.u
 const paths: Record<string, [string]> = JSON.parse(readFileSync(here('tsconfig.json'), 'utf8'))
   .compilerOptions.paths;
 
-export default defineConfig({
+const FOLDERS = ['src', 'test', 'examples', 'chaos'];
+/** How a test comes by a server, a database or a process of its own. */
+const STARTS_SOMETHING =
+  /describeWith|openDatabase|createWorld|startService|support\/child|node:child_process/;
+
+const quickTests = (): string[] =>
+  FOLDERS.flatMap((folder) =>
+    readdirSync(here(folder), { recursive: true, encoding: 'utf8' }).map(
+      (file) => `${folder}/${file}`,
+    ),
+  ).filter(
+    (file) => file.endsWith('.test.ts') && !STARTS_SOMETHING.test(readFileSync(here(file), 'utf8')),
+  );
+
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: Object.entries(paths).map(([name, [source]]) => ({
       find: new RegExp(`^${name}$`),
@@ -14,8 +28,8 @@ export default defineConfig({
     })),
   },
   test: {
-    include: ['{src,test,examples,chaos}/**/*.test.ts'],
-    globalSetup: ['test/support/global-setup.ts'],
+    include: mode === 'quick' ? quickTests() : [`{${FOLDERS.join()}}/**/*.test.ts`],
+    globalSetup: mode === 'quick' ? [] : ['test/support/global-setup.ts'],
     // Generous, because these only catch a hang: no test asserts on speed.
     testTimeout: 60_000,
     hookTimeout: 120_000,
@@ -23,4 +37,4 @@ export default defineConfig({
     execArgv: ['--expose-gc'],
     maxWorkers: 2,
   },
-});
+}));
