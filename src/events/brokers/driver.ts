@@ -42,7 +42,7 @@ export interface Inbox {
   /** The limit on `bytes`. The last message may go over. */
   readonly maxBytes: number;
   readonly closed: boolean;
-  /** Set it to hear that a message was settled, or that the limit changed. */
+  /** Set it to hear that messages were settled, or that the limit changed. */
   onChange: (() => void) | undefined;
   /** Takes a message, with the means to tell the server how it ended, and that it is still being worked on. */
   add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void;

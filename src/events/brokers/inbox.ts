@@ -1,47 +1,25 @@
 import type { Timer } from '../../core/clock.js';
 import type { Environment } from '../../core/environment.js';
 import { notify } from '../../core/guard.js';
-import type { Delivery, SubscribeOptions, SubscriptionLimit } from './broker.js';
+import { LinkedList } from '../../core/linked-list.js';
+import type { SubscribeOptions, SubscriptionLimit } from './broker.js';
 import type { Arrival, Inbox, Settlement } from './driver.js';
+import { HeldDelivery, type Holder } from './held-delivery.js';
 import { Limit } from './limit.js';
 
-class HeldDelivery implements Delivery {
-  readonly body: string | Uint8Array;
-  readonly attributes: Arrival['attributes'];
-  readonly redelivered: boolean;
-  readonly bytes: number;
-  expiresAt = Infinity;
-
-  constructor(
-    message: Arrival,
-    readonly end: (settlement: Settlement) => void,
-    readonly extend: () => void,
-  ) {
-    this.body = message.body;
-    this.attributes = message.attributes;
-    this.redelivered = message.redelivered ?? false;
-    this.bytes = Buffer.byteLength(message.body);
-  }
-
-  ack(): void {
-    this.end('acked');
-  }
-
-  release(): void {
-    this.end('released');
-  }
-}
-
 /** An `Inbox`, with the side of it that faces the subscriber. */
-export class MemberInbox implements Inbox {
+export class MemberInbox implements Inbox, Holder {
   bytes = 0;
   closed = false;
   onChange: (() => void) | undefined;
   private started = false;
+  private isChanging = false;
   private readonly limit: Limit;
   /** In the order in which they expire, so that one timer serves them all. */
-  private readonly deliveries = new Set<HeldDelivery>();
+  private readonly deliveries = new LinkedList<HeldDelivery>();
   private arrived: HeldDelivery[] = [];
+  /** When those that have just arrived expire. The clock is read once for them all. */
+  private arrivalsExpireAt = 0;
   private timer: Timer | undefined;
 
   constructor(
@@ -78,33 +56,41 @@ export class MemberInbox implements Inbox {
   }
 
   add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void {
-    const { logger } = this.environment;
-    if (this.closed) return notify(logger, 'settle', () => settle('released'));
-    let open = true;
-    const end = (settlement: Settlement): void => {
-      if (!open) return;
-      open = settlement === 'expired';
-      const wasHeld = this.drop(delivery);
-      // Work that finished late is still worth an ack, but a late release would take it from another.
-      if (wasHeld || settlement === 'acked') notify(logger, 'settle', () => settle(settlement));
-      this.changed();
-    };
-    const delivery: HeldDelivery = new HeldDelivery(message, end, () => {
-      if (!this.deliveries.delete(delivery)) return;
-      this.hold(delivery);
-      if (extend) notify(logger, 'extend', extend);
-    });
-    this.hold(delivery);
+    if (this.closed) return notify(this.environment.logger, 'settle', () => settle('released'));
+    const delivery = new HeldDelivery(this, message, settle, extend);
+    // A client hands over a socket's worth of messages one by one, before any microtask runs.
+    if (this.arrived.push(delivery) === 1) {
+      this.arrivalsExpireAt = this.deadline();
+      queueMicrotask(() => this.handOver());
+    }
+    this.hold(delivery, this.arrivalsExpireAt);
     this.limit.measure(delivery.bytes);
     this.bytes += delivery.bytes;
     this.counts.unsettled++;
-    // A client hands over a socket's worth of messages one by one, before any microtask runs.
-    if (this.arrived.push(delivery) === 1) queueMicrotask(() => this.handOver());
+  }
+
+  settle(delivery: HeldDelivery, settlement: Settlement): void {
+    if (delivery.state === 'settled') return;
+    const wasHeld = delivery.state === 'held';
+    delivery.state = settlement === 'expired' ? 'expired' : 'settled';
+    if (wasHeld) this.drop(delivery);
+    // Work that finished late is still worth an ack, but a late release would take it from another.
+    if (!wasHeld && settlement !== 'acked') return;
+    notify(this.environment.logger, 'settle', () => delivery.onSettled(settlement));
+    this.changed();
+  }
+
+  extend(delivery: HeldDelivery): void {
+    if (!this.deliveries.remove(delivery)) return;
+    this.hold(delivery, this.deadline());
+    if (delivery.onExtended) notify(this.environment.logger, 'extend', delivery.onExtended);
   }
 
   settleAll(settlement: Settlement): void {
-    // A driver may add messages as these make room.
-    for (const delivery of Array.from(this.deliveries)) delivery.end(settlement);
+    // Counted, since a driver may add a message again as it is told.
+    for (let left = this.held; left > 0 && this.deliveries.first; left--) {
+      this.settle(this.deliveries.first, settlement);
+    }
   }
 
   /** Releases what is held, and whatever is still on its way. */
@@ -113,19 +99,28 @@ export class MemberInbox implements Inbox {
     this.settleAll('released');
   }
 
+  /** Acks come by the hundred, and the driver hears of them once. */
   private changed(): void {
-    if (this.onChange) notify(this.environment.logger, 'onChange', this.onChange);
+    if (this.isChanging) return;
+    this.isChanging = true;
+    queueMicrotask(() => {
+      this.isChanging = false;
+      if (this.onChange) notify(this.environment.logger, 'onChange', this.onChange);
+    });
   }
 
-  private hold(delivery: HeldDelivery): void {
-    const { clock } = this.environment;
-    delivery.expiresAt = clock.now() + this.options.ackTimeout;
-    this.deliveries.add(delivery);
-    this.timer ??= clock.setTimer(() => this.expire(), this.options.ackTimeout);
+  private deadline(): number {
+    return this.environment.clock.now() + this.options.ackTimeout;
+  }
+
+  private hold(delivery: HeldDelivery, expiresAt: number): void {
+    delivery.expiresAt = expiresAt;
+    this.deliveries.push(delivery);
+    this.timer ??= this.environment.clock.setTimer(() => this.expire(), this.options.ackTimeout);
   }
 
   private handOver(): void {
-    const batch = this.arrived.filter((delivery) => this.deliveries.has(delivery));
+    const batch = this.arrived.filter(({ state }) => state === 'held');
     this.arrived = [];
     if (batch.length === 0) return;
     this.counts.delivered += batch.length;
@@ -135,24 +130,21 @@ export class MemberInbox implements Inbox {
   private expire(): void {
     const { clock } = this.environment;
     const now = clock.now();
-    for (const delivery of this.deliveries) {
-      if (delivery.expiresAt > now) {
-        this.timer?.cancel();
-        this.timer = clock.setTimer(() => this.expire(), delivery.expiresAt - now);
-        return;
-      }
-      delivery.end('expired');
-    }
+    const { deliveries } = this;
+    while (deliveries.first && deliveries.first.expiresAt <= now)
+      this.settle(deliveries.first, 'expired');
+    this.timer?.cancel();
+    this.timer =
+      deliveries.first && clock.setTimer(() => this.expire(), deliveries.first.expiresAt - now);
   }
 
-  private drop(delivery: HeldDelivery): boolean {
-    if (!this.deliveries.delete(delivery)) return false;
+  private drop(delivery: HeldDelivery): void {
+    this.deliveries.remove(delivery);
     this.bytes -= delivery.bytes;
     this.counts.unsettled--;
     if (this.deliveries.size === 0) {
       this.timer?.cancel();
       this.timer = undefined;
     }
-    return true;
   }
 }

@@ -1,0 +1,45 @@
+import type { Linked } from '../../core/linked-list.js';
+import type { Delivery } from './broker.js';
+import type { Arrival, Settlement } from './driver.js';
+
+/** What a delivery's methods go to. */
+export interface Holder {
+  settle(delivery: HeldDelivery, settlement: Settlement): void;
+  extend(delivery: HeldDelivery): void;
+}
+
+/** A message in an inbox. It is a class so that a message costs no closures of its own. */
+export class HeldDelivery implements Delivery, Linked<HeldDelivery> {
+  readonly body: string | Uint8Array;
+  readonly attributes: Arrival['attributes'];
+  readonly redelivered: boolean;
+  readonly bytes: number;
+  state: 'held' | 'expired' | 'settled' = 'held';
+  expiresAt = 0;
+  previous: HeldDelivery | undefined = undefined;
+  following: HeldDelivery | undefined = undefined;
+
+  constructor(
+    private readonly holder: Holder,
+    message: Arrival,
+    readonly onSettled: (settlement: Settlement) => void,
+    readonly onExtended: (() => void) | undefined,
+  ) {
+    this.body = message.body;
+    this.attributes = message.attributes;
+    this.redelivered = message.redelivered ?? false;
+    this.bytes = Buffer.byteLength(message.body);
+  }
+
+  ack(): void {
+    this.holder.settle(this, 'acked');
+  }
+
+  release(): void {
+    this.holder.settle(this, 'released');
+  }
+
+  extend(): void {
+    this.holder.extend(this);
+  }
+}
