@@ -122,7 +122,7 @@ export function testOutages(subject: Subject): void {
   test('keeps no copy of a message that has timed out', async () => {
     const [broker, stream] = [await open(), freshStream()];
     const given: WeakRef<Delivery>[] = [];
-    await send(broker, stream, ...'abcdefghij');
+    await send(broker, stream, ...Array<string>(10).fill('held'));
     await listen(broker, stream, {
       prefetch: 5,
       ackTimeout: 100,

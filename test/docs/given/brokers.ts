@@ -2,8 +2,6 @@ import { openDatabase } from 'trysail/database';
 import { defineStream, payload } from 'trysail/events';
 import { startNats } from '../../support/nats.js';
 
-export { memoryBroker as openMyBroker } from 'trysail/testing';
-
 const nats = await startNats();
 
 export const natsUrl = nats.url;

@@ -82,7 +82,7 @@ function driverMethod([name, good]: [string, () => unknown]): Hook {
         await Promise.all([send(broker, 'notes', 'one'), listen(broker, 'notes')]);
         return [await broker.backlog('notes', 'all'), await broker.hasBeginning('notes')];
       };
-      return use().catch(stage.report);
+      return use().catch((error) => stage.report(error));
     },
   };
 }

@@ -26,7 +26,7 @@ export class PrefetchWindow {
     private readonly receive: (message: ConsumeMessage) => void,
   ) {}
 
-  /** Brings the prefetch into line with the inbox, in the background. Cheap when it already is. */
+  /** Fits the prefetch to the inbox, in the background. Cheap when it already fits. */
   adjust(): void {
     if (this.adjusting || this.inbox.closed || this.connection.failure) return;
     // While the inbox is over its limit, there is no consumer.
