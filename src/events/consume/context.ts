@@ -67,12 +67,18 @@ export async function createContext(settings: ConsumerSettings, groupId: number)
 }
 
 /**
- * Timers that fire when either clock gets there. They wait for the database, the broker or another
- * instance, none of which a manual clock stops, so a test that never advances it must not hang.
+ * A clock that moves with real time as well as with `clock`. Scheduling waits for the database, the
+ * broker or another instance, none of which a manual clock stops, so a test that never advances it must not hang.
  */
 function orRealTime(clock: Clock): Clock {
+  let [time, last, lastReal] = [0, clock.now(), systemClock.now()];
   return {
-    now: () => clock.now(),
+    now() {
+      const [given, real] = [clock.now(), systemClock.now()];
+      time += Math.max(given - last, real - lastReal);
+      [last, lastReal] = [given, real];
+      return time;
+    },
     wallTime: () => clock.wallTime(),
     setTimer(callback, delay) {
       const cancel = (): void => timers.forEach((timer) => timer.cancel());

@@ -12,7 +12,7 @@ import { addDeadLetters } from '../store/dead-letters.js';
 import { noteHeads } from '../store/nudges.js';
 import { admitPlain, digestOf } from '../store/plain.js';
 import { settle } from './acks.js';
-import { WINDOW_BYTES } from './flow.js';
+import { type Amount, WINDOW_BYTES } from './flow.js';
 
 interface Message<Kind extends Envelope = Envelope> {
   delivery: Delivery;
@@ -25,6 +25,8 @@ export class Intake {
   private readonly pending: Message[] = [];
   /** Keys with a message in `pending`: their later events stay behind it. */
   private readonly newKeys = new Set<string>();
+  /** At least this much more may be kept. It is counted afresh only when it runs low. */
+  private room: Amount = { messages: 0, bytes: 0 };
   private readonly loop: Loop;
 
   constructor(
@@ -51,16 +53,17 @@ export class Intake {
   }
 
   receive(deliveries: Delivery[]): void {
-    const { clock, counts, prefetch } = this.context;
+    const { clock, counts } = this.context;
     const now = clock.now();
     counts.received += deliveries.length;
-    const kept = this.deliveries();
-    let messagesLeft = 2 * prefetch - kept.length;
-    let bytesLeft = kept.reduce((left, { body }) => left - body.length, 4 * WINDOW_BYTES);
+    if (this.room.messages < deliveries.length || this.room.bytes < bytesOf(deliveries))
+      this.countRoom();
+    const { room } = this;
     for (const delivery of deliveries) {
       // A broker keeps sending once deliveries expire, as in an outage. One that is ignored will come again.
-      if (messagesLeft-- <= 0 || bytesLeft <= 0) break;
-      bytesLeft -= delivery.body.length;
+      if (room.messages <= 0 || room.bytes <= 0) break;
+      room.messages--;
+      room.bytes -= delivery.body.length;
       const envelope = parseEnvelope(delivery);
       if (envelope.kind === 'event' && envelope.sequence === 1) this.newKeys.add(envelope.key);
       if (envelope.kind === 'event' && !this.newKeys.has(envelope.key)) {
@@ -72,6 +75,12 @@ export class Intake {
 
   stop(): Promise<void> {
     return this.loop.stop();
+  }
+
+  private countRoom(): void {
+    const kept = this.deliveries();
+    const messages = 2 * this.context.prefetch - kept.length;
+    this.room = { messages, bytes: 4 * WINDOW_BYTES - bytesOf(kept) };
   }
 
   private admit(message: Message<OrderedEnvelope>, now: number): void {
@@ -124,4 +133,8 @@ export class Intake {
     }
     for (const key of [...behind, ...queued]) scheduler.nudge(key);
   }
+}
+
+function bytesOf(deliveries: readonly Delivery[]): number {
+  return deliveries.reduce((bytes, { body }) => bytes + body.length, 0);
 }

@@ -5,7 +5,7 @@ import type { Context } from '../context.js';
 import { type Amount, FlowControl, WINDOW_BYTES } from '../intake/flow.js';
 import { reportSetback } from '../report.js';
 import { BatchSize } from '../runner/batch-size.js';
-import { runOverlapped } from '../runner/overlap.js';
+import { OverlappingJobs } from '../runner/overlap.js';
 import { Runner } from '../runner/runner.js';
 import { takeFollower, takeJob } from './jobs.js';
 import { type Entry, Lane } from './lane.js';
@@ -45,6 +45,7 @@ export class Scheduler {
   private readonly delays = new Map<number, { lanes: Lane[]; timer: Timer }>();
   private readonly batches: BatchSize;
   private readonly runner: Runner;
+  private readonly jobs: OverlappingJobs;
   /** How many of the jobs have a handler that has outlived its timeout, and cannot be stopped. */
   private overdue = 0;
   private reconciling = false;
@@ -68,6 +69,11 @@ export class Scheduler {
         this.overdue += change;
         this.schedule();
       },
+      isOpen: () => !this.stopped,
+    });
+    this.jobs = new OverlappingJobs(context.timers, {
+      run: (job, overlap) => this.runner.run(job, overlap).then(() => listener.onFlow()),
+      takeNext: this.takeNext,
       isOpen: () => !this.stopped,
     });
   }
@@ -194,14 +200,7 @@ export class Scheduler {
 
   private async run(job: Entry[]): Promise<void> {
     this.running++;
-    await runOverlapped(this.context, job, {
-      run: async (each, link) => {
-        await this.runner.run(each, link);
-        this.listener.onFlow();
-      },
-      takeNext: this.takeNext,
-      isOpen: () => !this.stopped,
-    });
+    await this.jobs.run(job);
     this.running--;
     this.schedule();
     this.onQuiet?.();

@@ -30,8 +30,15 @@ class Model {
   now = 0;
   cursor: Cursor = {
     ...CLEAR,
-    ...{ key: 'k', sequence: 0, eventId: null, head: 0, latest: 0 },
-    ...{ recent: '', first: null, fence: null, nextId: null },
+    key: 'k',
+    sequence: 0,
+    eventId: null,
+    head: 0,
+    latest: 0,
+    recent: '',
+    first: null,
+    fence: null,
+    nextId: null,
   };
   readonly unacked = new Set(EVENTS);
   readonly parked = new Map<string, Event>();
@@ -54,7 +61,7 @@ class Model {
     const roll = this.random();
     if (this.chance(0.1)) this.crash(index);
     else if (roll < 0.3) this.deliver(lane);
-    else if (roll < 0.4) isDue(this.cursor, this.now) && lane.apply({ type: 'nudged' });
+    else if (roll < 0.4 && isDue(this.cursor, this.now)) lane.apply({ type: 'nudged' });
     else this.work(lane);
     const { name } = lane.state;
     if (name === 'idle') expect(lane.entries).toEqual([]);
@@ -119,7 +126,7 @@ class Model {
       lane.apply({ type: 'tried', through: last.sequence });
       const failure = { sequence: first.sequence, message: 'No.', hopeless: false };
       if (this.chance()) lane.apply({ type: 'failed', failure });
-      else if (this.chance()) lane.apply({ type: 'setBack', mishap: true });
+      else if (this.chance(2)) lane.apply({ type: 'setBack', mishap: true });
       else this.commit(lane, job);
     }
     endJob(job);

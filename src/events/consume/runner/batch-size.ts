@@ -11,7 +11,7 @@ const LONGEST_BATCH = 1000;
 const FIRST_PAUSE = 16;
 const LONGEST_PAUSE = 4096;
 /** With `'at-least-once'`, the starts of up to so many milliseconds of work are recorded ahead of it. */
-const LOOKAHEAD = 20;
+const LOOKAHEAD = 100;
 const MOST_AHEAD = 32;
 
 type Settings = Pick<

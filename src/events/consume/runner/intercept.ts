@@ -33,16 +33,14 @@ export async function interceptedTogether(
   handler: () => unknown,
 ): Promise<void> {
   let awaited = events.length;
-  let wrapped: Promise<unknown>[] = [];
-  const running: Promise<unknown> = new Promise<void>((begin, refuse) => {
-    const join = async (): Promise<unknown> => {
-      if (--awaited === 0) begin();
-      await undefined;
-      return running;
-    };
-    wrapped = events.map((event) => intercepted(interceptors, event, group, join));
-    for (const each of wrapped) each.catch(refuse);
-  }).then(handler);
+  let [begin, refuse] = [(): void => {}, (_: unknown): void => {}];
+  const running = new Promise<void>((...settlers) => ([begin, refuse] = settlers)).then(handler);
+  const join = (): Promise<unknown> => {
+    if (--awaited === 0) begin();
+    return running;
+  };
+  const wrapped = events.map((event) => intercepted(interceptors, event, group, join));
+  for (const each of wrapped) each.catch(refuse);
   await running;
   await Promise.all(wrapped);
 }

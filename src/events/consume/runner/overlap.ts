@@ -1,6 +1,7 @@
+import type { Clock } from '../../../core/clock.js';
+import { TimeLimit } from '../../../core/within.js';
 import { followWith } from '../../../database/handover.js';
 import type { Transaction } from '../../../database/types.js';
-import type { Context } from '../context.js';
 import { endJob } from '../keys/jobs.js';
 import type { Entry } from '../keys/lane.js';
 
@@ -25,49 +26,62 @@ interface Jobs {
 }
 
 /**
- * Runs a job, and those that follow it on its connection. Each sends its BEGIN and its claim behind
- * the last one's COMMIT, which saves a round trip of three. Its handlers still wait for the answer
- * to that COMMIT, and if that fails or is long in coming, the job is called off.
+ * Runs jobs one after another on a connection. Each sends its BEGIN and its claim behind the last
+ * one's COMMIT, which saves a round trip of three. Its handlers still wait for the answer to that
+ * COMMIT, and if that fails or is long in coming, the job is called off.
  */
-export async function runOverlapped(
-  { timers }: Context,
-  first: Entry[],
-  jobs: Jobs,
-): Promise<void> {
-  const begun: Promise<void>[] = [];
+export class OverlappingJobs {
+  private readonly commitLimit: TimeLimit;
 
-  async function run(job: Entry[], before?: Promise<boolean>): Promise<void> {
+  constructor(
+    clock: Clock,
+    private readonly jobs: Jobs,
+  ) {
+    this.commitLimit = new TimeLimit(clock, COMMIT_TIMEOUT, () => undefined);
+  }
+
+  /** Runs a job, and those that follow it for as long as there are any. */
+  async run(first: Entry[]): Promise<void> {
+    const begun: Promise<void>[] = [];
+    begun.push(this.runJob(first, begun));
+    while (begun.length > 0) await begun.shift();
+  }
+
+  private async runJob(
+    job: Entry[],
+    begun: Promise<void>[],
+    before?: Promise<boolean>,
+  ): Promise<void> {
     let isOver = false;
     let tell: ((committed: boolean) => void) | undefined;
-    function end(): void {
+    const end = (): void => {
       if (!isOver) endJob(job);
       isOver = true;
-    }
-    function beginNext(): void {
-      const next = jobs.takeNext(job);
-      if (next.length > 0) begun.push(run(next, new Promise((resolve) => (tell = resolve))));
-    }
-    await jobs.run(job, {
-      cleared: before && clearance(before, end),
+    };
+    const beginNext = (): void => {
+      const next = this.jobs.takeNext(job);
+      if (next.length === 0) return;
+      begun.push(this.runJob(next, begun, new Promise((resolve) => (tell = resolve))));
+    };
+    await this.jobs.run(job, {
+      cleared: before && this.clearance(before, end),
       leadFrom: (tx) => followWith(tx, beginNext),
       ended: (committed) => tell?.(committed),
     });
     end();
   }
 
-  function clearance(before: Promise<boolean>, onLate: () => void): Promise<boolean> {
+  private clearance(before: Promise<boolean>, onLate: () => void): Promise<boolean> {
     return new Promise((resolve) => {
-      const timer = timers.setTimer(() => {
+      const giveUp = (): void => {
         resolve(false);
         onLate();
-      }, COMMIT_TIMEOUT);
-      void before.then((committed) => {
-        timer.cancel();
-        resolve(committed && jobs.isOpen());
-      });
+      };
+      this.commitLimit.watch(
+        before,
+        (committed) => resolve(committed && this.jobs.isOpen()),
+        giveUp,
+      );
     });
   }
-
-  begun.push(run(first));
-  while (begun.length > 0) await begun.shift();
 }

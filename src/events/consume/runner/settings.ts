@@ -3,7 +3,7 @@ import type { Transaction } from '../../../database/types.js';
 import type { Context } from '../context.js';
 import { readSetters, restoreRole } from '../store/settings.js';
 
-/** How long what the catalogs said is believed. */
+/** How long what the catalogs said is believed: longer if they are so large that reading them would cost over 5%. */
 const SETTERS_FRESH_FOR = 1000;
 const MOST_REMEMBERED = 1000;
 const LONGEST_REMEMBERED = 10_000;
@@ -38,18 +38,22 @@ export class SettingsWatch {
     if (this.context.databaseClock.now() >= this.staleAt) await this.refresh(tx);
     const watch: Watch = {
       changed: false,
-      restoreRole: () => void (watch.changed && restoreRole(tx, this.role)),
+      restoreRole: () => {
+        if (watch.changed) restoreRole(tx, this.role);
+      },
     };
     watchStatements(tx, (text) => void (watch.changed ||= this.maySet(text)));
     return watch;
   }
 
   private async refresh(tx: Transaction): Promise<void> {
+    const clock = this.context.databaseClock;
+    const askedAt = clock.now();
     const { names, role } = await readSetters(tx);
     this.setters = new Set(names.flatMap(wordsOf));
     this.role = role;
     this.verdicts.clear();
-    this.staleAt = this.context.databaseClock.now() + SETTERS_FRESH_FOR;
+    this.staleAt = clock.now() + Math.max(SETTERS_FRESH_FOR, 20 * (clock.now() - askedAt));
   }
 
   private maySet(text: string): boolean {
