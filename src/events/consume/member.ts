@@ -170,9 +170,7 @@ export class Member {
     const spilled: Entry[] = [];
     for (const lane of scheduler.lanes.values()) {
       const first = lane.entries.find(isStuck);
-      if (!first || lane.state.name === 'polling') continue;
-      // Behind an event that has been here that long, the next will wait as long.
-      if (Math.min(first.arrivedAt, (lane.entries[0] as Entry).arrivedAt) > before) continue;
+      if (!first || first.arrivedAt > before || lane.state.name === 'polling') continue;
       spilled.push(...lane.entries.filter(isStuck));
       lane.entries = lane.entries.filter((entry, index) => !isStuck(entry, index));
     }
