@@ -1,7 +1,7 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import { type ConsumerConfig, jetstreamManager, type StreamConfig } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type NatsBrokerOptions, natsBroker } from '../../src/events/brokers/nats/index.js';
 import { describeWith } from '../support/describe-with.js';
 import { startNats, startNatsCluster } from '../support/nats.js';
