@@ -55,7 +55,7 @@ const SERVER = `
 test('an answer that arrives in time, while the event loop is stalled, is not a timeout', async () => {
   const stage = new Int32Array(new SharedArrayBuffer(4));
   const server = new Worker(SERVER, { eval: true, workerData: stage });
-  onTestFinished(async () => void (await server.terminate()));
+  onTestFinished(() => server.terminate().then(() => {}));
   const [port] = await once(server, 'message');
   const limit = 2000;
   const client = httpClient({ baseUrl: `http://127.0.0.1:${port}`, timeout: limit });

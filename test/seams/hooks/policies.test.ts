@@ -229,7 +229,7 @@ const rows: Hook[] = [
   {
     name: 'CacheStore.invalidateEntry',
     kind: 'awaited',
-    good: store.invalidateEntry,
+    good: () => '2',
     async play(stage) {
       const clock = manualClock();
       const views: any = cacheWith('invalidateEntry')({ clock, logger: stage.logger }, stage.hook);

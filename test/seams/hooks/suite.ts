@@ -11,7 +11,7 @@ export interface Stage {
   /** Pass it to every part, so that a logged fault counts as reported. */
   logger: Logger;
   /** Call it with an error that reached the user some other way, as in a response or a stored history. */
-  report(error: unknown): void;
+  report: (error: unknown) => void;
   /** Set it to a call into the part that owns the hook. */
   reenter: () => unknown;
 }
@@ -22,7 +22,7 @@ export interface Hook {
   /** Whether nobody reads its answer, it must answer at once, or its promise is waited for. */
   kind: 'listener' | 'sync' | 'awaited';
   /** A hook that behaves. Its answer should differ from the default, so that ignoring it shows. */
-  good(...parts: any[]): unknown;
+  good: (...parts: any[]) => unknown;
   /** Answers that mean nothing. Default: a symbol, or none for a listener. `[]` if any answer will do. */
   nonsense?: unknown[];
   /** Why no time limit of Trysail's ends the wait for it. The row then has no "hangs" case. */
@@ -50,11 +50,9 @@ const later: Conduct =
 const thenable: Conduct =
   (row, stage) =>
   (...parts) => ({
-    // biome-ignore lint/suspicious/noThenProperty: that is the case under test
-    then: (
-      resolve: never,
-      reject: never, // oxlint-disable-line no-thenable
-    ) => (later(row, stage)(...parts) as Promise<unknown>).then(resolve, reject),
+    // oxlint-disable-next-line unicorn/no-thenable
+    then: (resolve: never, reject: never) =>
+      (later(row, stage)(...parts) as Promise<unknown>).then(resolve, reject),
   });
 const throwing: Conduct = () => () => {
   throw new Error(FAULT);
