@@ -34,7 +34,16 @@ test('the same handlers share commits when the database is far away', () => {
 test('batches that wait for each other are tried ever more rarely', () => {
   const sizes = sizesOf(2, (size) => (size === 1 ? 5 : 30), 2000);
 
-  expect(sizes.filter((size) => size > 1).length).toBeLessThan(12);
+  expect(sizes.filter((size) => size > 1).length).toBeLessThan(30);
+});
+
+test('one slow batch does not stop batching', () => {
+  const batches = new BatchSize(settings);
+
+  batches.committed(1, 0.1, 2);
+  batches.committed(8, 0.8, 200);
+
+  expect(batches.size).toBe(16);
 });
 
 test('after trouble, batches stay smaller for a while and then grow back', () => {

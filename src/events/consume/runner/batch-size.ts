@@ -63,7 +63,11 @@ export class BatchSize {
       return;
     }
     if (events === 1) this.alone = blend(this.alone, total);
-    else this.shared = blend(this.shared, total / events);
+    else if (this.alone !== undefined) {
+      // One slow batch may have met a pause of the process or the server, so it takes three to count.
+      const cost = Math.min(total / events, 1.5 * this.alone);
+      this.shared = blend(this.shared ?? this.alone / 2, cost);
+    }
     const pays = this.commit >= LEAST_SAVING * this.handler;
     this.size = pays
       ? Math.max(1, Math.min(grown, Math.floor(this.duration / this.handler) || grown))

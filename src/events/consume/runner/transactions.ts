@@ -110,7 +110,10 @@ export class Transactions {
   private readonly callEach: Act = async (tx, entries, attempt) => {
     const { context } = this;
     const watch = attempt.job.length > 1 ? await this.settings.watch(tx) : undefined;
-    if (watch) attempt.startedAt = context.clock.now();
+    // Reading the catalogs is a cost of neither the handlers nor the commit.
+    const reading = watch ? context.clock.now() - attempt.startedAt : 0;
+    attempt.openedAt += reading;
+    attempt.startedAt += reading;
     const endAt = attempt.startedAt + this.batches.duration;
     let count = 0;
     let now = attempt.startedAt;
