@@ -108,7 +108,8 @@ describeWith('postgres', 'slow or large work', () => {
       const env = { NODE_OPTIONS: '--max-old-space-size=160' };
       const child = startChild(new URL('large-instance.ts', import.meta.url), { args: [url], env });
 
-      expect(await stopAfterTest(child).message()).toBe(150);
+      const most = expect.toSatisfy((events: number) => events < 60);
+      expect(await stopAfterTest(child).message()).toEqual({ handled: 150, most });
     },
     180_000,
   );
