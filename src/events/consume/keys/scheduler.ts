@@ -179,7 +179,7 @@ export class Scheduler {
   private takeReady(places: number): Entry[] {
     const { ready } = this.queues;
     const isList = this.context.handleMany !== undefined;
-    const keys = isList ? Infinity : Math.ceil(ready.size / places);
+    const keys = isList || this.batches.isQuick ? Infinity : Math.ceil(ready.size / places);
     return takeJob(ready, { events: this.batches.size, keys, isList });
   }
 

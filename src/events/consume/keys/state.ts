@@ -155,10 +155,10 @@ function whileRunning(
       return { ...state, hold: input.hold };
     case 'committed': {
       const { through: position, more } = input;
-      const moved = { position, ownedAt: more ? position : undefined };
-      const clean = { attempts: 0, crashes: 0, setbacks: 0, mishaps: 0 };
-      const revisit = known.revisit || more;
-      return { ...state, hold: null, known: { ...known, ...moved, ...clean, revisit } };
+      const { suspectThrough, triedThrough } = known;
+      const [ownedAt, revisit] = [more ? position : undefined, known.revisit || more];
+      const moved = { ...IDLE.known, position, ownedAt, revisit, suspectThrough, triedThrough };
+      return { ...state, hold: null, known: moved };
     }
     case 'missed': {
       const isFirst = known.setbacks === 0 && !needsCare(state, first ?? Infinity);

@@ -7,6 +7,7 @@ const settings = {
   delivery: 'exactly-once',
   handleMany: undefined,
   handlerTimeout: 10_000,
+  prefetch: 2000,
 } as const;
 
 /** The sizes of batches in a row, given what a commit takes, and a handler in a batch of some size. */

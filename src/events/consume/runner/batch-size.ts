@@ -1,6 +1,7 @@
 import type { ConsumerSettings } from '../options.js';
 
 const FIRST_SIZE = 8;
+const FEWEST_JOBS = 4;
 /** Sharing a commit pays if the commit, with its claim, costs at least this part of a handler's time. */
 const LEAST_SAVING = 0.2;
 /** A batch's handlers may take this many times as long as its commit, and at least `SHORTEST_BATCH`. */
@@ -16,7 +17,7 @@ const MOST_AHEAD = 32;
 
 type Settings = Pick<
   ConsumerSettings,
-  'batch' | 'concurrency' | 'delivery' | 'handleMany' | 'handlerTimeout'
+  'batch' | 'concurrency' | 'delivery' | 'handleMany' | 'handlerTimeout' | 'prefetch'
 >;
 
 /** Learns how many events should share a commit. Times are in milliseconds. No I/O. */
@@ -39,9 +40,18 @@ export class BatchSize {
 
   /** The most jobs at once. Those beyond `concurrency` are having their starts or ends recorded. */
   get width(): number {
-    const { concurrency, delivery, handleMany } = this.settings;
-    if (delivery === 'exactly-once' || handleMany) return concurrency;
+    const { concurrency, delivery, handleMany, prefetch } = this.settings;
+    if (handleMany) return concurrency;
+    // Once batches are large, a few full ones cost less than many that the window cannot fill.
+    const fillable = Math.max(FEWEST_JOBS, Math.floor(prefetch / (2 * this.size)));
+    if (delivery === 'exactly-once')
+      return this.isQuick ? Math.min(concurrency, fillable) : concurrency;
     return concurrency * Math.min(MOST_AHEAD, Math.ceil(LOOKAHEAD / (this.handler ?? LOOKAHEAD)));
+  }
+
+  /** Whether a whole batch is over so soon that running its handlers side by side would gain nothing. */
+  get isQuick(): boolean {
+    return this.size > FIRST_SIZE && this.size * (this.handler ?? Infinity) <= SHORTEST_BATCH;
   }
 
   /** How long a batch may go on starting handlers. It then commits what is done. */

@@ -18,7 +18,7 @@ export class Attempt {
   /** When it got its connection, and when its handlers began. */
   openedAt = 0;
   startedAt = 0;
-  /** How long its handlers took, once they have all ended. */
+  /** How long its handlers took, with the writes that they queued, once they have all ended. */
   handling: number | undefined = undefined;
   /** The entry whose handler is running, or whose data is being checked. */
   current: Entry | undefined = undefined;

@@ -12,6 +12,8 @@ import { handleList, handleOne } from './handle.js';
 import { entriesOf, type Outcome, outcomeOf, splitByClaim, withHolds } from './outcome.js';
 
 const EVENTS_PER_COMMIT = 250;
+/** How long ends are gathered for one commit, while the handlers have other events to go on with. */
+const GATHER_FOR = 10;
 
 /**
  * Runs jobs at least once, with no transaction open: it records their starts, runs the handler, and
@@ -23,6 +25,7 @@ export class Effects {
   /** Jobs whose starts are recorded, waiting for one of `concurrency` places. */
   private readonly waiting: WaitQueue;
   private running = 0;
+  private gathering: Promise<void> | undefined;
 
   constructor(
     private readonly context: Context,
@@ -61,7 +64,17 @@ export class Effects {
     } finally {
       leave();
     }
+    if (this.waiting.size > concurrency) await this.gather();
     return outcomeOf(due, due.length > 0 ? await this.ends.add(due) : [], missed);
+  }
+
+  private gather(): Promise<void> {
+    return (this.gathering ??= new Promise((resolve) => {
+      this.context.timers.setTimer(() => {
+        this.gathering = undefined;
+        resolve();
+      }, GATHER_FOR);
+    }));
   }
 
   /** A handler cannot be stopped, only asked. Its key stays held until it ends, so that it never overlaps itself. */

@@ -76,10 +76,10 @@ export class Transactions {
       attempt.claimed = true;
       attempt.startedAt = clock.now();
       const count = await act(tx, due, attempt);
-      attempt.handling = clock.now() - attempt.startedAt;
       if (count < due.length) done = runsOf(due.slice(0, count));
       // A queued write that hangs must meet the timeout too, which does not cover the commit.
       await tx.flush();
+      attempt.handling = clock.now() - attempt.startedAt;
       advanced ??= advance(tx);
       if (count === due.length) overlap?.leadFrom(tx);
     };
