@@ -156,7 +156,9 @@ describeWith('postgres', 'handleMany', () => {
     });
     [exact, outside].forEach(stopAfterTest);
 
-    await expect(world.start({ handleMany() {} })).rejects.toThrow('either handlers or handleMany');
+    await expect(world.start({ handleMany() {} } as object)).rejects.toThrow(
+      'either handlers or handleMany',
+    );
     await expect(startConsumer(common as never)).rejects.toThrow('either handlers or handleMany');
   });
 });

@@ -42,10 +42,13 @@ export class BatchSize {
   get width(): number {
     const { concurrency, delivery, handleMany, prefetch } = this.settings;
     if (handleMany) return concurrency;
-    // Once batches are large, a few full ones cost less than many that the window cannot fill.
-    const fillable = Math.max(FEWEST_JOBS, Math.floor(prefetch / (2 * this.size)));
-    if (delivery === 'exactly-once')
-      return this.isQuick ? Math.min(concurrency, fillable) : concurrency;
+    if (delivery === 'exactly-once') {
+      // A few full batches cost less than many that the window cannot fill, unless handlers are what takes the time.
+      const fillable = Math.max(FEWEST_JOBS, Math.floor(prefetch / (2 * this.size)));
+      const commitsCostMore =
+        this.size > FIRST_SIZE && (this.commit ?? 0) >= (this.handler ?? Infinity);
+      return commitsCostMore ? Math.min(concurrency, fillable) : concurrency;
+    }
     return concurrency * Math.min(MOST_AHEAD, Math.ceil(LOOKAHEAD / (this.handler ?? LOOKAHEAD)));
   }
 
