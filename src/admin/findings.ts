@@ -202,7 +202,7 @@ function ofSagas({
         'STEPS_FAILING',
         `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
         `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
-        { command: 'trysail sagas list --status waiting' },
+        { command: 'trysail sagas list' },
       ),
     !!latest &&
       notice(

@@ -46,7 +46,13 @@ export function outerCall(signal: AbortSignal | undefined): OuterCall | undefine
   return starting.call ?? (signal && signalOwners.get(signal)) ?? followed.find();
 }
 
-/** For an action whose every inner call must be known, such as a saga's step. It calls this first. */
-export function followCalls<Result>(work: () => Result): Promise<Awaited<Result>> {
-  return followed.run(starting.call as OuterCall, work);
+/** Has every call that `work` makes known to `outer`. Default: the call whose action is starting. */
+export function followCalls<Result>(
+  work: () => Result,
+  outer = starting.call,
+): Promise<Awaited<Result>> {
+  return followed.run(outer as OuterCall, work);
 }
+
+/** Until a process has made a policy it can make no call, and need not pay for following any. */
+export const policies = { exist: false };

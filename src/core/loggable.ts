@@ -18,7 +18,7 @@ const FACTS = [
 const USERS_DATA = ['detail', 'where', 'internalQuery', 'query', 'sql', 'params', 'parameters'];
 
 /** Hides what errors' messages are known to quote: a URL's credentials and query, and Drizzle's parameters. */
-export function redactUrls(text: string): string {
+export function redact(text: string): string {
   return text
     .replace(/(?<=\nparams: ).+/s, '…')
     .replace(/:\/\/\S+/g, (url) => url.replace(/^:\/\/[^/?#]*@/, '://').replace(/\?.*/, '?…'));
@@ -34,7 +34,7 @@ export function loggable(thrown: unknown): unknown {
   return chain.reduceRight<Error | undefined>((cause, link) => copyOf(link, cause), undefined);
 }
 
-const tidy = (text: string): string => redactUrls(text.slice(0, LONGEST_TEXT));
+const tidy = (text: string): string => redact(text.slice(0, LONGEST_TEXT));
 
 const isSafe = (value: unknown): boolean =>
   typeof value === 'string' ? tidy(value) === value : Object(value) !== value;

@@ -4,6 +4,7 @@ import { type CallScope, chain, type Layer, type Next, type Reply } from './cont
 import { type Environment } from './environment.js';
 import { UsageError } from './errors.js';
 import { isThenable } from './guard.js';
+import { policies } from './inner-calls.js';
 import { Run } from './run.js';
 import { checkRunOptions } from './run-options.js';
 import { show } from './show.js';
@@ -32,6 +33,10 @@ export abstract class Policy<out Adds = never, in Accepts = unknown> {
   private entry: Next | undefined = undefined;
   /** @internal For the HTTP client: what `observe` has added. A change makes a new list. */
   observers: readonly Layer[] = [];
+
+  constructor() {
+    policies.exist = true;
+  }
 
   /** @internal For other policies: handles one call. Users call `run`. */
   abstract execute(call: CallScope, next: Next, reply: Reply): void;

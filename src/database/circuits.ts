@@ -2,7 +2,7 @@ import { inBackground } from '../background/task.js';
 import { type CircuitChange, circuitListeners } from '../core/circuit-changes.js';
 import type { Timer } from '../core/clock.js';
 import type { Environment } from '../core/environment.js';
-import { redactUrls } from '../core/loggable.js';
+import { redact } from '../core/loggable.js';
 import { isWorthLogging } from '../core/logger.js';
 import { messageOf } from '../core/thrown.js';
 import { defineSchema } from './migrations.js';
@@ -113,7 +113,7 @@ export function reportCircuits(db: Database, { clock, logger }: Environment): ()
 }
 
 function toRow({ id, name, opened }: CircuitChange) {
-  const short = (text: string): string => storable(redactUrls(text.slice(0, LONGEST_TEXT)));
+  const short = (text: string): string => storable(redact(text.slice(0, LONGEST_TEXT)));
   return {
     id,
     name: short(name),

@@ -1,6 +1,6 @@
 import { Refusal } from '../core/errors.js';
 import { statusOf } from '../core/foreign-errors.js';
-import { redactUrls } from '../core/loggable.js';
+import { redact } from '../core/loggable.js';
 import { causesOf, messageOf, textOf } from '../core/thrown.js';
 
 /** An error as the database keeps it: enough to act on, and no request, headers or body. */
@@ -53,7 +53,7 @@ function storeLink(error: unknown, cause: StoredError | undefined): StoredError 
   return {
     name: clipped(textOf(error, 'name')) ?? 'Error',
     // A URL's credentials are known by the @ after them, so the search goes past what is kept.
-    message: redactUrls(messageOf(error).slice(0, 2 * LONGEST_TEXT)).slice(0, LONGEST_TEXT),
+    message: redact(messageOf(error).slice(0, 2 * LONGEST_TEXT)).slice(0, LONGEST_TEXT),
     code: clipped(textOf(error, 'code')),
     status: statusOf(error),
     stack: framesOf(error),

@@ -49,7 +49,7 @@ const SDKS: Record<string, (url: string) => Promise<unknown>> = {
 const services = new Map<number, Running>();
 
 beforeAll(async () => {
-  for (const status of [429, 401, 400, 500]) {
+  for (const status of [429, 401, 400, 500, 201]) {
     const server = createServer((_request, response) => {
       const wait = status === 429 && { 'retry-after': '1' };
       response.writeHead(status, { 'content-type': 'application/json', ...wait });
@@ -88,7 +88,7 @@ describe.each(frameworks)('a keyed handler on $name that moves money', (framewor
       const twice = await start(echoErrors);
       for (const [name, call] of Object.entries(SDKS)) {
         for (const [status, { url }] of services) {
-          if (status === 500) continue;
+          if (status === 500 || status === 201) continue;
           const key = `${name}-${status}`;
           // An error handler that passes a refusal on has chosen to.
           const outcome = echoErrors && status !== 429 ? expect.any(String) : 'unknown';
@@ -125,6 +125,28 @@ describe.each(frameworks)('a keyed handler on $name that moves money', (framewor
     expect((await app.send({ key: 'a' })).headers['x-request-outcome']).toBe('unknown');
     await app.send({ key: 'a' });
     expect(moves).toBe(1);
+  });
+
+  it.for([
+    ['a 429 follows a write of its own', 201, 429],
+    ['it refuses after a write that ended in doubt', 500, 402],
+  ] as const)('moves it once, and claims nothing, when %s', async ([, bankSays, status]) => {
+    let moves = 0;
+    const bank = httpClient({ baseUrl: services.get(bankSays)!.url });
+    const keys = { scope: () => 'all', store: memoryStore(), logger: quietLogger() };
+    const app = await serve(framework, {
+      use: [framework.trysail.idempotency(keys)],
+      async handle() {
+        await Promise.resolve(moves++);
+        await bank.post('/').catch(() => {});
+        return { status, json: {} };
+      },
+    });
+    for (const answer of [await app.send({ key: 'a' }), await app.send({ key: 'a' })]) {
+      expect(answer.headers['x-request-outcome']).toBe('unknown');
+    }
+    expect(moves).toBe(1);
+    await bank.close();
   });
 
   it('does not call it refused when a Refusal wraps a write in doubt', async () => {

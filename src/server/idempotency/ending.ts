@@ -24,10 +24,9 @@ export function endingOf(captured: Captured, keyed: boolean, notRunStatuses: num
   return keyed ? toKeep(captured) : SEEN;
 }
 
-/** The ending of a run for a key in doubt. That it did nothing, or said no, says nothing of the run before it. */
+/** The ending of a run that failed or said no, when something may have been done all the same. */
 export function afterDoubt(ending: Ending): Ending {
   if (typeof ending === 'string') return 'unknown';
-  if (ending.status < 400) return ending;
   return { ...ending, headers: { ...ending.headers, [HEADER.outcome]: 'unknown' } };
 }
 

@@ -1,5 +1,6 @@
 import type { Timer } from '../../core/clock.js';
 import { withDoubt } from '../../core/doubt.js';
+import { followCalls, InnerCalls, policies } from '../../core/inner-calls.js';
 import { type Admission, admit } from '../../idempotency/admission.js';
 import { type DatabaseStore, databaseStore } from '../../idempotency/database/store.js';
 import { type Effects, runAtomically } from '../../idempotency/database/transaction.js';
@@ -102,27 +103,39 @@ export class Runner {
     const { counts } = this.reporter;
     let running = true;
     let abandon: Timer | undefined;
-    let leaveDoubt: (() => void) | undefined;
+    let answered: (() => void) | undefined;
     const end = (ending: Ending, captured?: Captured): Eventually<Answer | undefined> => {
       if (running) counts.running--;
       running = false;
       abandon?.cancel();
-      leaveDoubt?.();
+      answered?.();
       return ended(ending, captured);
     };
 
     counts.started++;
     counts.running++;
-    exchange.response.capture(this.settings.maxResponseSize, (captured) => {
-      const ending = endingOf(captured, state.key !== undefined, this.settings.notRunStatuses);
-      return end(repeats ? afterDoubt(ending) : ending, captured);
+    const { maxResponseSize, notRunStatuses } = this.settings;
+    const calls = policies.exist ? new InnerCalls() : undefined;
+    // A refusal says nothing of an earlier run, or of a write that may have landed. Nor is "not run" true after any write.
+    const isInDoubt = (status: number): boolean => {
+      if (status < 400) return false;
+      const written = calls?.written;
+      return (
+        repeats || written === 'unknown' || (written === 'done' && notRunStatuses.includes(status))
+      );
+    };
+    exchange.response.capture(maxResponseSize, (captured) => {
+      const ending = endingOf(captured, state.key !== undefined, notRunStatuses);
+      return end(isInDoubt(captured.status) ? afterDoubt(ending) : ending, captured);
     });
-    if (repeats) {
+    if (repeats || calls) {
       exchange.response.beforeSend((head) => {
-        if (head.status >= 400) head.setHeader(HEADER.outcome, 'unknown');
+        if (head.status < 500 && isInDoubt(head.status)) head.setHeader(HEADER.outcome, 'unknown');
       });
-      const over = new Promise<void>((resolve) => (leaveDoubt = resolve));
-      withDoubt(() => (exchange.next(), over)).catch((error) =>
+      const over = new Promise<void>((resolve) => (answered = resolve));
+      const handle = (): Promise<void> => (exchange.next(), over);
+      const followed = calls ? () => followCalls(handle, { inner: calls }) : handle;
+      (repeats ? withDoubt(followed) : followed()).catch((error) =>
         end('unknown', { status: 500, headers: {}, body: '', origin: 'error', error }),
       );
     } else {

@@ -1,5 +1,5 @@
 import { isolateFailure } from '../../../background/isolate.js';
-import { redactUrls } from '../../../core/loggable.js';
+import { redact } from '../../../core/loggable.js';
 import { isInstance, messageOf } from '../../../core/thrown.js';
 import { storable } from '../../../database/sql.js';
 import { transientFailureIn } from '../../../database/transaction.js';
@@ -99,7 +99,7 @@ export class Runner {
     const { key, sequence, text } = job[0] as Entry;
     const letter = {
       cause: 'skipped',
-      reason: redactUrls(messageOf(error)),
+      reason: redact(messageOf(error)),
       key,
       sequence,
       text,
@@ -120,7 +120,7 @@ export class Runner {
     const fault = blame(this.context, attempt, error, transientFailureIn(attempt.tx, error));
     if (!fault) return this.setBack(attempt, error, attempt.claimed);
     const entry = attempt.job[0] as Entry;
-    const message = storable(redactUrls(messageOf(fault.error)));
+    const message = storable(redact(messageOf(fault.error)));
     const hopeless = isInstance(fault.error, UnreadableEvent);
     entry.lane.apply({ type: 'failed', failure: { sequence: entry.sequence, message, hopeless } });
     reportFailure(this.context, entry, fault.error);
