@@ -1,4 +1,4 @@
-import { outcomeOf, timeout } from 'trysail';
+import { bulkhead, outcomeOf, timeout } from 'trysail';
 import { describe, expect, expectTypeOf, test, vi } from 'vitest';
 import type { Transaction } from '../../src/database/index.js';
 import {
@@ -101,6 +101,20 @@ describeWith('postgres', 'handleMany', () => {
       await (await start(world, check)).idle();
 
       expect(outcomes).toEqual(['not-run', 'unknown', 'unknown']);
+    });
+
+    test('is given shorter lists under an interceptor that limits concurrency', async () => {
+      const world = await createWorld(await pg.open());
+      await world.send(...world.producer.events('a', upTo(40)));
+      const slots = bulkhead({ running: 4, queued: 1000 });
+      const intercept = (_event: unknown, run: () => Promise<unknown>) => slots.run(run);
+      const names: string[] = [];
+      const ledger = await start(world, (events) => names.push(...events.map(nameOf)), {
+        intercept,
+      });
+      await ledger.idle();
+      expect(names).toEqual(upTo(40).map((sequence) => `a${sequence}`));
+      expect(ledger.stats().failed).toBe(0);
     });
 
     test('runs once, inside the interceptor of each event', async () => {

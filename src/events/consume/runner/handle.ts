@@ -53,11 +53,10 @@ export async function handleList(
     events.push(reading instanceof Promise ? await reading : reading);
   }
   attempt.current = undefined;
-  const { handleMany, group } = context;
+  const { handleMany } = context;
   const interceptors = context.interceptors.all;
   const call = (): unknown => handleMany?.(events, argument);
-  const run =
-    interceptors.length === 0 ? call : () => interceptedTogether(interceptors, events, group, call);
+  const run = interceptors.length === 0 ? call : () => interceptedTogether(context, events, call);
   const inDoubt = entries.some(wasTried);
   for (const { lane, events: all } of runsOf(entries)) {
     lane.apply({ type: 'tried', through: (all.at(-1) as Entry).sequence });

@@ -1,5 +1,11 @@
+import type { Timer } from '../../../core/clock.js';
+import { setExpiry } from '../../../core/expiry.js';
 import type { ReceivedEvent } from '../../types.js';
+import type { Context } from '../context.js';
 import type { Interceptor } from '../types.js';
+
+const JOIN_TIMEOUT = 100;
+const HELD_BACK = "Some events' interceptors have not called run, so the list is split.";
 
 /** Runs a handler inside the interceptors, of which the last is outermost. */
 export async function intercepted(
@@ -27,20 +33,29 @@ export async function intercepted(
  * to no one event, so it runs outside any context that they set up.
  */
 export async function interceptedTogether(
-  interceptors: readonly Interceptor[],
+  { interceptors, group, timers }: Context,
   events: readonly ReceivedEvent[],
-  group: string,
   handler: () => unknown,
 ): Promise<void> {
+  const { all } = interceptors;
+  let begin: () => void;
+  let refuse: (error: unknown) => void;
+  const joining = new Promise<void>((...settlers) => ([begin, refuse] = settlers));
+  const running = joining.then(handler);
   let awaited = events.length;
-  let [begin, refuse] = [(): void => {}, (_: unknown): void => {}];
-  const running = new Promise<void>((...settlers) => ([begin, refuse] = settlers)).then(handler);
+  let timer: Timer | undefined;
   const join = (): Promise<unknown> => {
     if (--awaited === 0) begin();
+    // An interceptor that limits concurrency holds the rest back until these return. A shorter list will pass.
+    else timer ??= setExpiry(timers, () => refuse(new Error(HELD_BACK)), JOIN_TIMEOUT);
     return running;
   };
-  const wrapped = events.map((event) => intercepted(interceptors, event, group, join));
-  for (const each of wrapped) each.catch(refuse);
-  await running;
+  const wrapped = events.map((event) => intercepted(all, event, group, join));
+  for (const each of wrapped) each.catch((error) => refuse(error));
+  try {
+    await running;
+  } finally {
+    timer?.cancel();
+  }
   await Promise.all(wrapped);
 }
