@@ -5,7 +5,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { circuitBreaker, fallback, pipeline, timeout } from 'trysail';
 import { withFaults } from '../search/faults.js';
 import { memoryTotals } from '../search/totals.js';
-import { keepDoing } from './traffic.js';
+import { keepDoing, quiet } from './traffic.js';
 
 /** Analytics spends one of these in turn, each for four seconds. */
 const HEALTHS = ['healthy', 'healthy', 'healthy', 'hung', 'hung', 'healthy', 'healthy'];
@@ -24,7 +24,7 @@ export async function startSearch() {
 
   const views = pipeline(
     fallback({}),
-    circuitBreaker({ consecutiveFailures: 5, openFor: '2s' }),
+    circuitBreaker({ consecutiveFailures: 5, openFor: '2s', logger: quiet }),
     timeout('200ms'),
   );
   const ask = async (path: string, request: RequestInit) =>
