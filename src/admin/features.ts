@@ -14,7 +14,7 @@ import { replicaSchema } from '../events/replica/schema.js';
 import { idempotencySchema } from '../idempotency/database/schema.js';
 import { barrierSchema } from '../sagas/barrier/schema.js';
 import { sagasSchema } from '../sagas/store/schema.js';
-import { twoPhaseSchema } from '../two-phase/decisions.js';
+import { twoPhaseSchema } from '../two-phase/schema.js';
 import { adminSchema } from './schema.js';
 
 const SCHEMAS = [

@@ -8,11 +8,12 @@ import { callback } from '../core/options.js';
 import { readTransactionOptions } from '../database/begin.js';
 import { transientFailureOf } from '../database/errors.js';
 import { upkeepOf } from '../database/shares.js';
-import { Decisions, twoPhaseSchema } from './decisions.js';
+import { Decisions } from './decisions.js';
 import { type FirstPhase, runFirstPhase } from './first-phase.js';
 import { readTwoPhaseOptions, type TwoPhaseSettings } from './options.js';
 import { Participant } from './participant.js';
 import { Recovery } from './recovery.js';
+import { twoPhaseSchema } from './schema.js';
 import { SecondPhase } from './second-phase.js';
 import type { TwoPhaseCommit, TwoPhaseEvents, TwoPhaseOptions } from './types.js';
 

@@ -1,29 +1,9 @@
 import { deleteBatch, PRUNE_BATCH } from '../background/prune.js';
 import type { PooledDatabase } from '../database/database.js';
-import { defineSchema } from '../database/migrations.js';
 import { interval } from '../database/sql.js';
 import { statement } from '../database/statement.js';
-import type { Queryable, Schema } from '../database/types.js';
+import type { Queryable } from '../database/types.js';
 import type { Decision } from './types.js';
-
-/** The tables of two-phase commit, which live only in the database that records decisions. */
-export const twoPhaseSchema: Schema = defineSchema('two-phase', [
-  `
-create table trysail.two_phase_log (
-  id uuid not null default gen_random_uuid(),
-  singleton boolean primary key default true check (singleton)
-);
-insert into trysail.two_phase_log default values;
-
-create table trysail.two_phase_decision (
-  id text primary key,
-  decision text not null check (decision in ('commit', 'abort')),
-  participants text[] not null,
-  decided_at timestamptz not null default now()
-);
-create index two_phase_decision_expiry on trysail.two_phase_decision (decided_at)
-  where decision = 'commit'`,
-]);
 
 // The loser's empty update waits for the winner and returns its row. Being a write, it also makes
 // sure that the row is on disk before anyone acts on it, even where commits are asynchronous.

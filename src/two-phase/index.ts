@@ -1,5 +1,5 @@
 export { twoPhaseCommit } from './coordinator.js';
-export { twoPhaseSchema } from './decisions.js';
+export { twoPhaseSchema } from './schema.js';
 export type {
   Decision,
   InDoubt,
