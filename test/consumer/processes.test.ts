@@ -89,7 +89,8 @@ function testProcesses(startServer: () => Promise<TestServer>): void {
 
   test('2. one copy is slow, and the other gets the withdrawal first', async () => {
     const bank = await openBank();
-    const slow = await bank.start({ fault: 'wait', handlerTimeout: 60_000 });
+    // With no room for more, it is dealt nothing while frozen, which it would keep for its whole timeout.
+    const slow = await bank.start({ fault: 'wait', handlerTimeout: 60_000, prefetch: 1 });
     await bank.publish('alice', 70, 40);
     await said(slow, 'holding');
     slow.freeze();
