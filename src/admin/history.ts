@@ -3,7 +3,7 @@ import { parseDuration } from '../core/duration.js';
 import { readOptions } from '../core/options.js';
 import type { Page, PageOptions } from '../database/paging.js';
 import { limitRule, pageOf, rowIdRule } from '../database/paging.js';
-import { count, storable, withoutNulls } from '../database/sql.js';
+import { count, milliseconds, storable, withoutNulls } from '../database/sql.js';
 import type { Database } from '../database/types.js';
 import { hasFeature } from './features.js';
 import { adminSchema } from './schema.js';
@@ -49,7 +49,7 @@ const RETENTION = `
   where action = 'history.retain' and ended_at is not null and error is null
   order by admin_actions.id desc limit 1`;
 
-const IS_OLDER = 'extract(epoch from now() - started_at) * 1000 > $1::float8';
+const IS_OLDER = `${milliseconds('now() - started_at')} > $1::float8`;
 const COUNT_OLDER = `select count(*)::float8 from trysail.admin_actions where ${IS_OLDER}`;
 const PRUNE = deleteBatch(
   'trysail.admin_actions',

@@ -1,5 +1,5 @@
 import { own } from '../database/parsers.js';
-import { withoutNulls } from '../database/sql.js';
+import { milliseconds, withoutNulls } from '../database/sql.js';
 import type { Database } from '../database/types.js';
 
 /** Two-phase transactions that are prepared here, and so hold locks. */
@@ -20,8 +20,7 @@ export interface OldestTransaction {
   behind: number;
 }
 
-const ageOf = (time: string): string =>
-  `extract(epoch from clock_timestamp() - ${time})::float8 * 1000`;
+const ageOf = (time: string): string => milliseconds(`clock_timestamp() - ${time}`);
 
 // A participant has no tables of ours, so this asks the server.
 const PREPARED = own(`

@@ -1,4 +1,5 @@
 import { Ambient } from './ambient.js';
+import type { RequestDeadline } from './request-deadline.js';
 
 const doubt = new Ambient<true>();
 
@@ -11,7 +12,7 @@ export function withDoubt<Result>(attempt: () => Result): Promise<Awaited<Result
   return doubt.run(true, attempt);
 }
 
-/** Whether the calling code is inside `withDoubt`. */
-export function isInDoubt(): boolean {
-  return doubt.isInUse && doubt.find() === true;
+/** Whether the calling code repeats an operation: it is inside `withDoubt`, or `request` is a retry. */
+export function isRepeat(request: RequestDeadline | undefined): boolean {
+  return (doubt.isInUse && doubt.find() === true) || request?.isRetry === true;
 }

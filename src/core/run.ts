@@ -2,7 +2,7 @@ import type { Action, RunOptions, Settled } from './call.js';
 import { CallerLink } from './caller-link.js';
 import type { Clock } from './clock.js';
 import type { CallScope, Next, Reply } from './contract.js';
-import { isInDoubt } from './doubt.js';
+import { isRepeat } from './doubt.js';
 import { type Environment } from './environment.js';
 import type { Outcome } from './errors.js';
 import {
@@ -39,7 +39,7 @@ export class Run implements Reply, InnerCall, OuterCall {
   unreached: unknown = undefined;
   readonly request = currentRequestDeadline();
   /** Whether this call is part of an operation that an earlier attempt may have carried out. */
-  private readonly repeats = isInDoubt() || this.request?.isRetry === true;
+  private readonly repeats = isRepeat(this.request);
   private readonly scope: CallScope = new Scope(this.request?.scope, undefined, this);
   private link: CallerLink | undefined = undefined;
   private key: string | undefined = undefined;

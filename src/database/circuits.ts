@@ -7,7 +7,7 @@ import { isWorthLogging } from '../core/logger.js';
 import { messageOf } from '../core/thrown.js';
 import { defineSchema } from './migrations.js';
 import { own } from './parsers.js';
-import { columns, count, interval, storable, withoutNulls } from './sql.js';
+import { columns, count, interval, milliseconds, storable, withoutNulls } from './sql.js';
 import type { Database, Queryable, Schema } from './types.js';
 
 /** Where processes list their open breakers, which are otherwise in memory and hidden from `trysail status`. */
@@ -57,7 +57,7 @@ const PRUNE = 'delete from trysail.open_circuits where expires_at <= now()';
 
 const LIST = `
   select name, count(distinct process)::float8 as processes,
-    extract(epoch from now() - min(opened_at))::float8 * 1000 as age,
+    ${milliseconds('now() - min(opened_at)')} as age,
     (array_agg(error order by expires_at desc))[1] as error
   from trysail.open_circuits where expires_at > now()
   group by name order by min(opened_at) limit ${MOST_CHANGES}`;

@@ -6,8 +6,11 @@ export function columns<Row>(rows: readonly Row[], ...names: (keyof Row)[]): unk
 }
 
 /** SQL for a timestamp as milliseconds since 1970, which the driver reads as a number. */
-export const milliseconds = (timestamp: string): string =>
-  `(extract(epoch from ${timestamp}) * 1000)::float8`;
+export const milliseconds = (time: string): string =>
+  `(extract(epoch from ${time}) * 1000)::float8`;
+
+/** SQL for the timestamp that is so many milliseconds after 1970. */
+export const timestamp = (time: string): string => `to_timestamp(${time}::float8 / 1000)`;
 
 /** SQL for an interval of so many milliseconds. */
 export const interval = (amount: string): string => `${amount}::float8 * interval '1 millisecond'`;

@@ -1,4 +1,4 @@
-import { isInDoubt } from '../core/doubt.js';
+import { isRepeat } from '../core/doubt.js';
 import { type ErrorDetails, type Outcome, TrysailError } from '../core/errors.js';
 import { currentRequestDeadline } from '../core/request-deadline.js';
 import { noteLocal } from '../core/retry-advice.js';
@@ -80,5 +80,5 @@ export function bodyFailed(label: string, outcome: Outcome, cause: unknown): Req
 
 /** The outcome of a call that fails before it reaches its policy, which would otherwise see to this. */
 export function outcomeOfUnsent(): Outcome {
-  return isInDoubt() || currentRequestDeadline()?.isRetry ? 'unknown' : 'not-run';
+  return isRepeat(currentRequestDeadline()) ? 'unknown' : 'not-run';
 }

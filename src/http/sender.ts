@@ -1,5 +1,5 @@
 import type { Attempt } from '../core/attempt.js';
-import { isInDoubt } from '../core/doubt.js';
+import { isRepeat } from '../core/doubt.js';
 import type { Emitter } from '../core/emitter.js';
 import type { Policy } from '../core/policy.js';
 import { currentRequestDeadline } from '../core/request-deadline.js';
@@ -172,7 +172,7 @@ export class Sender {
     }
     const { label, keyed } = request;
     const wallTime = this.settings.clock.wallTime();
-    const repeated = call.attempt > 1 || isInDoubt() || currentRequestDeadline()?.isRetry === true;
+    const repeated = call.attempt > 1 || isRepeat(currentRequestDeadline());
     const error = statusError(answer, { hop, label, keyed, repeated, wallTime });
     if (keyed && error.outcome === 'refused' && readFlag(headers[HEADER.replayed]))
       call.dispelDoubt();

@@ -6,7 +6,7 @@ import { READ_COMMITTED } from '../../database/sql.js';
 import { readTime } from '../../database/time.js';
 import type { Transaction } from '../../database/types.js';
 import { keyProblem } from '../limits.js';
-import { CLEAR, type Cursor } from './keys/wait.js';
+import { type Cursor, newCursor } from './keys/wait.js';
 import type { ConsumerSettings } from './options.js';
 import { consumerSchema } from './schema.js';
 import { saveCursors } from './store/cursors.js';
@@ -58,8 +58,7 @@ async function startAfter(
         `A snapshot's sequence must be a whole number, not ${show(sequence)} (for the key ${show(key)}).`,
       );
     }
-    const position = { sequence, eventId: id ?? null, latest, recent: '', first: null };
-    cursors.set(key, { ...CLEAR, ...position, key, head: 0, fence: null, nextId: null });
+    cursors.set(key, { ...newCursor(key), sequence, eventId: id ?? null, latest });
   }
   const all = [...cursors.values()];
   for (let from = 0; from < all.length; from += HEADS_PER_WRITE) {

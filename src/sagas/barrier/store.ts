@@ -1,5 +1,5 @@
 import { deleteBatch } from '../../background/prune.js';
-import { count, interval } from '../../database/sql.js';
+import { count, interval, timestamp } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import { dateOfKey } from '../keys.js';
 
@@ -10,7 +10,7 @@ export interface KeyRecord {
 }
 
 // These go through callers' ORMs as well, so they take and give only text.
-const ISSUED_AT = 'to_timestamp($2::text::float8 / 1000)';
+const ISSUED_AT = timestamp('$2::text');
 
 // The update waits for a rival's transaction, and then returns its row, locked. It also keeps a key
 // that is still being retried from being pruned. A key that was pruned after the statement's

@@ -1,6 +1,6 @@
 import type { Claim, ClaimRequest, Lease } from '../../background/lease-store.js';
 import { readJson } from '../../core/json.js';
-import { columns, interval } from '../../database/sql.js';
+import { columns, interval, timestamp } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import { tooLargeError } from '../errors.js';
@@ -44,7 +44,7 @@ const CLAIM = statement(`
     from unnest($1::text[], $2::integer[]) as known (name, version), lateral (
       select id, wake_at, lease_until, octet_length(input) as input_bytes from trysail.sagas
       where name = known.name and version = known.version
-        and wake_at between to_timestamp($8::float8 / 1000) and to_timestamp($3::float8 / 1000)
+        and wake_at between ${timestamp('$8')} and ${timestamp('$3')}
         and (lease_until is null or lease_until < now())
         and id <> all ($4::text[])
       order by wake_at

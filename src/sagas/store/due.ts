@@ -1,4 +1,4 @@
-import { milliseconds } from '../../database/sql.js';
+import { columns, milliseconds, timestamp } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 
 /** Which sagas are due, as of one moment. Times are in milliseconds since 1970. */
@@ -27,7 +27,7 @@ export interface SurveyRequest {
 // earliest saga woken by a transaction which that survey could not see, however late it committed.
 const SURVEY = `
   with start as materialized (
-    select least(to_timestamp($6::float8 / 1000),
+    select least(${timestamp('$6')},
                  trysail.first_woken_saga($1::text[], $2::integer[], $5::pg_snapshot)) as floor
   )
   select pg_current_snapshot()::text as snapshot,
@@ -36,14 +36,14 @@ const SURVEY = `
   left join lateral (
     select wake_at from trysail.sagas
     where name = known.name and version = known.version
-      and wake_at >= start.floor and wake_at <= to_timestamp($3::float8 / 1000)
+      and wake_at >= start.floor and wake_at <= ${timestamp('$3')}
     order by wake_at
     limit 1
   ) oldest on true
   left join lateral (
     select wake_at from trysail.sagas
     where name = known.name and version = known.version
-      and wake_at > to_timestamp($3::float8 / 1000) and wake_at <= to_timestamp($4::float8 / 1000)
+      and wake_at > ${timestamp('$3')} and wake_at <= ${timestamp('$4')}
     order by wake_at
     limit 1
   ) next on true
@@ -55,8 +55,7 @@ type SurveyRow = { snapshot: string } & Record<'oldest' | 'next', number | null>
 export async function surveySagas(db: Queryable, request: SurveyRequest): Promise<Survey> {
   const { definitions, now, until, last } = request;
   const { rows } = await db.query<SurveyRow>(SURVEY, [
-    definitions.map(({ name }) => name),
-    definitions.map(({ version }) => version),
+    ...columns(definitions, 'name', 'version'),
     now,
     until,
     last?.snapshot,

@@ -1,6 +1,6 @@
 import { deleteBatch } from '../../background/prune.js';
 import { readJson } from '../../core/json.js';
-import { count } from '../../database/sql.js';
+import { count, timestamp } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
@@ -37,8 +37,7 @@ const READ_ENDINGS = `
   where coalesce(bytes_before, 0) < ${ENDINGS_BYTES}
 `;
 
-const EXPIRED =
-  'finished_at < to_timestamp($1::float8 / 1000) and name = any ($2::text[]) order by finished_at';
+const EXPIRED = `finished_at < ${timestamp('$1')} and name = any ($2::text[]) order by finished_at`;
 
 const PRUNE = `
   with gone as (

@@ -1,5 +1,5 @@
 import { upkeepOf } from '../../../database/shares.js';
-import { count, interval, milliseconds, READ_COMMITTED } from '../../../database/sql.js';
+import { count, interval, milliseconds, READ_COMMITTED, timestamp } from '../../../database/sql.js';
 import { statement } from '../../../database/statement.js';
 import type { Database } from '../../../database/types.js';
 import type { Inbox } from '../driver.js';
@@ -8,8 +8,6 @@ import type { Inbox } from '../driver.js';
 const CLAIM_BYTES = 16_000_000;
 
 const TRANSACTION = { ...READ_COMMITTED, idleTimeout: '10s' } as const;
-
-const timestamp = (time: string): string => `to_timestamp(${time}::float8 / 1000)`;
 
 const STREAM_LOCK = `hashtext('trysail.broker'), hashtext($1)`;
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { advance, judge, type Link, type Position } from './cursor.js';
 import { planKey } from './plan.js';
-import { CLEAR, type Cursor, type Failure, type RetrySettings } from './wait.js';
+import { CLEAR, type Cursor, type Failure, newCursor, type RetrySettings } from './wait.js';
 
 const SEEDED = { seed: 20_270_102, numRuns: 500 };
 const settings: RetrySettings = {
@@ -12,18 +12,7 @@ const settings: RetrySettings = {
   handlerTimeout: 20,
   gapTimeout: 30,
 };
-const START: Cursor = {
-  ...CLEAR,
-  key: 'k',
-  sequence: 0,
-  eventId: null,
-  head: 0,
-  latest: 0,
-  recent: '',
-  first: null,
-  fence: null,
-  nextId: null,
-};
+const START: Cursor = newCursor('k');
 
 /** Adds events named after `name` to a history, the first published at `time`. */
 function extend(history: Link[], name: string, count: number, time: number): Link[] {

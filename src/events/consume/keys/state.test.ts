@@ -5,7 +5,7 @@ import { endJob, takeJob } from './jobs.js';
 import { type Entry, entryOf, Lane, wasTried } from './lane.js';
 import { planKey } from './plan.js';
 import type { LaneState } from './state.js';
-import { CLEAR, type Cursor, isDue } from './wait.js';
+import { CLEAR, type Cursor, isDue, newCursor } from './wait.js';
 
 const EVENTS = Array.from({ length: 12 }, (_, index) => ({
   sequence: index + 1,
@@ -28,18 +28,7 @@ const settings = {
 class Model {
   faults = 0.15;
   now = 0;
-  cursor: Cursor = {
-    ...CLEAR,
-    key: 'k',
-    sequence: 0,
-    eventId: null,
-    head: 0,
-    latest: 0,
-    recent: '',
-    first: null,
-    fence: null,
-    nextId: null,
-  };
+  cursor: Cursor = newCursor('k');
   readonly unacked = new Set(EVENTS);
   readonly parked = new Map<string, Event>();
   readonly effects: number[] = [];

@@ -45,6 +45,12 @@ export const CLEAR: Omit<Wait, 'head'> = {
   hold: null,
 };
 
+/** The cursor of a key that has had no event. */
+export function newCursor(key: string): Cursor {
+  const position = { sequence: 0, eventId: null, latest: 0, recent: '', first: null };
+  return { ...CLEAR, ...position, key, head: 0, fence: null, nextId: null };
+}
+
 /** The consumer's options that decide how long keys wait. */
 export interface RetrySettings {
   readonly attempts: number;

@@ -1,5 +1,5 @@
 import type { Clock } from '../../../core/clock.js';
-import { interval, milliseconds } from '../../../database/sql.js';
+import { interval, milliseconds, timestamp } from '../../../database/sql.js';
 import { statement } from '../../../database/statement.js';
 import type { Queryable } from '../../../database/types.js';
 
@@ -9,7 +9,7 @@ const OVERLAP = 5000;
 const REWIND_EVERY = 60_000;
 const KEYS_PER_RETRY = 1000;
 
-const FLOOR = 'to_timestamp($3::float8 / 1000)';
+const FLOOR = timestamp('$3');
 const CURSORS = `trysail.cursors where group_id = $1::integer and due_at between ${FLOOR} and now()`;
 const NUDGES = `trysail.key_nudges where group_id = $1 and created_at >= ${FLOOR}`;
 
