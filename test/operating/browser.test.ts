@@ -75,7 +75,7 @@ describeWith(['postgres', 'chromium'], 'the console in a browser', () => {
     await reachByKeyboard(page, page.getByRole('button', { name: 'Skip', exact: true }));
     await shows(page, 'Skip 1 key?');
     await page.keyboard.press('Escape');
-    await page.getByRole('dialog').waitFor({ state: 'detached' });
+    await page.locator('dialog').waitFor({ state: 'detached' });
     await page.keyboard.press('Enter');
     await shows(page, 'Skip 1 key?');
     // With no reason yet, this must do nothing.
