@@ -2,6 +2,8 @@ import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
 import type { SagaCounts } from '../sagas/operator/count-sagas.js';
+import type { FailingEvents } from './failing-events.js';
+import type { FailureStreak } from './failing-sagas.js';
 import type { FeatureVersion } from './features.js';
 import type { OldestTransaction, Prepared } from './server.js';
 
@@ -12,7 +14,11 @@ export interface Figures {
   /** The streams that have unsent events. */
   outbox: OutboxStatus[] | undefined;
   groups: GroupSummary[] | undefined;
+  /** The groups that keep retrying an event whose key is not yet blocked. */
+  failingEvents: FailingEvents[] | undefined;
   sagas: SagaCounts | undefined;
+  /** The sagas whose latest runs gave up on a step. */
+  failureStreaks: FailureStreak[] | undefined;
   /** Idempotency keys whose outcome is unknown, counted up to 1,000. */
   unknownKeys: number | undefined;
   /** The breakers that are open in the processes that use it. */

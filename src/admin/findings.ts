@@ -1,53 +1,23 @@
 import type { OpenCircuit } from '../database/circuits.js';
-import type { GroupSummary } from '../events/operate/types.js';
-import type { OutboxStatus } from '../events/relay/operator.js';
-import type { SagaCounts } from '../sagas/operator/count-sagas.js';
 import type { FeatureVersion } from './features.js';
 import type { Figures } from './figures.js';
+import { ofFailingEvents, ofGroup, ofOutbox } from './findings/events.js';
+import { type Finding, LATE, type Maybe, notice, problem } from './findings/finding.js';
+import { ofSagas, ofStreak } from './findings/sagas.js';
 import type { OldestTransaction } from './server.js';
 import { counted, roughly } from './wording.js';
 
-/** Something that an operator should know. */
-export interface Finding {
-  /** A `'problem'` will not mend itself. A `'notice'` is worth a look. */
-  level: 'problem' | 'notice';
-  /** A stable name, such as `'KEYS_BLOCKED'`. */
-  code: string;
-  message: string;
-  /** What to do next. */
-  advice: string;
-  /** The command that shows more, or mends it, if there is one. */
-  command?: string;
-  stream?: string;
-  group?: string;
-}
-
-/** Anything that should take moments, and has taken this long, is late. */
-const LATE = 60_000;
-
 /** Rows that this many transactions left behind are enough to slow the tables that Trysail polls. */
 const FAR_BEHIND = 10_000;
-
-type Maybe = Finding | false;
-
-const found =
-  (level: Finding['level']) =>
-  (code: string, message: string, advice: string, more?: Partial<Finding>): Finding => ({
-    level,
-    code,
-    message,
-    advice,
-    ...more,
-  });
-const problem = found('problem');
-const notice = found('notice');
 
 /** Says what in the figures needs a person, problems first. */
 export function findingsOf({
   features,
   outbox,
   groups,
+  failingEvents,
   sagas,
+  failureStreaks,
   unknownKeys,
   circuits,
   prepared,
@@ -58,7 +28,9 @@ export function findingsOf({
     ...features.flatMap(ofFeature),
     ...(outbox ?? []).flatMap(ofOutbox),
     ...(groups ?? []).flatMap(ofGroup),
+    ...(failingEvents ?? []).map(ofFailingEvents),
     ...(sagas ? ofSagas(sagas) : []),
+    ...(failureStreaks ?? []).map(ofStreak),
     ...(circuits ?? []).map(ofCircuit),
     !!oldestTransaction && ofTransaction(oldestTransaction),
     prepared.oldestAge > LATE &&
@@ -97,126 +69,6 @@ function ofFeature({ feature, installed, latest }: FeatureVersion): Maybe[] {
         command: `trysail migrate ${feature}`,
       }),
     installed > latest && problem('SCHEMA_TOO_NEW', message, 'Upgrade Trysail here to read them.'),
-  ];
-}
-
-function ofOutbox({ stream, unsent, oldestAge, refused, refusal }: OutboxStatus): Maybe[] {
-  return [
-    refused > 0 &&
-      problem(
-        'EVENTS_REFUSED',
-        `The broker refuses ${counted(refused, 'event')} of ${stream}`,
-        `It says: ${refusal}`,
-        { stream },
-      ),
-    unsent > refused &&
-      oldestAge > LATE &&
-      problem(
-        'OUTBOX_LATE',
-        `${counted(unsent, 'event')} of ${stream} unsent, the oldest for ${roughly(oldestAge)}`,
-        'Check that a relay is running, and can reach the broker.',
-        { stream },
-      ),
-  ];
-}
-
-function ofGroup(summary: GroupSummary): Maybe[] {
-  const {
-    stream,
-    group,
-    paused,
-    running,
-    delay = 0,
-    blockedKeys,
-    deadLetters,
-    stalledSince,
-  } = summary;
-  const name = `${stream}/${group}`;
-  const run = (verb: string): Partial<Finding> => ({
-    stream,
-    group,
-    command: `trysail events ${verb} ${name}`,
-  });
-  return [
-    blockedKeys > 0 &&
-      problem(
-        'KEYS_BLOCKED',
-        `${counted(blockedKeys, 'key')} blocked in ${name}`,
-        'Mend the cause and retry, or skip the event.',
-        run('blocked'),
-      ),
-    !paused &&
-      !running &&
-      problem(
-        'GROUP_STOPPED',
-        `No instance of ${name} is running`,
-        'Start its consumer. If it is retired, pause it.',
-        { stream, group },
-      ),
-    !!stalledSince &&
-      problem(
-        'GROUP_STALLED',
-        `${name} has events waiting, and has finished none since ${stalledSince.toISOString()}`,
-        'Look in its log for a handler that hangs, or a failure that keeps coming.',
-        { stream, group },
-      ),
-    !paused &&
-      running &&
-      delay > LATE &&
-      problem(
-        'GROUP_BEHIND',
-        `${name} is ${roughly(delay)} behind`,
-        'Look for a slow handler, or add instances.',
-        { stream, group },
-      ),
-    paused &&
-      notice('GROUP_PAUSED', `${name} is paused`, 'Its events wait on the broker.', run('resume')),
-    deadLetters > 0 &&
-      notice(
-        'DEAD_LETTERS',
-        `${counted(deadLetters, 'dead letter')} in ${name}`,
-        'Retry or delete them.',
-        run('dead-letters list'),
-      ),
-  ];
-}
-
-function ofSagas({
-  byStatus: { stuck },
-  overdue,
-  failing,
-  longestFailing: step,
-  leftInDoubt,
-  latestInDoubt: latest,
-}: SagaCounts): Maybe[] {
-  return [
-    stuck > 0 &&
-      problem(
-        'SAGAS_STUCK',
-        `${counted(stuck, 'saga')} stuck`,
-        'Mend the cause and retry, or settle the step.',
-        { command: 'trysail sagas list --status stuck' },
-      ),
-    !!step &&
-      problem(
-        'STEPS_FAILING',
-        `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
-        `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
-        { command: 'trysail sagas list' },
-      ),
-    !!latest &&
-      notice(
-        'STEPS_IN_DOUBT',
-        `${counted(leftInDoubt, 'saga')} compensated with a step that may have run and has no undo`,
-        `The latest is ${latest.step} in ${latest.saga} ${latest.id}. Find out what it did, and close the saga.`,
-      ),
-    overdue > 0 &&
-      problem(
-        'SAGAS_OVERDUE',
-        `${counted(overdue, 'saga')} overdue by more than a minute`,
-        'No worker has their version, or every worker is full.',
-        { command: 'trysail sagas list --status running' },
-      ),
   ];
 }
 

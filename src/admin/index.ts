@@ -3,7 +3,7 @@ export { ACTIONS, type ActionDescription, type ActionName } from './actions/cata
 export type { ActionTargets, SagaSelection } from './actions/types.js';
 export { type Admin, type AdminOptions, createAdmin } from './admin.js';
 export { FEATURES, type FeatureVersion, pendingSql } from './features.js';
-export type { Finding } from './findings.js';
+export type { Finding } from './findings/finding.js';
 export type { RecordedAction } from './history.js';
 export type { MigrateOptions } from './migrate.js';
 export { adminSchema } from './schema.js';

@@ -8,9 +8,12 @@ import { unknownIdempotencyKeys } from '../idempotency/database/operator.js';
 import { idempotencySchema } from '../idempotency/database/schema.js';
 import { countSagas } from '../sagas/operator/count-sagas.js';
 import { sagasSchema } from '../sagas/store/schema.js';
+import { readFailingEvents } from './failing-events.js';
+import { readFailureStreaks } from './failing-sagas.js';
 import { readVersions } from './features.js';
 import type { Figures } from './figures.js';
-import { type Finding, findingsOf } from './findings.js';
+import type { Finding } from './findings/finding.js';
+import { findingsOf } from './findings.js';
 import { isReadOnly, readOldestTransaction, readPrepared } from './server.js';
 
 /** The figures, and what they mean. */
@@ -28,28 +31,30 @@ export async function readStatus(db: Database): Promise<Status> {
     features.some(
       ({ feature, installed, latest }) => feature === schema.feature && installed === latest,
     );
-  const [outbox, groups, sagas, unknown, circuits, prepared, oldestTransaction, readOnly] =
-    await Promise.all([
-      has(outboxSchema) ? outboxStatus(db) : undefined,
-      has(consumerSchema) ? listGroups(db) : undefined,
-      has(sagasSchema) ? countSagas(db) : undefined,
-      has(idempotencySchema) ? unknownIdempotencyKeys(db, { limit: 1000 }) : undefined,
-      has(circuitsSchema) ? listOpenCircuits(db) : undefined,
-      readPrepared(db),
-      readOldestTransaction(db),
-      isReadOnly(db),
-    ]);
-  const figures: Figures = {
+  const sagas = has(sagasSchema) ? countSagas(db) : undefined;
+  const figures = await allOf<Figures>({
     features,
-    outbox,
-    groups,
+    outbox: has(outboxSchema) ? outboxStatus(db) : undefined,
+    groups: has(consumerSchema) ? listGroups(db) : undefined,
+    failingEvents: has(consumerSchema) ? readFailingEvents(db) : undefined,
     sagas,
-    unknownKeys: unknown?.length,
-    circuits,
-    prepared,
-    oldestTransaction,
-    readOnly,
-  };
+    failureStreaks: sagas?.then((counts) => readFailureStreaks(db, counts)),
+    unknownKeys: has(idempotencySchema)
+      ? unknownIdempotencyKeys(db, { limit: 1000 }).then((keys) => keys.length)
+      : undefined,
+    circuits: has(circuitsSchema) ? listOpenCircuits(db) : undefined,
+    prepared: readPrepared(db),
+    oldestTransaction: readOldestTransaction(db),
+    readOnly: isReadOnly(db),
+  });
   const findings = findingsOf(figures);
   return { healthy: findings.every(({ level }) => level !== 'problem'), findings, ...figures };
+}
+
+/** `Promise.all` for an object's values. */
+async function allOf<Values>(
+  pending: { [Name in keyof Values]: Values[Name] | Promise<Values[Name]> },
+): Promise<Values> {
+  const entries = Object.entries(pending).map(async ([name, value]) => [name, await value]);
+  return Object.fromEntries(await Promise.all(entries));
 }

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { circuitBreaker } from 'trysail';
+import { circuitBreaker, Refusal } from 'trysail';
 import { createAdmin, pendingSql } from 'trysail/admin';
+import { defineStream, payload, postgresBroker, startConsumer, startRelay } from 'trysail/events';
 import { defineSaga, startSagas } from 'trysail/sagas';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../src/core/clock.js';
@@ -55,6 +57,98 @@ describeWith('postgres', 'status and the record', () => {
         advice: expect.stringMatching(/charge in order order-7.*price is not a function/),
       }),
     );
+  });
+
+  it('names an event that keeps failing with attempts to spare, until it is handled', async () => {
+    const { db, findings } = await setUp();
+    const accounts = defineStream('accounts', { noted: payload<null>() });
+    const [broker, logger] = [postgresBroker(db), recordingLogger()];
+    let attempts = 0;
+    let isBroken = true;
+    const parts = [
+      await startRelay({ db, broker, logger }),
+      await startConsumer({
+        db,
+        broker,
+        logger,
+        stream: accounts,
+        group: 'ledger',
+        attempts: 100_000,
+        backoff: { initial: 10, max: 20 },
+        pollInterval: 20,
+        handlers: {
+          noted({ key }) {
+            if (isBroken && key === 'alice') throw new Error(`Closed, at attempt ${++attempts}.`);
+          },
+        },
+      }),
+    ];
+    onTestFinished(async () => {
+      await Promise.all(parts.map((part) => part.stop()));
+      await broker.close();
+    });
+    const events = ['alice', 'bob'].map((key) => ({ key, type: 'noted' as const, data: null }));
+    await db.transaction((tx) => accounts.publishMany(tx, events));
+    await expect.poll(() => attempts).toBeGreaterThan(2);
+    await expect.poll(findings).toEqual([]);
+
+    await db.query("update trysail.parked_events set parked_at = parked_at - interval '2 minutes'");
+    const aged = attempts;
+    await expect.poll(() => attempts).toBeGreaterThan(aged + 2);
+    expect(await findings()).toMatchObject([
+      {
+        code: 'EVENTS_FAILING',
+        level: 'problem',
+        message: expect.stringContaining('1 event in accounts/ledger'),
+        advice: expect.stringMatching(/alice.*Closed, at attempt/),
+      },
+    ]);
+    isBroken = false;
+    await expect.poll(findings).toEqual([]);
+  });
+
+  it('names a step that makes saga after saga give up, until one completes', async () => {
+    const { db, findings } = await setUp();
+    const endings = {
+      bug: failing(new TypeError('price is not a function \0')),
+      declined: failing(new Refusal('Declined.')),
+      invalid: failing(Object.assign(new Error('Invalid.'), { status: 422 })),
+      paid: () => 'paid',
+    };
+    type Ending = keyof typeof endings;
+    const define = (name: string) =>
+      defineSaga({ name }, (saga, ending: Ending) =>
+        saga.step('charge', { run: async () => endings[ending](), undo() {}, attempts: 1 }),
+      );
+    const [order, other] = [define('order'), define('other')];
+    const sagas = await startSagas({ db, sagas: [order, other], logger: recordingLogger() });
+    onTestFinished(() => sagas.stop());
+    async function run(times: number, input: Ending, saga = order): Promise<void> {
+      for (let time = 0; time < times; time++)
+        await (await sagas.start(saga, { id: randomUUID(), input })).result().catch(() => {});
+    }
+
+    await run(4, 'bug');
+    await run(5, 'declined');
+    await run(5, 'invalid');
+    expect(await findings()).toEqual([]);
+    await run(2, 'bug');
+    await run(1, 'paid', other);
+    expect(await findings()).toMatchObject([
+      {
+        code: 'SAGAS_FAILING',
+        level: 'problem',
+        message: expect.stringContaining('6 order sagas'),
+        advice: expect.stringMatching(/charge in .*price is not a function/),
+      },
+    ]);
+    await run(1, 'paid');
+    expect(await findings()).toEqual([]);
+
+    await run(5, 'bug');
+    expect(await findings()).toHaveLength(1);
+    await db.query("update trysail.sagas set finished_at = finished_at - interval '61 minutes'");
+    expect(await findings()).toEqual([]);
   });
 
   it('names a saga whose step is in doubt and has no undo, until it is closed', async () => {

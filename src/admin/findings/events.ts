@@ -1,0 +1,96 @@
+import type { GroupSummary } from '../../events/operate/types.js';
+import type { OutboxStatus } from '../../events/relay/operator.js';
+import type { FailingEvents } from '../failing-events.js';
+import { counted, roughly } from '../wording.js';
+import { type Finding, LATE, type Maybe, notice, problem } from './finding.js';
+
+export function ofOutbox({ stream, unsent, oldestAge, refused, refusal }: OutboxStatus): Maybe[] {
+  return [
+    refused > 0 &&
+      problem(
+        'EVENTS_REFUSED',
+        `The broker refuses ${counted(refused, 'event')} of ${stream}`,
+        `It says: ${refusal}`,
+        { stream },
+      ),
+    unsent > refused &&
+      oldestAge > LATE &&
+      problem(
+        'OUTBOX_LATE',
+        `${counted(unsent, 'event')} of ${stream} unsent, the oldest for ${roughly(oldestAge)}`,
+        'Check that a relay is running, and can reach the broker.',
+        { stream },
+      ),
+  ];
+}
+
+export function ofGroup(summary: GroupSummary): Maybe[] {
+  const {
+    stream,
+    group,
+    paused,
+    running,
+    delay = 0,
+    blockedKeys,
+    deadLetters,
+    stalledSince,
+  } = summary;
+  const name = `${stream}/${group}`;
+  const run = (verb: string): Partial<Finding> => ({
+    stream,
+    group,
+    command: `trysail events ${verb} ${name}`,
+  });
+  return [
+    blockedKeys > 0 &&
+      problem(
+        'KEYS_BLOCKED',
+        `${counted(blockedKeys, 'key')} blocked in ${name}`,
+        'Mend the cause and retry, or skip the event.',
+        run('blocked'),
+      ),
+    !paused &&
+      !running &&
+      problem(
+        'GROUP_STOPPED',
+        `No instance of ${name} is running`,
+        'Start its consumer. If it is retired, pause it.',
+        { stream, group },
+      ),
+    !!stalledSince &&
+      problem(
+        'GROUP_STALLED',
+        `${name} has events waiting, and has finished none since ${stalledSince.toISOString()}`,
+        'Look in its log for a handler that hangs, or a failure that keeps coming.',
+        { stream, group },
+      ),
+    !paused &&
+      running &&
+      delay > LATE &&
+      problem(
+        'GROUP_BEHIND',
+        `${name} is ${roughly(delay)} behind`,
+        'Look for a slow handler, or add instances.',
+        { stream, group },
+      ),
+    paused &&
+      notice('GROUP_PAUSED', `${name} is paused`, 'Its events wait on the broker.', run('resume')),
+    deadLetters > 0 &&
+      notice(
+        'DEAD_LETTERS',
+        `${counted(deadLetters, 'dead letter')} in ${name}`,
+        'Retry or delete them.',
+        run('dead-letters list'),
+      ),
+  ];
+}
+
+export function ofFailingEvents(failing: FailingEvents): Finding {
+  const { stream, group, count, key, age, attempts, error } = failing;
+  return problem(
+    'EVENTS_FAILING',
+    `${counted(count, 'event')} in ${stream}/${group} still failing after over a minute`,
+    `The longest has held up the key ${key} for ${roughly(age)}, after ${counted(attempts, 'attempt')}: ${error}`,
+    { stream, group },
+  );
+}

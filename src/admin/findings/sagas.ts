@@ -1,0 +1,58 @@
+import type { SagaCounts } from '../../sagas/operator/count-sagas.js';
+import type { FailureStreak } from '../failing-sagas.js';
+import { counted } from '../wording.js';
+import { type Maybe, notice, problem } from './finding.js';
+
+/** Fewer than this in a row may be chance. */
+const STREAK = 5;
+
+export function ofSagas({
+  byStatus: { stuck },
+  overdue,
+  failing,
+  longestFailing: step,
+  leftInDoubt,
+  latestInDoubt: latest,
+}: SagaCounts): Maybe[] {
+  return [
+    stuck > 0 &&
+      problem(
+        'SAGAS_STUCK',
+        `${counted(stuck, 'saga')} stuck`,
+        'Mend the cause and retry, or settle the step.',
+        { command: 'trysail sagas list --status stuck' },
+      ),
+    !!step &&
+      problem(
+        'STEPS_FAILING',
+        `${counted(failing, 'saga')} retrying a step that has failed for over a minute`,
+        `The longest is ${step.phase === 'undo' ? 'the undo of ' : ''}${step.step} in ${step.saga} ${step.id}, after ${counted(step.attempts, 'attempt')}: ${step.error.message}`,
+        { command: 'trysail sagas list' },
+      ),
+    !!latest &&
+      notice(
+        'STEPS_IN_DOUBT',
+        `${counted(leftInDoubt, 'saga')} compensated with a step that may have run and has no undo`,
+        `The latest is ${latest.step} in ${latest.saga} ${latest.id}. Find out what it did, and close the saga.`,
+      ),
+    overdue > 0 &&
+      problem(
+        'SAGAS_OVERDUE',
+        `${counted(overdue, 'saga')} overdue by more than a minute`,
+        'No worker has their version, or every worker is full.',
+        { command: 'trysail sagas list --status running' },
+      ),
+  ];
+}
+
+export function ofStreak({ saga, count, id, step, error }: FailureStreak): Maybe {
+  return (
+    count >= STREAK &&
+    problem(
+      'SAGAS_FAILING',
+      `${counted(count, `${saga} saga`)} in a row compensated because a step failed, with no refusal`,
+      `The latest is ${step} in ${id}: ${error?.message}`,
+      { command: 'trysail sagas list --status compensated' },
+    )
+  );
+}
