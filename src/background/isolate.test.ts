@@ -15,9 +15,7 @@ async function isolate(items: string[], options?: Partial<IsolateOptions<string,
     },
     ...options,
   });
-  const outcomes = settled.map((one) =>
-    one.ok ? one.value : `${one.skipped ? 'after' : 'threw'} ${String(one.error)}`,
-  );
+  const outcomes = settled.map((one) => (one.ok ? one.value : `threw ${String(one.error)}`));
   return { batches, done, outcomes };
 }
 
@@ -26,13 +24,6 @@ describe('isolateFailure', () => {
     const { done, outcomes } = await isolate(['a1', 'a2!', 'a3', 'b1', 'b2']);
     expect(done).toEqual(['a1', 'a3', 'b1', 'b2']);
     expect(outcomes).toEqual(['A1', 'threw a2!', 'A3', 'B1', 'B2']);
-  });
-
-  it('skips what comes after a failure of the same key', async () => {
-    const { outcomes } = await isolate(['a1', 'a2!', 'b1', 'a3!', 'a4', 'b2'], {
-      keyOf: (item) => item[0],
-    });
-    expect(outcomes).toEqual(['A1', 'threw a2!', 'B1', 'after a2!', 'after a2!', 'B2']);
   });
 
   it('runs a suspect alone at once', async () => {

@@ -1,3 +1,4 @@
+import { KeyedMutex } from '../background/mutex.js';
 import { messageOf } from '../core/thrown.js';
 import { sqlStateOf } from './errors.js';
 import { applyMigrations, installedVersion, isCurrent, migrationNeeded } from './migrations.js';
@@ -17,6 +18,7 @@ const INSUFFICIENT_PRIVILEGE = '42501';
 export class Migrator {
   private readonly ready = new Set<Schema>();
   private readonly running = new Map<Schema, Promise<void>>();
+  private readonly mutex = new KeyedMutex<Schema>();
 
   constructor(private readonly options: MigratorOptions) {}
 
@@ -35,16 +37,12 @@ export class Migrator {
   }
 
   /** Migrates inside `tx`, for an engine with no second connection. It counts only if `tx` commits. */
-  async ensureInside(tx: Transaction, schema: Schema): Promise<void> {
+  ensureInside(tx: Transaction, schema: Schema): Promise<void> {
     // Callers that share the transaction share its lock too, so they must go one at a time here.
-    const before = this.running.get(schema)?.catch(() => {});
-    const migrated = (async () => {
-      await before;
+    return this.mutex.run(schema, async () => {
       if (await this.isNeeded(tx, schema)) await this.apply(tx, schema);
       tx.afterCommit(() => this.ready.add(schema));
-    })();
-    this.running.set(schema, migrated);
-    await migrated;
+    });
   }
 
   private async isNeeded(reader: Queryable, schema: Schema): Promise<boolean> {

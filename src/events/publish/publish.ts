@@ -1,11 +1,12 @@
+import { KeyedMutex } from '../../background/mutex.js';
 import { joinTransaction, type TransactionHandle } from '../../database/adapters/join.js';
 import type { NewEvent, PublishedEvent, StreamDefinition } from '../types.js';
 import { append } from './append.js';
 import { prepare } from './prepare.js';
 import { OUTBOX_CHANNEL, outboxSchema } from './schema.js';
 
-/** By transaction: settles once its latest publish has been sent to the database, or refused. */
-const lastPublishes = new WeakMap<object, Promise<unknown>>();
+/** Calls on one transaction that were not awaited one by one keep their order, however long each schema takes. */
+const mutex = new KeyedMutex<object>(new WeakMap());
 
 /** Writes an event to the outbox in the caller's transaction. It is sent if that commits. */
 export async function publishEvent(
@@ -25,20 +26,15 @@ export async function publishEvents(
 ): Promise<PublishedEvent[]> {
   const tx = joinTransaction(handle, 'publish');
   if (events.length === 0) return [];
-  // Calls that were not awaited one by one keep their order, however long each schema takes.
-  const before = lastPublishes.get(handle);
   const checked = Promise.all(events.map((event) => prepare(stream, event)));
-  const sent = Promise.all([checked, before]).then(async ([prepared]) => {
+  const sent = mutex.run(handle, async () => {
+    const prepared = await checked;
     await tx.ensure(outboxSchema);
     tx.notify(OUTBOX_CHANNEL);
+    // Wrapped, so that the next call is sent without waiting for this one's answer.
     return { written: append(tx, stream.name, prepared) };
   });
-  lastPublishes.set(
-    handle,
-    sent.then(
-      () => undefined,
-      () => before,
-    ),
-  );
-  return (await sent).written;
+  // A refusal does not wait for its turn.
+  const [{ written }] = await Promise.all([sent, checked]);
+  return written;
 }

@@ -5,7 +5,7 @@ import { groupBy } from '../../core/group-by.js';
 import type { Queryable } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
-import { type Head } from '../envelope/format.js';
+import type { Head } from '../envelope/format.js';
 import { writeHeads } from '../envelope/write.js';
 import { publishWithin } from './publish-within.js';
 

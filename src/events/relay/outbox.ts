@@ -3,7 +3,7 @@ import { interval, milliseconds, storable } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import type { StoredEvent } from '../envelope/format.js';
-import { FLOOR, Watermark } from './watermark.js';
+import { BOTTOM, FLOOR, valuesOf } from './floor.js';
 
 /** An event that waits in the outbox. A replay of it has a new `position`. */
 export interface UnsentEvent extends StoredEvent {
@@ -44,7 +44,7 @@ const MARK_SENT = statement(`
   )
   select set_config('synchronous_commit', 'off', true)`);
 
-const PUT_OFF = `
+const POSTPONE = `
   update trysail.outbox
   set retry_at = now() + ${interval('$2')}, refusal = $3
   where position = $1`;
@@ -59,9 +59,9 @@ export async function readUnsent(
   db: Queryable,
   limit: number,
   skipped: string[],
-  from: Watermark = new Watermark(db),
+  floor = BOTTOM,
 ): Promise<UnsentEvent[]> {
-  return (await db.query<UnsentEvent>(READ_UNSENT, [...from.values, limit, skipped])).rows;
+  return (await db.query<UnsentEvent>(READ_UNSENT, [...valuesOf(floor), limit, skipped])).rows;
 }
 
 /** Moves events out of the outbox, to be kept for replay. */
@@ -70,13 +70,13 @@ export async function markSent(db: Queryable, events: readonly UnsentEvent[]): P
 }
 
 /** Sets aside an event that the broker refused, for `delay` milliseconds. */
-export async function putOff(
+export async function postpone(
   db: Queryable,
   event: UnsentEvent,
   delay: number,
   reason: string,
 ): Promise<void> {
-  await db.query(PUT_OFF, [event.position, delay, storable(reason)]);
+  await db.query(POSTPONE, [event.position, delay, storable(reason)]);
 }
 
 /** Deletes a batch of the events that were sent over `retention` milliseconds ago, and says how many. */

@@ -31,7 +31,7 @@ import type { Relay, RelayEvents, RelayOptions } from './types.js';
 const ANNOUNCE_INTERVAL = 1000;
 /** A batch that takes longer is left, to be sent again by the next relay. */
 const STOP_TIMEOUT = 3000;
-const GATHERING = 5;
+const GATHER_FOR = 5;
 
 const rules = {
   db: databaseRule,
@@ -56,12 +56,12 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const sender = new Sender({ ...settings, db: upkeep }, emitter);
   const leader = new LeaderLease(relayLease(upkeep), settings.lease, clock);
   const counts = { headsAnnounced: 0, pruned: 0 };
-  const idlers = new Set<() => void>();
+  const idleWaiters = new Set<() => void>();
   let stopped: Promise<void> | undefined;
 
   async function send(stopping: AbortSignal): Promise<boolean | number> {
     // Only those who asked before this look at the outbox can be answered by it.
-    const asking = [...idlers];
+    const asking = [...idleWaiters];
     const askAgainIn = await leader.keep();
     stopping.throwIfAborted();
     if (leader.held && (await sendOrStandDown())) return true;
@@ -75,10 +75,10 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     try {
       const size = await sender.sendBatch();
       // Events are arriving faster than passes, and a pass costs about the same for ten as for a hundred.
-      if (size > 1 && size < settings.batch) await sleep(systemClock, GATHERING);
+      if (size > 1 && size < settings.batch) await sleep(systemClock, GATHER_FOR);
       return size > 0;
     } catch (error) {
-      sender.watermark.reset();
+      sender.floor.reset();
       await leader.release();
       throw error;
     }
@@ -131,7 +131,7 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     stopWaking();
     await Promise.all([sending.stop(), announcing.stop(), pruning?.stop()]);
     await stopWithin(clock, CLEANUP_TIMEOUT, leader.release());
-    for (const answer of idlers) answer();
+    for (const answer of idleWaiters) answer();
   }
 
   async function idle(options: unknown): Promise<void> {
@@ -140,11 +140,11 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     await new Promise<void>((resolve) => {
       const answer = (): void => {
         stopListening();
-        idlers.delete(answer);
+        idleWaiters.delete(answer);
         resolve();
       };
       const stopListening = onAbort(signal, answer);
-      idlers.add(answer);
+      idleWaiters.add(answer);
       sending.wake();
     });
     signal?.throwIfAborted();

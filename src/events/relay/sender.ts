@@ -12,10 +12,10 @@ import type { Database } from '../../database/types.js';
 import type { Broker, BrokerStats, OutgoingMessage } from '../brokers/broker.js';
 import { isMessageRefusal } from '../brokers/errors.js';
 import { writeEvent } from '../envelope/write.js';
-import { markSent, putOff, readUnsent, type UnsentEvent } from './outbox.js';
+import { newFloor, raiseFloor } from './floor.js';
+import { markSent, postpone, readUnsent, type UnsentEvent } from './outbox.js';
 import { publishWithin } from './publish-within.js';
 import type { RelayEvents } from './types.js';
-import { Watermark } from './watermark.js';
 
 const RETRY_REFUSED_AFTER = 60_000;
 
@@ -36,7 +36,7 @@ interface SenderSettings {
 /** Moves events from the outbox to the broker. Neither one stream nor one event can hold up the rest. */
 export class Sender {
   readonly counts = { sent: 0, refused: 0, failures: 0 };
-  readonly watermark: Watermark;
+  readonly floor = newFloor();
   private readonly log: Logger;
   private readonly failing = new Map<string, { failures: number; retryAt: number }>();
 
@@ -44,21 +44,16 @@ export class Sender {
     private readonly settings: SenderSettings,
     private readonly emitter: Emitter<RelayEvents>,
   ) {
-    this.watermark = new Watermark(settings.db);
     this.log = throttled(settings.logger, settings.clock);
   }
 
   /** Sends one batch, and returns its size. No connection is held while the broker works. */
   async sendBatch(): Promise<number> {
     const { db, batch, clock } = this.settings;
-    const paused = [...this.failing].filter(([, { retryAt }]) => retryAt > clock.now());
-    await this.watermark.advance();
-    const events = await readUnsent(
-      db,
-      batch,
-      paused.map(([stream]) => stream),
-      this.watermark,
+    const paused = [...this.failing].flatMap(([stream, { retryAt }]) =>
+      retryAt > clock.now() ? [stream] : [],
     );
+    const events = await readUnsent(db, batch, paused, await raiseFloor(this.floor, db));
     const streams = [...groupBy(events, 'stream')];
     const results = await Promise.allSettled(streams.map((entry) => this.sendStream(...entry)));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
@@ -105,7 +100,7 @@ export class Sender {
 
   private async setAside(event: UnsentEvent, error: unknown): Promise<void> {
     const { stream, key, sequence } = event;
-    await putOff(this.settings.db, event, RETRY_REFUSED_AFTER, messageOf(error));
+    await postpone(this.settings.db, event, RETRY_REFUSED_AFTER, messageOf(error));
     this.counts.refused++;
     this.emitter.emit('refused', { stream, key, sequence, error });
     this.log.error(

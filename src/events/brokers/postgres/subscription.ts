@@ -3,7 +3,7 @@ import { startLoop } from '../../../background/loop.js';
 import type { Database } from '../../../database/types.js';
 import type { Closable, Inbox } from '../driver.js';
 import type { BrokerLink } from '../link.js';
-import { Floor } from './floor.js';
+import { newFloor, raiseFloor } from './floor.js';
 import type { UseTables } from './pruner.js';
 import type { BrokerStore } from './store.js';
 
@@ -29,7 +29,7 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
 
   async function join() {
     const group = await store.join(stream, name);
-    const floor = new Floor(store, group, link.environment.clock);
+    const floor = newFloor(link.environment.clock);
     return { group, floor, settled: { acked: [] as string[], released: [] as string[] } };
   }
 
@@ -54,9 +54,9 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
     const ids = [...extended];
     extended.clear();
     if (ids.length > 0) await store.extend(ids, ackTimeout);
-    await floor.keepUp();
+    const { time } = await raiseFloor(floor, store, group);
     if (inbox.room === 0) return false;
-    const claimed = await store.claim(group, floor.time, inbox);
+    const claimed = await store.claim(group, time, inbox);
     for (const { id, body, redelivered } of claimed) {
       inbox.add(
         { body, redelivered },
@@ -85,7 +85,7 @@ export async function subscribe(session: Session, inbox: Inbox): Promise<Member>
   inbox.onChange = () => loop.wake();
   const stopListening = db.listen(channel, () => loop.wake());
   return {
-    floor: () => (failed ? 0 : joined.floor.time),
+    floor: () => (failed ? 0 : joined.floor.current.time),
     async close() {
       stopListening();
       await loop.stop();

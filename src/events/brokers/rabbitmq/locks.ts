@@ -1,4 +1,5 @@
 import type { ConfirmChannel } from 'amqplib';
+import { KeyedMutex } from '../../../background/mutex.js';
 import type { Clock } from '../../../core/clock.js';
 import { sleep } from '../../../core/scope.js';
 import type { Connection } from './connection.js';
@@ -8,7 +9,7 @@ const LOCK = { exclusive: true, durable: false, arguments: { 'x-queue-type': 'cl
 
 /** Locks across processes. An exclusive queue serves as one: it goes when its owner's connection does. */
 export class Locks {
-  private readonly lastWaiter = new Map<string, Promise<unknown>>();
+  private readonly mutex = new KeyedMutex<string>();
 
   constructor(
     private readonly connection: Connection,
@@ -17,12 +18,7 @@ export class Locks {
 
   /** The server grants a lock to the whole connection, so callers on this one wait for each other here. */
   hold<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    const run = (): Promise<Result> => this.holdOnServer(name, work);
-    const holding = (this.lastWaiter.get(name) ?? Promise.resolve()).then(run, run);
-    this.lastWaiter.set(name, holding);
-    return holding.finally(() => {
-      if (this.lastWaiter.get(name) === holding) this.lastWaiter.delete(name);
-    });
+    return this.mutex.run(name, () => this.holdOnServer(name, work));
   }
 
   private async holdOnServer<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
