@@ -1,12 +1,11 @@
+import { ScanFloor } from '../../../background/scan-floor.js';
 import type { Clock } from '../../../core/clock.js';
 import { interval, milliseconds, timestamp } from '../../../database/sql.js';
 import { statement } from '../../../database/statement.js';
 import type { Queryable } from '../../../database/types.js';
 
-/** A row is dated before its transaction commits, so each look goes back this much further. */
+/** A row is dated before it commits, so each look goes back this much further. A rescan finds any slower one. */
 const OVERLAP = 5000;
-/** A row whose commit took even longer is found by a look from the very start, made this often. */
-const REWIND_EVERY = 60_000;
 const KEYS_PER_RETRY = 1000;
 
 const FLOOR = timestamp('$3');
@@ -49,35 +48,28 @@ interface Due {
   floor: number;
 }
 
-/**
- * Finds the keys that need a look. It starts from the oldest that it last saw: while any long
- * transaction is open, the server keeps every row before that, and would read them all each time.
- */
+/** Finds the keys that need a look, starting from the oldest that it last saw. */
 export class DueKeys {
-  private floor = 0;
-  private rewindAt = -Infinity;
+  private readonly floor: ScanFloor<Due>;
 
   constructor(
     private readonly db: Queryable,
     private readonly groupId: number,
-    private readonly clock: Clock,
-  ) {}
+    clock: Clock,
+  ) {
+    this.floor = new ScanFloor<Due>({ keys: [], next: null, floor: 0 }, clock);
+  }
 
-  async find(limit: number, pollInterval: number): Promise<Due> {
-    const { db, groupId, clock } = this;
-    if (clock.now() >= this.rewindAt) {
-      this.floor = 0;
-      this.rewindAt = clock.now() + REWIND_EVERY;
-    }
-    const values = [groupId, limit, this.floor, pollInterval];
-    const [due] = (await db.query<Due>(findDue, values)).rows as [Due];
-    this.floor = Math.floor(due.floor) - 1;
-    return due;
+  find(limit: number, pollInterval: number): Promise<Due> {
+    return this.floor.advance(async (before, rescan) => {
+      const values = [this.groupId, limit, rescan ? 0 : Math.floor(before.floor) - 1, pollInterval];
+      return (await this.db.query<Due>(findDue, values)).rows[0] as Due;
+    });
   }
 
   /** Has the next look begin at the very start. */
   rewind(): void {
-    this.rewindAt = -Infinity;
+    this.floor.reset();
   }
 }
 
