@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Client, CustomTypesConfig, QueryConfig, QueryResult as Reply } from 'pg';
+import type { Client, QueryConfig, QueryResult as Reply } from 'pg';
 import { type Linked, LinkedList } from '../core/linked-list.js';
 import { messageOf } from '../core/thrown.js';
 import { DatabaseError, sqlStateOf } from './errors.js';
@@ -89,14 +89,15 @@ export class Connection {
   private corked = false;
   /** Ends each statement's name, so that changing it has them all prepared again. */
   private edition = '';
-  private readonly ownParsers: CustomTypesConfig;
+  /** `pg` copies a config's own fields for each query, at 1 µs each, so this one only inherits its `types`. */
+  private readonly ownConfig: object;
 
   constructor(
     readonly client: RawClient,
     private readonly counter: { replies: number },
     private readonly onLost: (error: DatabaseError) => void,
   ) {
-    this.ownParsers = ownParsers(client);
+    this.ownConfig = Object.create({ types: ownParsers(client) });
     client.on('error', (error) => this.lose(error));
     // The server announces a reload that changes this. A pooler does not, and has to be asked.
     client.connection.on('parameterStatus', ({ parameterName, parameterValue }) => {
@@ -184,10 +185,9 @@ export class Connection {
     if (rowMode || types) {
       client.query(new Query({ text, name, rowMode, types }, values, settle));
     } else if (isOwn(text)) {
-      const query = new Query({ text, name, types: this.ownParsers }, values, settle);
+      const query = Object.assign(new Query(this.ownConfig, values, settle), { text, name });
       withTextRows(client, () => client.query(query));
     } else {
-      // `pg` takes 3 µs to copy a config object, which tells on a transaction of many queued writes.
       client.query(Object.assign(new Query(text, values, settle), { name }));
     }
   }

@@ -7,7 +7,7 @@ type Unanswered = { text?: string } | null | undefined;
 
 /** A client of `pg`. What is optional is missing from older versions, and from its native client. */
 export interface PgClient extends CustomTypesConfig {
-  query(config: object): Promise<Rows>;
+  query(config: string | object, values?: unknown[]): Promise<Rows>;
   binary?: boolean;
   getTransactionStatus?(): string | null;
   connection?: { on(event: 'readyForQuery', listener: (reply: { status: string }) => void): void };
@@ -58,7 +58,7 @@ export function joinClient(client: PgClient, outside: () => Error): RunSql {
   const joined = transactionNumberOf(client);
   return async (text, values) => {
     if (transactionNumberOf(client) !== joined || isOutside(client)) throw outside();
-    if (!isOwn(text)) return client.query({ text, values });
+    if (!isOwn(text)) return client.query(text, values);
     return withTextRows(client, () => client.query({ text, values, types: ownParsers(client) }));
   };
 }

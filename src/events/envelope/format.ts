@@ -33,6 +33,7 @@ export interface PlainEnvelope extends EventFields {
   kind: 'plain';
   /** Its `partitionkey`, or else its `subject`. */
   key: string | undefined;
+  sequence: 0;
 }
 
 /** The newest event that a producer has sent for a key. */

@@ -1,5 +1,4 @@
 import { show } from '../../core/show.js';
-import { textOf } from '../../core/thrown.js';
 import { storable } from '../../database/sql.js';
 import type { IncomingMessage } from '../brokers/broker.js';
 import { keyProblem, MAX_DEPTH, MAX_MESSAGE_BYTES, nestsTooDeep } from '../limits.js';
@@ -45,30 +44,35 @@ function read(text: string): Envelope {
   }
 
   const traceparent = isTraceparent(event.traceparent) ? event.traceparent : undefined;
-  const fields = {
-    id: required(event, 'id'),
-    source: required(event, 'source'),
-    type: required(event, 'type'),
+  const id = required(event, 'id');
+  const source = required(event, 'source');
+  const type = required(event, 'type');
+  const data = readData(event);
+  const key = format ? required(event, 'partitionkey') : plainKeyOf(event);
+  const sequence = format ? readSequence(event.sequence) : 0;
+  return {
+    kind: format ? 'event' : 'plain',
+    key,
+    sequence,
+    previousId: sequence > 1 ? required(event, 'previousid') : undefined,
+    id,
+    source,
+    type,
     time: typeof event.time === 'string' && isTime(event.time) ? event.time : undefined,
     traceparent,
     tracestate: traceparent && isTracestate(event.tracestate) ? event.tracestate : undefined,
-    subject: textOf(event, 'subject'),
-    datacontenttype: textOf(event, 'datacontenttype'),
-    dataschema: textOf(event, 'dataschema'),
+    subject: optional(event.subject),
+    datacontenttype: optional(event.datacontenttype),
+    dataschema: optional(event.dataschema),
     extensions: extensionsOf(event),
-    data: readData(event),
+    data,
     text,
-  };
-  // Assigning costs less than spreading, and every event passes here.
-  if (format === undefined) {
-    const name = event.partitionkey == null ? 'subject' : 'partitionkey';
-    const key = event[name] == null || event[name] === '' ? undefined : required(event, name);
-    return Object.assign(fields, { kind: 'plain', key } as const);
-  }
-  const key = required(event, 'partitionkey');
-  const sequence = readSequence(event.sequence);
-  const previousId = sequence === 1 ? undefined : required(event, 'previousid');
-  return Object.assign(fields, { kind: 'event', key, sequence, previousId } as const);
+  } as Envelope;
+}
+
+function plainKeyOf(event: Attributes): string | undefined {
+  const name = event.partitionkey == null ? 'subject' : 'partitionkey';
+  return event[name] == null || event[name] === '' ? undefined : required(event, name);
 }
 
 /** Turns a CloudEvent in binary mode into the one form that is read and stored. */
@@ -109,6 +113,10 @@ function readSequence(value: unknown): number {
 function required(attributes: Attributes | null, name: string): string {
   const problem = keyProblem(attributes?.[name]);
   return problem ? refuse(`its ${name} ${problem}`) : (attributes?.[name] as string);
+}
+
+function optional(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : undefined;
 }
 
 function decode(body: string | Uint8Array, charset?: string): string {

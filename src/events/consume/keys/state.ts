@@ -44,6 +44,8 @@ export type LaneState = { readonly known: Known } & (
   | ({ readonly name: 'delayed' | 'stale' | 'reconciling' } & Unsettled)
 );
 
+type Running = Extract<LaneState, { name: 'running' }>;
+
 /** What can happen to a key. */
 export type Input =
   /** An event was added. `redelivered` is its sequence, if the broker had sent it before. */
@@ -104,9 +106,9 @@ export function transition(state: LaneState, input: Input, first: number | undef
     case 'nudged':
       return rerouted(state, { ...known, revisit: true }, first);
     case 'tried':
-      return { ...state, known: withMarks(known, input.through, 0) };
+      return knowing(state, withMarks(known, input.through, 0));
     case 'suspected':
-      return { ...state, known: withMarks(known, 0, input.through) };
+      return knowing(state, withMarks(known, 0, input.through));
   }
   switch (state.name) {
     case 'idle':
@@ -142,11 +144,7 @@ export function needsCare({ known }: LaneState, first: number): boolean {
   return known.attempts > 0 || first <= known.suspectThrough;
 }
 
-function whileRunning(
-  state: Extract<LaneState, { name: 'running' }>,
-  input: Input,
-  first: number | undefined,
-): LaneState {
+function whileRunning(state: Running, input: Input, first: number | undefined): LaneState {
   const { known } = state;
   switch (input.type) {
     case 'jobStarted':
@@ -155,10 +153,18 @@ function whileRunning(
       return { ...state, hold: input.hold };
     case 'committed': {
       const { through: position, more } = input;
-      const { suspectThrough, triedThrough } = known;
-      const [ownedAt, revisit] = [more ? position : undefined, known.revisit || more];
-      const moved = { ...IDLE.known, position, ownedAt, revisit, suspectThrough, triedThrough };
-      return { ...state, hold: null, known: moved };
+      const moved: Known = {
+        position,
+        ownedAt: more ? position : undefined,
+        revisit: known.revisit || more,
+        suspectThrough: known.suspectThrough,
+        triedThrough: known.triedThrough,
+        attempts: 0,
+        crashes: 0,
+        setbacks: 0,
+        mishaps: 0,
+      };
+      return running(state, moved, null);
     }
     case 'missed': {
       const isFirst = known.setbacks === 0 && !needsCare(state, first ?? Infinity);
@@ -197,7 +203,7 @@ function route(known: Known, check: Check, first: number | undefined): LaneState
 
 /** Takes in news, which moves a key only if it is waiting for nothing else. */
 function rerouted(state: LaneState, known: Known, first: number | undefined): LaneState {
-  if ('hold' in state) return known === state.known ? state : { ...state, known };
+  if ('hold' in state) return known === state.known ? state : knowing(state, known);
   return route(known, state.name === 'polling' ? state.check : 'none', first);
 }
 
@@ -220,7 +226,26 @@ function afterReading(known: Known, reading: Reading): Known {
   };
 }
 
+// Every event passes through the functions below, where a spread would cost ten times as much.
+
 function withMarks(known: Known, tried: number, suspect: number): Known {
-  const triedThrough = Math.max(known.triedThrough, tried);
-  return { ...known, triedThrough, suspectThrough: Math.max(known.suspectThrough, suspect) };
+  return {
+    position: known.position,
+    ownedAt: known.ownedAt,
+    revisit: known.revisit,
+    suspectThrough: Math.max(known.suspectThrough, suspect),
+    triedThrough: Math.max(known.triedThrough, tried),
+    attempts: known.attempts,
+    crashes: known.crashes,
+    setbacks: known.setbacks,
+    mishaps: known.mishaps,
+  };
+}
+
+function knowing(state: LaneState, known: Known): LaneState {
+  return state.name === 'running' ? running(state, known, state.hold) : { ...state, known };
+}
+
+function running({ jobs, check, failure }: Running, known: Known, hold: string | null): Running {
+  return { name: 'running', known, jobs, check, hold, failure };
 }

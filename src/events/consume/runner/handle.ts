@@ -96,7 +96,7 @@ function read(
       key: envelope.key ?? id,
       type,
       data: checked.value,
-      sequence: envelope.kind === 'event' ? envelope.sequence : 0,
+      sequence: envelope.sequence,
       time,
       traceparent,
       tracestate,
