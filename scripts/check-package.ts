@@ -102,6 +102,7 @@ const needNoPeer = [
   '/database',
   '/events',
   '/sagas',
+  '/jobs',
   '/two-phase',
   '/admin',
   '/console',

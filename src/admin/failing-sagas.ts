@@ -1,8 +1,8 @@
 import { readJson } from '../core/json.js';
+import type { StoredError } from '../core/stored-error.js';
 import type { Database } from '../database/types.js';
 import type { SagaCounts } from '../sagas/operator/count-sagas.js';
 import type { Entry } from '../sagas/replay/history.js';
-import type { StoredError } from '../sagas/stored-error.js';
 
 /** Sagas of one name that were compensated because a step gave up, with none completed since. */
 export interface FailureStreak {

@@ -1,6 +1,6 @@
 import { type ErrorDetails, type Outcome, TrysailError, UsageError } from '../core/errors.js';
 import { show } from '../core/show.js';
-import { reviveError, type StoredError } from './stored-error.js';
+import { reviveError, type StoredError } from '../core/stored-error.js';
 
 /** Reports on a whole saga, such as `'SAGA_COMPENSATED'`, `'SAGA_STUCK'` or `'SAGA_NOT_FOUND'`. */
 export class SagaError extends TrysailError {

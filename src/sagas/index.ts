@@ -1,6 +1,7 @@
 export type { WaitOptions } from '../core/caller-signal.js';
 export type { Json } from '../core/json.js';
 export { payload } from '../core/payload.js';
+export { type StoredError } from '../core/stored-error.js';
 export type {
   CancelOptions,
   SagaHandle,
@@ -39,6 +40,5 @@ export type { StepKind, StepState } from './replay/history.js';
 export { cancelSaga } from './signals.js';
 export { startSagas } from './start-sagas.js';
 export { sagasSchema } from './store/schema.js';
-export { type StoredError } from './stored-error.js';
 export * from './types.js';
 export type { SagaEvent, SagaEvents, SagaStats } from './worker/reporter.js';

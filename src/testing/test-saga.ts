@@ -12,6 +12,7 @@ import {
   withDefault,
 } from '../core/options.js';
 import { show } from '../core/show.js';
+import type { StoredError } from '../core/stored-error.js';
 import { messageOf } from '../core/thrown.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
@@ -23,7 +24,6 @@ import {
 } from '../sagas/definition.js';
 import { type SagaStep, toStep } from '../sagas/operator/views.js';
 import type { Entry } from '../sagas/replay/history.js';
-import type { StoredError } from '../sagas/stored-error.js';
 import type { SignalTypes } from '../sagas/types.js';
 import { describeFaults, faultsFor, type SagaFault } from './saga/faults.js';
 import { type RunPlan, runWithFaults } from './saga/faulty-run.js';

@@ -1,7 +1,7 @@
+import type { StoredError } from '../../core/stored-error.js';
 import { count } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
-import type { StoredError } from '../stored-error.js';
 import { SAGA_STATUSES, type SagaStatus } from '../types.js';
 import { tablesVersion } from './tables.js';
 import { IS_IN_DOUBT } from './views.js';

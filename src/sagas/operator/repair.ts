@@ -2,6 +2,7 @@ import { UsageError } from '../../core/errors.js';
 import { writeJson } from '../../core/json.js';
 import { oneOf, readOptions, unchecked, withDefault } from '../../core/options.js';
 import { show } from '../../core/show.js';
+import { storeError } from '../../core/stored-error.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import { readTime } from '../../database/time.js';
 import type { Database, Transaction } from '../../database/types.js';
@@ -11,7 +12,6 @@ import { RETRIED } from '../replay/attempt-rules.js';
 import type { Entry } from '../replay/history.js';
 import { remarkRule } from '../signals.js';
 import { DUE_CHANNEL, sagasSchema } from '../store/schema.js';
-import { storeError } from '../stored-error.js';
 import { IS_IN_DOUBT } from './views.js';
 
 /** What an operator says of a step that they have dealt with. */

@@ -1,8 +1,8 @@
 import type { Outcome } from '../../core/errors.js';
 import { readJson } from '../../core/json.js';
+import type { StoredError } from '../../core/stored-error.js';
 import type { Entry, StepKind, StepState } from '../replay/history.js';
 import { STEP_IN_DOUBT } from '../replay/verdict.js';
-import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 
 /** A saga as a list shows it. */

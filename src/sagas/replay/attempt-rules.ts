@@ -5,8 +5,8 @@ import {
   mayResume,
 } from '../../background/attempts.js';
 import type { Outcome } from '../../core/errors.js';
+import type { StoredError } from '../../core/stored-error.js';
 import type { StepSettings } from '../step-options.js';
-import type { StoredError } from '../stored-error.js';
 import type { Entry } from './history.js';
 import type { Operation } from './operation.js';
 

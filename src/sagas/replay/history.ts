@@ -1,5 +1,5 @@
 import type { Outcome } from '../../core/errors.js';
-import type { StoredError } from '../stored-error.js';
+import type { StoredError } from '../../core/stored-error.js';
 
 /** What an entry of a saga's history records. An `'undo'` has the name of the step that it undoes. */
 export type StepKind = 'step' | 'transaction' | 'sleep' | 'signal' | 'commit' | 'undo';

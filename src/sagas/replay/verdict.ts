@@ -1,8 +1,8 @@
 import { Refusal } from '../../core/errors.js';
 import { show } from '../../core/show.js';
+import type { StoredError } from '../../core/stored-error.js';
 import { fieldOf, isInstance } from '../../core/thrown.js';
 import { StepError } from '../errors.js';
-import type { StoredError } from '../stored-error.js';
 import type { Entry } from './history.js';
 
 const DEEPEST_CAUSE = 5;

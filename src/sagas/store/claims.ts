@@ -1,12 +1,12 @@
 import type { Claim, ClaimRequest, Lease } from '../../background/lease-store.js';
 import { readJson } from '../../core/json.js';
+import { type StoredError, storeError } from '../../core/stored-error.js';
 import { columns, interval, timestamp } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import { tooLargeError } from '../errors.js';
 import { LARGEST_SAGA } from '../limits.js';
 import type { SagaState } from '../replay/machine.js';
-import { type StoredError, storeError } from '../stored-error.js';
 import { readEntries, readSent } from './histories.js';
 
 /** A saga that a worker has just taken, without its history. */

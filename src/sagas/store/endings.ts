@@ -1,8 +1,8 @@
 import { deleteBatch } from '../../background/prune.js';
 import { readJson } from '../../core/json.js';
+import type { StoredError } from '../../core/stored-error.js';
 import { count, timestamp } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
-import type { StoredError } from '../stored-error.js';
 import type { SagaStatus } from '../types.js';
 
 /** A saga whose result someone is waiting for. */

@@ -1,8 +1,8 @@
+import type { StoredError } from '../../core/stored-error.js';
 import type { Transaction } from '../../database/types.js';
 import type { Entry } from '../replay/history.js';
 import type { SignalLog } from '../replay/inbox.js';
 import type { Suspension } from '../replay/machine.js';
-import type { StoredError } from '../stored-error.js';
 
 /** What a worker saves at once. */
 export interface Progress {

@@ -1,7 +1,7 @@
-import { Refusal } from '../core/errors.js';
-import { statusOf } from '../core/foreign-errors.js';
-import { redact } from '../core/loggable.js';
-import { causesOf, messageOf, textOf } from '../core/thrown.js';
+import { Refusal } from './errors.js';
+import { statusOf } from './foreign-errors.js';
+import { redact } from './loggable.js';
+import { causesOf, messageOf, textOf } from './thrown.js';
 
 /** An error as the database keeps it: enough to act on, and no request, headers or body. */
 export interface StoredError {
