@@ -75,7 +75,6 @@ describeWith(['postgres', 'chromium'], 'the console in a browser', () => {
     await reachByKeyboard(page, page.getByRole('button', { name: 'Skip', exact: true }));
     await shows(page, 'Skip 1 key?');
     await page.keyboard.press('Escape');
-    await page.locator('dialog').waitFor({ state: 'detached' });
     await page.keyboard.press('Enter');
     await shows(page, 'Skip 1 key?');
     // With no reason yet, this must do nothing.
@@ -86,6 +85,22 @@ describeWith(['postgres', 'chromium'], 'the console in a browser', () => {
     await reachByKeyboard(page, page.getByRole('link', { name: 'History' }));
     await shows(page, /on-call\s+events\.skip[\s\S]*Bad deposit/);
     expect((await admin.history()).items).toHaveLength(1);
+  });
+
+  it('keeps a dialog that is opened before the last one has reported its closing', async () => {
+    const { db, block } = await createScene(postgres);
+    await block(['alice']);
+    const { page } = await open({ db }, GROUP);
+    await page.getByRole('link', { name: 'alice' }).click();
+    await page.getByRole('button', { name: 'Skip', exact: true }).click();
+    await shows(page, 'Skip 1 key?');
+    await page.evaluate(`new Promise((resolve) => {
+      const dialog = document.querySelector('dialog');
+      dialog.addEventListener('close', () => setTimeout(resolve));
+      dialog.close();
+      document.activeElement.click();
+    })`);
+    expect(await page.locator('dialog[open]').count()).toBe(1);
   });
 
   it('shows hostile keys, payloads and errors as text', async () => {

@@ -29,8 +29,10 @@ export function Actions({ readOnly, onDone, children }: ActionsProps): VNode {
       {children}
       {proposal && (
         <ActionDialog
+          // A dialog's close event comes late, and by then the visitor may have opened the next.
+          key={proposal}
           proposal={proposal}
-          onClose={() => setProposal(undefined)}
+          onClose={() => setProposal((shown) => (shown === proposal ? undefined : shown))}
           onDone={(report) => {
             setMessage({
               text: `${summaryOf(ACTIONS[report.action], report)} ${report.warning ?? ''}`,
