@@ -6,7 +6,7 @@ import { type IdempotencyOptions, idempotency, problems } from 'trysail/express'
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { adapt } from '../../src/server/express/adapt.js';
 import { express4, running } from './support/express.js';
-import { type Sent, send } from './support/requests.js';
+import { quietLogger, type Sent, send } from './support/requests.js';
 
 describe.each([
   ['Express 4', express4],
@@ -94,6 +94,22 @@ describe.each([
       });
     }
   });
+
+  it.for([undefined, null, 0, '', false])(
+    'leaves a key in doubt if its handler throws %j at once',
+    async (thrown) => {
+      let runs = 0;
+      const post = await start((app) =>
+        app.post(/.*/, keys({ logger: quietLogger() }), () => {
+          runs++;
+          throw thrown;
+        }),
+      );
+      expect((await post({ key: 'k' })).status).toBe(500);
+      expect((await post({ key: 'k' })).json.code).toBe('IDEMPOTENCY_OUTCOME_UNKNOWN');
+      expect(runs).toBe(1);
+    },
+  );
 
   it('keeps a header that later middleware adds at the last moment', async () => {
     const post = await start((app) =>

@@ -3,7 +3,12 @@ import { asError } from '../dispatch.js';
 import { outgoingOf } from '../node/outgoing.js';
 
 type Next = (error?: unknown) => void;
+type Handle = (request: unknown, response: ServerResponse, next: Next) => unknown;
 type HandleError = (error: unknown, request: unknown, response: ServerResponse, next: Next) => void;
+
+interface Layer {
+  readonly handle: Handle;
+}
 
 interface Router {
   readonly stack: { handle: unknown }[];
@@ -50,4 +55,30 @@ export function watchErrors(application: Application): void {
     if (outgoing) (outgoing.failure ??= { error }).unhandled = undefined;
     handleError.call(this, error, request, response, next);
   };
+  catchFalsyThrows(layer as unknown as Record<string, Handle>);
+}
+
+/** Express reads a handler's `throw undefined` as `next()`, and would answer 404 for work that was begun. */
+function catchFalsyThrows(prototype: Record<string, Handle>): void {
+  const method = 'handleRequest' in prototype ? 'handleRequest' : 'handle_request';
+  const handleRequest = prototype[method] as Handle;
+  const twins = new WeakMap<Layer, Layer>();
+  prototype[method] = function guard(this: Layer, request, response, next) {
+    if (this.handle.length > 3 || !outgoingOf(response))
+      return handleRequest.call(this, request, response, next);
+    if (!twins.has(this)) twins.set(this, guardedTwin(this));
+    return handleRequest.call(twins.get(this), request, response, next);
+  };
+}
+
+/** The layer itself is left as it is, since tools find routes and routers by their handlers. */
+function guardedTwin(layer: Layer): Layer {
+  const handle: Handle = (request, response, next) => {
+    try {
+      return layer.handle.call(undefined, request, response, next);
+    } catch (error) {
+      throw error || asError(error);
+    }
+  };
+  return Object.create(layer, { handle: { value: handle } });
 }
