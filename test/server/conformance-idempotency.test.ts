@@ -53,6 +53,24 @@ describe.each(cases)(
       return { ...app, keys, runs: () => runs };
     }
 
+    it.for(['authorization', 'cookie', 'x-api-key'])(
+      'replays cookies only to a retry with the same %s',
+      async (name) => {
+        const cookies = ['session=of-alice'];
+        const app = await start(() => ({ headers: { 'set-cookie': cookies }, json: { id: 1 } }));
+        const from = (user: string) => app.send({ key: 'k', headers: { [name]: user } });
+        const replies = [await from('alice'), await from('bob'), await from('alice')];
+        expect(replies.map(({ headers }) => headers['set-cookie'])).toEqual([
+          cookies,
+          undefined,
+          cookies,
+        ]);
+        expect(replies[1]?.json).toEqual({ id: 1 });
+        expect(Object.keys(replies[1]?.headers ?? {}).join()).not.toContain('sealed');
+        expect(app.runs()).toBe(1);
+      },
+    );
+
     it('runs once, and replays the status, headers and body', async () => {
       const headers = { location: '/transfers/1', 'set-cookie': ['a=1', 'b=2'] };
       const app = await start(({ body, request }) => ({

@@ -2,6 +2,7 @@ import type { Admission, Recover } from '../../idempotency/admission.js';
 import type { Claim, Eventually, StoredResponse } from '../../idempotency/store.js';
 import type { Exchange } from '../middleware.js';
 import { confirmDuplicate, REJECTIONS, replayOf, STILL_UNSURE } from './answers.js';
+import { openCookies } from './cookies.js';
 import { decoded, unacceptedCoding } from './encoding.js';
 import type { HandlerState } from './handler-state.js';
 import type { Reporter } from './reporter.js';
@@ -49,7 +50,7 @@ function replay(
   reporter: Reporter,
 ): Eventually<void> {
   reporter.replayed(claim, stored.status);
-  const answer = replayOf(stored);
+  const answer = replayOf(openCookies(stored, exchange));
   const coding = unacceptedCoding(answer, exchange.header('accept-encoding'));
   if (coding === undefined) return exchange.respond(answer);
   return decoded(answer, coding)

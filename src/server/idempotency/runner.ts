@@ -11,6 +11,7 @@ import { HEADER } from '../../wire/headers.js';
 import type { Answer } from '../../wire/problem.js';
 import type { Captured } from '../middleware.js';
 import { COMMIT_FAILED } from './answers.js';
+import { sealCookies } from './cookies.js';
 import { afterDoubt, effectsOf, endingOf } from './ending.js';
 import { type IdempotencySettings, isDatabase } from './options.js';
 import type { Reporter } from './reporter.js';
@@ -125,7 +126,8 @@ export class Runner {
       );
     };
     exchange.response.capture(maxResponseSize, (captured) => {
-      const ending = endingOf(captured, state.key !== undefined, notRunStatuses);
+      const plain = endingOf(captured, state.key !== undefined, notRunStatuses);
+      const ending = typeof plain === 'string' ? plain : sealCookies(plain, exchange);
       return end(isInDoubt(captured.status) ? afterDoubt(ending) : ending, captured);
     });
     if (repeats || calls) {
