@@ -15,7 +15,7 @@ import { addHeaders, type Outgoing } from './request/headers.js';
 import type { PreparedRequest } from './request/request.js';
 import { publicUrl } from './request/target.js';
 import { alreadyRead } from './request/upload.js';
-import { readData, validate } from './response/data.js';
+import { checkData, readData } from './response/data.js';
 import { ACCEPT_ENCODING, decode } from './response/decompress.js';
 import { statusError } from './response/status.js';
 import { sharedPool } from './sharing.js';
@@ -80,7 +80,7 @@ export class Sender {
       const response = this.conclude(answer, hop, request, call);
       const { schema } = request.options;
       if (schema && answer.status < 300) {
-        response.data = await untilAbort(call, validate(schema, response.data, request.label));
+        response.data = await untilAbort(call, checkData(schema, response.data, request.label));
       }
       return response;
     } catch (error) {

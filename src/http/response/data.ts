@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { describeIssues } from '../../core/schema.js';
 import { show } from '../../core/show.js';
+import { validate } from '../../core/validate.js';
 import { unusableResponse } from '../errors.js';
 import type { Answer } from '../transport/exchange.js';
 import type { ResponseType } from '../types.js';
@@ -45,17 +46,15 @@ export function readErrorData(answer: Answer): unknown {
   }
 }
 
-export async function validate(
+/** The schema's output for a response's data. */
+export async function checkData(
   schema: StandardSchemaV1,
   data: unknown,
   label: string,
 ): Promise<unknown> {
   let issues: string;
   try {
-    const result = await schema['~standard'].validate(data);
-    if (typeof result !== 'object' || result === null) {
-      throw new TypeError(`It answered ${show(result)}, and not a Standard Schema's result.`);
-    }
+    const result = await validate(schema, data);
     if (!result.issues) return result.value;
     issues = describeIssues(result.issues);
   } catch (cause) {
