@@ -43,7 +43,7 @@ export class Attempt extends CallHandle implements Watcher {
     let result: unknown;
     starting.call = run;
     try {
-      result = repeats ? withDoubt(() => run.action(this)) : run.action(this);
+      result = repeats ? withDoubt(() => this.act()) : this.act();
     } catch (error) {
       result = Promise.reject(error);
     }
@@ -66,6 +66,11 @@ export class Attempt extends CallHandle implements Watcher {
     this.announceAbort(reason);
     if (this.work) this.reply.linger(this.work);
     this.reply.fail(reason, outcome);
+  }
+
+  private act(): unknown {
+    const { run } = this.scope;
+    return run.follower ? run.follower.follow(run, this) : run.action(this);
   }
 
   private succeeded(value: unknown): void {

@@ -1,4 +1,6 @@
 import { Ambient } from './ambient.js';
+import type { Attempt } from './attempt.js';
+import type { Run } from './run.js';
 
 /** What the writes of a call have come to. */
 export type Written = 'nothing' | 'done' | 'unknown';
@@ -11,6 +13,13 @@ export interface InnerCall {
 /** Whatever runs an action, and wants to know of the calls that it makes. */
 export interface OuterCall {
   readonly inner: InnerCalls;
+  /** Passed on to the calls that the action makes. */
+  readonly follower?: Follower | undefined;
+}
+
+/** Starts a call's action on its behalf, so as to see what the action does. */
+export interface Follower {
+  follow(run: Run, attempt: Attempt): unknown;
 }
 
 /** The calls that one call's action makes. A failure of the action does not take back their writes. */
@@ -43,7 +52,12 @@ const followed = new Ambient<OuterCall>();
 
 /** The call whose action is making a call with this signal, if that can be told. */
 export function outerCall(signal: AbortSignal | undefined): OuterCall | undefined {
-  return starting.call ?? (signal && signalOwners.get(signal)) ?? followed.find();
+  return starting.call ?? (signal && signalOwners.get(signal)) ?? followedCall();
+}
+
+/** The innermost `followCalls` around the calling code. */
+export function followedCall(): OuterCall | undefined {
+  return followed.isInUse ? followed.find() : undefined;
 }
 
 /** Has every call that `work` makes known to `outer`. Default: the call whose action is starting. */

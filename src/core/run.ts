@@ -6,6 +6,8 @@ import { isRepeat } from './doubt.js';
 import { type Environment } from './environment.js';
 import type { Outcome } from './errors.js';
 import {
+  type Follower,
+  followedCall,
   type InnerCall,
   InnerCalls,
   type OuterCall,
@@ -32,6 +34,8 @@ export class Run implements Reply, InnerCall, OuterCall {
   idempotent: boolean | undefined;
   /** Set when an attempt was refused, and is in doubt only for what it had written before that. */
   declare refusedAfterWriting?: true;
+  /** Set by a policy that must see what the action does. */
+  follower: Follower | undefined = undefined;
   degraded = false;
   /** Set once a frame has taken on the asking of `verify`, so that no other asks again. */
   verifyClaimed = false;
@@ -67,8 +71,17 @@ export class Run implements Reply, InnerCall, OuterCall {
     const { signal } = this.options;
     if (signal || this.request) this.link = new CallerLink(this.scope, signal, this.request);
     this.outer = outerCall(signal);
-    this.outer?.inner.add(this);
+    if (this.outer) {
+      this.outer.inner.add(this);
+      this.follower = followedCall()?.follower;
+    }
     entry.proceed(this.scope, this);
+  }
+
+  /** For a policy that has an `idempotent` setting. The caller's word comes first, and then any "no". */
+  declareIdempotent(idempotent: boolean): void {
+    if (this.options.idempotent === undefined)
+      this.idempotent = idempotent && this.idempotent !== false;
   }
 
   /** Whether anything outside this scope can abort it. */
@@ -96,7 +109,7 @@ export class Run implements Reply, InnerCall, OuterCall {
   }
 
   /** Whether the call is known to change something: it is not idempotent, or is so only by its key. */
-  private get isWrite(): boolean {
+  get isWrite(): boolean {
     return this.idempotent === false || (this.key ?? this.options.idempotencyKey) !== undefined;
   }
 

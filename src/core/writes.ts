@@ -9,10 +9,13 @@ export function noteDoubtfulWrite(error: unknown): void {
   if (Object(error) === error) doubtful.add(error as object);
 }
 
-/** Whether an error, or one that it wraps, ended a write which may have run: ours, or a known client's. */
-export function showsDoubtfulWrite(error: unknown): boolean {
+/**
+ * Whether an error, or one that it wraps, ended a write which may have run: ours, or a known client's.
+ * A client's error only suggests a write, which the word that the call is `idempotent` outweighs.
+ */
+export function showsDoubtfulWrite(error: unknown, idempotent = false): boolean {
   return causesOf(error).some(
-    (link) => doubtful.has(link as object) || isForeignWriteInDoubt(link),
+    (link) => doubtful.has(link as object) || (!idempotent && isForeignWriteInDoubt(link)),
   );
 }
 

@@ -38,10 +38,12 @@ export function headerIn(headers: unknown, name: string): string | undefined {
   }
 }
 
-/** Whether a request carried an idempotency key, under any of the usual names. */
+/** The usual names for an idempotency key. */
+export const KEY_HEADERS = ['idempotency-key', 'x-idempotency-key', 'paypal-request-id'];
+
+/** Whether a request carried an idempotency key. */
 export function hasKey(requestHeaders: unknown): boolean {
-  const names = ['idempotency-key', 'x-idempotency-key', 'paypal-request-id'];
-  return names.some((name) => headerIn(requestHeaders, name) !== undefined);
+  return KEY_HEADERS.some((name) => headerIn(requestHeaders, name) !== undefined);
 }
 
 /** A read has no work for an earlier request to have done, so a refusal of it always stands. */

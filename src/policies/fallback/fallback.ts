@@ -9,6 +9,7 @@ import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
 import { showsDoubtfulWrite } from '../../core/writes.js';
+import { WriteWatch } from './write-watch.js';
 
 export interface FallbackOptions extends PolicyOptions {
   /** Which failures to cover. Default: all but refusals, and writes that may have run. The caller's abort is never covered. */
@@ -47,7 +48,12 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
   /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
-    next.layer.execute(call, next.rest, new FallbackFrame(this, call, reply));
+    const { run } = call;
+    // Only a function can do the work a second time.
+    const watches = typeof this.standIn === 'function' && !this.settings.whenError;
+    const watch = watches ? new WriteWatch(run.follower) : undefined;
+    if (watch) run.follower = watch;
+    next.layer.execute(call, next.rest, new FallbackFrame(this, call, reply, watch));
   }
 
   stats(): FallbackStats {
@@ -55,14 +61,15 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
   }
 
   /** @internal For its frames: replies to a failure. */
-  cover(call: CallScope, reply: Reply, failure: unknown, last: Outcome): void {
+  cover({ call, reply, watch }: FallbackFrame, failure: unknown, last: Outcome): void {
     if (call.cause) return reply.fail(failure, last);
     const outcome = call.run.outcomeAfter(last);
     const error = withOutcome(failure, outcome);
     const { whenError } = this.settings;
     const wanted = whenError
       ? guard(this.environment.logger, 'whenError', () => whenError(error, outcome), flag)
-      : last !== 'refused' && !(outcome === 'unknown' && mayHaveWritten(call, error));
+      : last !== 'refused' &&
+        !(outcome === 'unknown' && (watch?.mayHaveWritten || mayHaveWritten(call, error)));
     if (!wanted) return reply.fail(failure, last);
     this.fallbacks++;
     call.run.degraded = true;
@@ -78,6 +85,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
       return reply.fail(thrown, last);
     }
     if (!isThenable(made)) return reply.succeed(made);
+    watch?.replace(call.run);
     untilAborted(call, handle, made).then(
       (value) => reply.succeed(value),
       (thrown) => {
@@ -90,13 +98,14 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
 }
 
 const mayHaveWritten = ({ run }: CallScope, error: unknown): boolean =>
-  run.written !== 'nothing' || showsDoubtfulWrite(error);
+  run.written !== 'nothing' || showsDoubtfulWrite(error, run.idempotent);
 
 class FallbackFrame implements Reply {
   constructor(
     private readonly policy: Pick<Fallback<unknown>, 'cover'>,
-    private readonly call: CallScope,
-    private readonly reply: Reply,
+    readonly call: CallScope,
+    readonly reply: Reply,
+    readonly watch: WriteWatch | undefined,
   ) {}
 
   succeed(value: unknown): void {
@@ -105,7 +114,7 @@ class FallbackFrame implements Reply {
 
   fail(error: unknown, outcome: Outcome): void {
     if (awaitsVerdict(this.call)) verifyThen(this.call, this, error, outcome);
-    else this.policy.cover(this.call, this.reply, error, outcome);
+    else this.policy.cover(this, error, outcome);
   }
 
   linger(work: Promise<void>): void {

@@ -63,7 +63,8 @@ export class Hedge extends ConfiguredPolicy<Parts> {
     const { options, request } = call.run;
     const idempotent = options.idempotent ?? this.settings.idempotent;
     this.counts.calls++;
-    if (!idempotent) this.counts.notIdempotent++;
+    if (idempotent) call.run.declareIdempotent(true);
+    else this.counts.notIdempotent++;
     if (!idempotent || request?.isRetry) return next.proceed(call, reply);
     new AsyncFrame(call, next, reply).start((frame) => this.race(frame));
   }

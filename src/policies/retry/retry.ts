@@ -31,7 +31,7 @@ export class Retry<Result = unknown> extends ConfiguredPolicy<Parts<Result>, nev
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.counts.calls++;
     call.run.verifyClaimed = true;
-    if (!this.settings.idempotent) call.run.idempotent ??= false;
+    call.run.declareIdempotent(this.settings.idempotent);
     next.layer.execute(call, next.rest, new RetryFrame(this.shared, call, next, reply));
   }
 

@@ -59,13 +59,13 @@ const rules = {
   ...policyRules,
 };
 
-/** Tells the rest of the pipeline that the action is not idempotent, where no `retry` is there to. */
-const markWrite: Layer = {
+/** Tells the rest of the pipeline whether the action is idempotent, where no `retry` is there to. */
+const declaring = (idempotent: boolean): Layer => ({
   execute(call, next, reply) {
-    call.run.idempotent ??= false;
+    call.run.declareIdempotent(idempotent);
     next.proceed(call, reply);
   },
-};
+});
 
 /** The pipeline that suits most calls. Made by `standard`. Its members are named `NAME.retry` and so on. */
 export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkhead)[]> {
@@ -101,7 +101,7 @@ export class Standard extends Pipeline<(Timeout | Retry | CircuitBreaker | Bulkh
       { name, clock, logger },
     );
     this.circuitBreaker = breaker || undefined;
-    this.first = parts.retry === false && !idempotent ? [markWrite] : [];
+    this.first = parts.retry === false ? [declaring(idempotent)] : [];
   }
 
   /** @internal */

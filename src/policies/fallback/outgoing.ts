@@ -1,0 +1,99 @@
+import { createHook } from 'node:async_hooks';
+import { subscribe } from 'node:diagnostics_channel';
+import type { ClientRequest } from 'node:http';
+import type { Socket } from 'node:net';
+import { outcomeOfStatus } from '../../core/answer.js';
+import { neverConnected } from '../../core/foreign/net.js';
+import { isWriteMethod, KEY_HEADERS } from '../../core/foreign/report.js';
+import { causesOf } from '../../core/thrown.js';
+
+/** A POST or PATCH that some client in this process has begun. */
+export interface OutgoingWrite {
+  readonly keyed: boolean;
+  /** True until it is known to have been turned down, or never to have connected. */
+  mayHaveRun: boolean;
+  /** Fails it before it is sent. */
+  stop(reason: Error): void;
+}
+
+interface UndiciRequest {
+  readonly method: string;
+  /** Names and values in one list, or in older versions as text. */
+  readonly headers: unknown;
+}
+
+export type Closely = (work: () => Promise<unknown>) => Promise<unknown>;
+
+const KEY_HEADER = new RegExp(`(?:^|[,\\n])(?:${KEY_HEADERS.join('|')})(?:$|[,:])`, 'i');
+
+function on<Message>(channel: string, listener: (message: Message) => void): void {
+  subscribe(channel, listener as (message: unknown) => void);
+}
+
+/**
+ * Tells `began` of each write made with `node:http` or undici, which is to say with `fetch` and nearly
+ * every SDK. It is called in the async context of the code that made the request. For work
+ * whose writes must be known before they are sent, run the work through the result.
+ */
+export function onOutgoingWrite(began: (write: OutgoingWrite) => void): Closely {
+  const writes = new WeakMap<object, OutgoingWrite>();
+  const stopped = new WeakMap<object, Error>();
+
+  function begin(request: object, headers: unknown, stop: OutgoingWrite['stop']): void {
+    const keyed = KEY_HEADER.test(String(headers));
+    if (writes.get(request)?.keyed === keyed) return;
+    const write = { keyed, mayHaveRun: true, stop };
+    clear(request);
+    writes.set(request, write);
+    began(write);
+  }
+
+  function clear(request: object): void {
+    const write = writes.get(request);
+    if (write) write.mayHaveRun = false;
+  }
+
+  function beginHttp({ request }: { request: ClientRequest }): void {
+    if (isWriteMethod(request.method))
+      begin(request, request.getHeaderNames(), (reason) => request.destroy(reason));
+  }
+
+  on('http.client.request.created', beginHttp);
+  // By now it is on its way, but it may have been given a key.
+  on('http.client.request.start', beginHttp);
+  on<{ request: UndiciRequest }>('undici:request:create', ({ request }) => {
+    if (!isWriteMethod(request.method)) return;
+    begin(request, request.headers, (reason) => stopped.set(request, reason));
+  });
+  on<{ request: object; socket: Socket }>('undici:client:sendHeaders', ({ request, socket }) => {
+    if (stopped.has(request)) socket.destroy(stopped.get(request));
+  });
+
+  for (const channel of ['http.client.request.error', 'undici:request:error']) {
+    on<{ request: object; error: unknown }>(channel, ({ request, error }) => {
+      if (causesOf(error).some(neverConnected)) clear(request);
+    });
+  }
+  for (const channel of ['http.client.response.finish', 'undici:request:headers']) {
+    on<{ request: object; response: { statusCode: number } }>(channel, ({ request, response }) => {
+      // A 409 may be about a copy that is still running.
+      const { statusCode } = response;
+      if (statusCode !== 409 && outcomeOfStatus(statusCode) !== 'unknown') clear(request);
+    });
+  }
+  return Number.parseInt(process.versions.node, 10) >= 24 ? (work) => work() : hooked(beginHttp);
+}
+
+/** Node 20 and early 22 do not announce a new request. An async hook, on only while needed, sees it get a socket. */
+function hooked(created: (message: { request: ClientRequest }) => void): Closely {
+  const hook = createHook({
+    init(_id, type, _trigger, resource: { req?: ClientRequest }) {
+      if (type === 'HTTPCLIENTREQUEST' && resource.req) created({ request: resource.req });
+    },
+  });
+  let open = 0;
+  return (work) => {
+    if (open++ === 0) hook.enable();
+    return work().finally(() => --open === 0 && hook.disable());
+  };
+}
