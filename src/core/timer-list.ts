@@ -19,6 +19,11 @@ export class TimerList {
 
   constructor(private readonly clock: Clock) {}
 
+  /** The member that expires next. */
+  get first(): Expiring | undefined {
+    return this.waiting.first;
+  }
+
   add(member: Expiring): void {
     this.waiting.push(member);
     if (this.waiting.size > 1) return;
