@@ -6,6 +6,14 @@ export { isName, nameRule } from '../database/names.js';
 export const MAX_JSON_BYTES = 1_000_000;
 /** The most steps, sleeps and waits in one saga. Each wake replays them all. */
 export const MAX_STEPS = 10_000;
+/** The most steps, sleeps and maps in all the branches of one saga, apart from those. */
+export const MAX_BRANCH_STEPS = 50_000;
+/** The most items in one map. */
+export const MAX_MAP_ITEMS = 10_000;
+/** The most branches of one map at a time. Each checkpoint looks over those that are open. */
+export const MAX_MAP_CONCURRENCY = 1000;
+/** The most maps inside one another. */
+export const MAX_MAP_DEPTH = 8;
 /** The most signals that one saga can be sent. */
 export const MAX_SIGNALS = 10_000;
 /** The most bytes in one saga's input, results and signals. Each is in memory as text and as a value. */

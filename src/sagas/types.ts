@@ -73,15 +73,36 @@ export interface TransactionStep<Result> extends StepOptions {
 /** A saga's signals by name: each a Standard Schema, or `payload<Type>()`. */
 export type SignalTypes = Record<string, StandardSchemaV1>;
 
-/** What a saga's body works through. Everything with an effect or a varying answer goes in a step. */
-export interface Saga {
+/** How `saga.map` runs its branches. */
+export interface MapOptions {
+  /** How many branches run, or are undone, at a time: up to 1,000. Default: 10. */
+  concurrency?: number | undefined;
+}
+
+/** What a branch of `saga.map` works through. In the history, its names begin with `map.index.`. */
+export interface SagaBranch {
+  /** The saga's id. */
   readonly id: string;
-  /** Runs a step and checkpoints its result. `name` must be unique in the saga. */
+  /** Runs a step and checkpoints its result. `name` must be unique in the body, or in the branch. */
   step<Result>(name: string, step: Step<Result>): Promise<Json<Result>>;
   /** Runs a step in a transaction of the saga's own database. */
   transaction<Result>(name: string, step: TransactionStep<Result>): Promise<Json<Result>>;
-  /** Waits, holding no worker. */
-  sleep(name: string, duration: Duration): Promise<void>;
+  /** Waits for a duration or until a date, holding no worker. A date in the past is no wait. */
+  sleep(name: string, time: Duration | Date): Promise<void>;
+  /**
+   * Runs a branch of steps for each item, and gives what they return in the items' order. When one
+   * throws, it rejects with that error and starts no more. Branches are undone side by side.
+   */
+  map<Item, Result>(
+    name: string,
+    items: Iterable<Item> & object,
+    options: MapOptions,
+    run: (branch: SagaBranch, item: Item, index: number) => Result | PromiseLike<Result>,
+  ): Promise<Result[]>;
+}
+
+/** What a saga's body works through. Everything with an effect or a varying answer goes in a step. */
+export interface Saga extends SagaBranch {
   /** The point of no return: from here the saga cannot be cancelled or compensated. */
   commit(): Promise<void>;
 }

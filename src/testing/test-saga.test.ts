@@ -113,3 +113,36 @@ test('transaction steps run in the given database', async () => {
   );
   expect(await testSaga(definition, { input: undefined, check, db })).toHaveLength(9);
 });
+
+test.each([false, true])(
+  'a map gets every fault in every branch (committed: %s)',
+  async (commits) => {
+    const db = await openDatabase({ memory: true });
+    onTestFinished(() => db.close());
+    await db.query('create table seats (id text)');
+    const { charges, step, options } = bank();
+    const definition = defineSaga({ name: 'order' }, async (saga) => {
+      if (commits) await saga.commit();
+      await saga.map('seats', [0, 1, 2], { concurrency: 2 }, async (branch) => {
+        await branch.transaction('book', {
+          run: (tx) => tx.query('insert into seats values ($1)', [saga.id]),
+          undo: (tx) => tx.query('delete from seats where ctid = (select min(ctid) from seats)'),
+        });
+        await branch.step('charge', step);
+      });
+    });
+    const runs = await testSaga(definition, {
+      db,
+      input: undefined,
+      reset: () => db.query('delete from seats').then(options.reset),
+      async check({ status }) {
+        const expected = status === 'completed' ? 3 : 0;
+        expect((await db.query('select from seats')).rowCount).toBe(expected);
+        expect(charges).toHaveLength(expected);
+      },
+    });
+    expect(runs.map(({ description }) => description)).toContain(
+      'the worker dies just after step "seats.2.charge"',
+    );
+  },
+);

@@ -2,7 +2,7 @@ import type { Outcome } from '../../core/errors.js';
 import type { StoredError } from '../../core/stored-error.js';
 
 /** What an entry of a saga's history records. An `'undo'` has the name of the step that it undoes. */
-export type StepKind = 'step' | 'transaction' | 'sleep' | 'signal' | 'commit' | 'undo';
+export type StepKind = 'step' | 'transaction' | 'sleep' | 'signal' | 'commit' | 'map' | 'undo';
 
 /**
  * `'waiting'` is for a time, a signal or the next attempt. `'abandoned'` means that the saga moved
@@ -36,6 +36,9 @@ export interface Entry {
   failingSince?: number | undefined;
   /** The number of the signal that this wait took. */
   signal?: number | undefined;
+  /** How many items a map has, and how many of them it takes at a time. */
+  items?: number | undefined;
+  concurrency?: number | undefined;
   /** Present if an operator settled it. */
   note?: string | undefined;
 }
@@ -59,7 +62,7 @@ export class History {
     }
   }
 
-  /** Steps, transactions and sleeps share their names, so the entry may be of another kind. */
+  /** Steps, transactions, sleeps and maps share their names, so the entry may be of another kind. */
   find(kind: StepKind, name: string): Entry | undefined {
     return this.byKey.get(keyOf(kind, name));
   }

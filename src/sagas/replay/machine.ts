@@ -1,5 +1,4 @@
 import type { Clock } from '../../core/clock.js';
-import { UsageError } from '../../core/errors.js';
 import { writeJson } from '../../core/json.js';
 import { show } from '../../core/show.js';
 import { type StoredError, storeError } from '../../core/stored-error.js';
@@ -12,6 +11,7 @@ import { type Entry, History, isSettled, isWork } from './history.js';
 import { Inbox, type SignalLog } from './inbox.js';
 import type { Operation } from './operation.js';
 import { Replay } from './replay.js';
+import { orderUndos, type Undos, withUndo } from './undos.js';
 import { deliberateFailure, doubtLeftBy } from './verdict.js';
 
 /** A saga as it was last saved. */
@@ -61,8 +61,10 @@ export class Machine {
   private problem: StoredError | undefined;
   private result: string | undefined;
   private hasJudgedEnding = false;
-  /** The steps left to undo, the next one last. */
-  private undos: Operation[] | undefined;
+  private hasTakenBack = false;
+  private undos: Undos | undefined;
+  /** Whether `undos` is for every step, or only for those in doubt. */
+  private undoesAll = false;
 
   constructor(
     definition: SagaDefinition,
@@ -107,22 +109,24 @@ export class Machine {
   plan(): Plan {
     this.judge();
     const now = this.clock.wallTime();
+    this.replay.maps?.markUnanswered(this.cause ? 'failed' : 'running');
     const open = [...this.replay.open].filter(({ entry }) => this.isStillWanted(entry, now));
     const stuck = open.find(({ entry }) => entry.state === 'stuck');
     const problem = this.cause ? undefined : (this.problem ?? stuck?.entry.error);
     if (problem) {
-      const isBusy = open.some(({ entry }) => entry.state === 'running');
-      return isBusy ? {} : { suspension: { status: 'stuck', problem } };
+      if (open.some(({ entry }) => entry.state === 'running')) return {};
+      if (this.hasTakenBack) this.takeBackUnanswered();
+      return stuckOn(problem);
     }
     // Every step that was started is settled before the first undo.
     if (open.length > 0) return this.planFor(open, now);
     if (!this.isHalted) return {};
     const overlooked = !this.cause && this.replay.overlookedFailure();
-    if (overlooked) return { suspension: { status: 'stuck', problem: storeError(overlooked) } };
-    const undo = this.nextUndo(now);
-    if (undo?.entry.state === 'stuck')
-      return { suspension: { status: 'stuck', problem: undo.entry.error } };
-    if (undo) return this.planFor([undo], now);
+    if (overlooked) return stuckOn(storeError(overlooked));
+    const undos = this.dueUndos();
+    const live = undos.filter(({ entry }) => entry.state !== 'stuck');
+    if (live.length > 0) return this.planFor(live, now);
+    if (undos[0]) return stuckOn(undos[0].entry.error);
     if (!this.cause) return { suspension: { status: 'completed', result: this.result } };
     return { suspension: { status: 'compensated', problem: doubtLeftBy(this.history.entries) } };
   }
@@ -144,7 +148,6 @@ export class Machine {
     const reason = this.inbox.cancelled;
     if (reason === undefined || this.committed || this.cause) return;
     this.cause = { name: 'Refusal', code: 'SAGA_CANCELLED', message: reason };
-    this.undos = undefined;
   }
 
   private judgeEnding(): void {
@@ -166,10 +169,12 @@ export class Machine {
     else this.problem = error;
     // Past the point of no return, the failure is taken back so that an operator's retry can mend it.
     const culprit = this.committed && failure instanceof StepError && this.replay.unheeded(failure);
-    if (culprit) this.history.update(culprit, { state: 'stuck', turn: undefined });
+    if (!culprit) return;
+    this.history.update(culprit, { state: 'stuck', turn: undefined });
+    this.hasTakenBack = true;
   }
 
-  private checkWait({ entry, kind, duration, signal }: Operation): void {
+  private checkWait({ entry, kind, duration, until, signal }: Operation): void {
     if (entry.state !== 'waiting') return;
     const now = this.clock.wallTime();
     const end = (change: Partial<Entry>): void =>
@@ -177,8 +182,9 @@ export class Machine {
     if (kind === 'commit') return this.committed ? end({}) : undefined;
     const sent = signal === undefined ? undefined : this.inbox.take(signal);
     if (sent) return end({ signal: sent.number, result: sent.data });
-    if (duration === undefined) return;
-    const wakeAt = entry.wakeAt ?? now + duration;
+    const due = duration === undefined ? until : now + duration;
+    if (due === undefined) return;
+    const wakeAt = entry.wakeAt ?? due;
     if (wakeAt !== entry.wakeAt) this.history.update(entry, { wakeAt });
     if (wakeAt > now) return;
     if (kind === 'sleep') return end({});
@@ -218,23 +224,38 @@ export class Machine {
   }
 
   /** A saga that completes still undoes a step that may have run, if its body went on as if it had not. */
-  private nextUndo(now: number): Operation | undefined {
-    this.undos ??= [...this.replay.asked.values()].filter(({ entry }) => {
-      if (!entry.undoable) return false;
-      return entry.state === 'done' ? this.cause !== undefined : entry.outcome === 'unknown';
-    });
-    for (let last = this.undos.at(-1); last; last = this.undos.at(-1)) {
-      if (!last.undoes) {
-        const { name, entry: undoes } = last;
-        const entry = this.history.find('undo', name) ?? this.history.add('undo', name, now);
-        last = { kind: 'undo', name, entry, undoes, step: withUndo(last) };
-        this.undos.splice(-1, 1, last);
-        this.resumeIfInterrupted(last);
-      }
-      if (last.entry.state !== 'done') return last;
-      this.undos.pop();
+  private dueUndos(): Operation[] {
+    const isAll = this.cause !== undefined;
+    if (this.undos && this.undoesAll !== isAll) {
+      // It was cancelled while completing. The undos under way end before the order is made afresh.
+      const running = this.undos().filter(({ entry }) => entry.state === 'running');
+      if (running.length > 0) return running;
+      this.undos = undefined;
     }
-    return undefined;
+    this.undoesAll = isAll;
+    this.undos ??= orderUndos(
+      this.replay.asked.values(),
+      ({ undoable, state, outcome }) =>
+        undoable === true && (state === 'done' ? isAll : outcome === 'unknown'),
+      (step) => this.beginUndo(step),
+    );
+    return this.undos();
+  }
+
+  private beginUndo(step: Operation): Operation {
+    const { history, clock } = this;
+    const { name, entry: undoes } = step;
+    const entry = history.find('undo', name) ?? history.add('undo', name, clock.wallTime());
+    const undo: Operation = { kind: 'undo', name, entry, undoes, step: withUndo(step) };
+    this.resumeIfInterrupted(undo);
+    return undo;
+  }
+
+  /** Branches tend to fail together, and one retry by an operator should mend them all. */
+  private takeBackUnanswered(): void {
+    for (const { entry, branch } of this.replay.open) {
+      if (branch && entry.state === 'failed') this.history.update(entry, { state: 'stuck' });
+    }
   }
 
   private resumeIfInterrupted(operation: Operation): void {
@@ -243,13 +264,6 @@ export class Machine {
   }
 }
 
-/** A step whose undo was removed from the code after it ran cannot be undone, and must say so. */
-function withUndo({ step, name }: Operation): Operation['step'] {
-  if (!step || step.undo) return step;
-  const undo = (): never => {
-    throw new UsageError(`Step ${show(name)} had an undo when it ran, but the code now has none.`, {
-      code: 'HISTORY_MISMATCH',
-    });
-  };
-  return { ...step, undo };
-}
+const stuckOn = (problem: StoredError | undefined): Plan => ({
+  suspension: { status: 'stuck', problem },
+});

@@ -6,14 +6,17 @@ import { Refusal } from '../../core/errors.js';
 import { payload } from '../../core/payload.js';
 import { MemorySaga } from '../../testing/saga/memory-saga.js';
 import { defineSaga } from '../definition.js';
-import type { SagaWithSignals, SignalTypes } from '../types.js';
+import type { SagaBranch, SagaWithSignals, SignalTypes } from '../types.js';
 import type { Departure } from '../worker/execution.js';
+import type { Entry } from './history.js';
 
 type Saga = SagaWithSignals<{ go: SignalTypes[string] }>;
+type Place = { on: SagaBranch; prefix: string };
 type Reply = 'ok' | 'refused' | 'reply-lost' | 'request-lost';
 type Program =
   | { do: 'step'; replies: Reply[]; ticks: number }
   | { do: 'sleep' | 'signal' }
+  | { do: 'map'; branches: Program[]; concurrency: number }
   | { do: 'sequence' | 'all' | 'race' | 'catch'; first: Program; second: Program };
 
 const reply = fc.constantFrom<Reply>('ok', 'ok', 'ok', 'refused', 'reply-lost', 'request-lost');
@@ -31,6 +34,14 @@ const { program } = fc.letrec<{ program: Program }>((tie) => ({
     {
       weight: 1,
       arbitrary: fc.record({ do: fc.constantFrom('sleep' as const, 'signal' as const) }),
+    },
+    {
+      weight: 3,
+      arbitrary: fc.record({
+        do: fc.constant('map' as const),
+        branches: fc.array(tie('program'), { maxLength: 4 }),
+        concurrency: fc.integer({ min: 1, max: 3 }),
+      }),
     },
     {
       weight: 9,
@@ -52,18 +63,24 @@ class World {
   readonly applied = new Set<string>();
   readonly undone: string[] = [];
   readonly breaches: string[] = [];
+  /** The branches that the latest run of the body has begun and not ended, by their map. */
+  branches = new Map<string, Set<number>>();
+  undoneSideBySide = 0;
   record!: MemorySaga;
 
   /** Later steps are named after earlier answers, so a replay in another order cannot fit. */
-  async interpret(saga: Saga, node: Program, path: string): Promise<string> {
+  async interpret(saga: Place, node: Program, path: string): Promise<string> {
     if (node.do === 'step') return this.step(saga, node, path);
+    if (node.do === 'map') return this.map(saga, node, path);
     if (!('first' in node)) {
-      await (node.do === 'sleep' ? saga.sleep(path, '1h') : saga.waitFor('go', { timeout: '2h' }));
+      if (node.do === 'sleep') await saga.on.sleep(path, '1h');
+      else if (saga.prefix) await saga.on.sleep(path, new Date(5_000_000));
+      else await (saga.on as Saga).waitFor('go', { timeout: '2h' });
       return path;
     }
     const first = this.interpret(saga, node.first, `${path}<`);
     const second = (after = '') =>
-      this.interpret(saga, node.second, `${path}>${after.length}${after.at(-2)}`);
+      this.interpret(saga, node.second, `${path}>${after.length}${after.at(-2)}`.replace('.', '_'));
     if (node.do === 'sequence') return second(await first);
     if (node.do === 'catch') return first.catch((error) => second(error.step));
     return node.do === 'race'
@@ -71,9 +88,30 @@ class World {
       : (await Promise.all([first, second()])).join();
   }
 
-  private step(saga: Saga, node: Program & { do: 'step' }, name: string): Promise<string> {
+  private async map(saga: Place, node: Program & { do: 'map' }, path: string): Promise<string> {
+    const { branches, concurrency } = node;
+    const name = saga.prefix + path;
+    const open = new Set<number>();
+    this.branches.set(name, open);
+    let hasFailed = false;
+    const mapping = saga.on.map(path, branches, { concurrency }, async (on, branch, index) => {
+      if (open.add(index).size > concurrency) this.breaches.push(`${name} ran too many at once`);
+      if (hasFailed) this.breaches.push(`${name} began a branch after it failed`);
+      const answer = this.interpret({ on, prefix: `${name}.${index}.` }, branch, '/');
+      return { index, answer: await answer.finally(() => open.delete(index)) };
+    });
+    mapping.catch(() => (hasFailed = true));
+    const results = await mapping;
+    if (results.length !== branches.length || results.some(({ index }, at) => index !== at)) {
+      this.breaches.push(`${name} gave its results out of order`);
+    }
+    return results.map(({ answer }) => answer).join();
+  }
+
+  private step(saga: Place, node: Program & { do: 'step' }, path: string): Promise<string> {
+    const name = saga.prefix + path;
     const saved = () => this.record.state.entries;
-    return saga.step(name, {
+    return saga.on.step(path, {
       run: async (call) => {
         if (saved().find((entry) => entry.name === name)?.state !== 'running') {
           this.breaches.push(`${name} ran without a saved announcement, or after its checkpoint`);
@@ -90,12 +128,26 @@ class World {
         if (saved().some(({ kind, state }) => kind === 'step' && state === 'running')) {
           this.breaches.push(`${name} was undone while a step was running`);
         }
+        const undoing = saved().filter(({ kind, state }) => kind === 'undo' && state === 'running');
+        if (undoing.length > 1) this.undoneSideBySide++;
         await afterTicks(node.ticks);
         this.applied.delete(name);
         if (!this.undone.includes(name)) this.undone.push(name);
       },
     });
   }
+}
+
+/**
+ * Where two steps part ways, the slots of what each is or belongs to. Nothing if they are in different
+ * branches of one map, which are undone in any order.
+ */
+function slotsAtFork(one: string, other: string, entries: Entry[]): number[] {
+  const [ones, others] = [one.split('.'), other.split('.')];
+  const fork = ones.findIndex((part, at) => part !== others[at]);
+  if (fork % 2 === 1) return [];
+  const names = [ones, others].map((parts) => parts.slice(0, fork + 1).join('.'));
+  return names.map((name) => entries.findIndex((entry) => entry.name === name));
 }
 
 const scenario = fc.record({
@@ -106,7 +158,7 @@ const scenario = fc.record({
 });
 
 test('any program, under any replies, crashes and cancellation, ends with the right effects', async () => {
-  const seen = { completed: 0, compensated: 0, crashes: 0, undoneInDoubt: 0 };
+  const seen = { completed: 0, compensated: 0, crashes: 0, undoneInDoubt: 0, undoneSideBySide: 0 };
   const property = fc.asyncProperty(
     scenario,
     async ({ root, crashesAfter, cancelAfter, signals }) => {
@@ -117,7 +169,10 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
           signals: { go: payload() },
           steps: { attempts: 3, backoff: { initial: 0 } },
         },
-        (saga) => world.interpret(saga, root, '/'),
+        (on) => {
+          world.branches = new Map();
+          return world.interpret({ on, prefix: '' }, root, '/');
+        },
       );
       let now = 0;
       const clock = { ...systemClock, wallTime: () => now };
@@ -160,9 +215,18 @@ test('any program, under any replies, crashes and cancellation, ends with the ri
         departure.status === 'completed' ? done.sort() : [],
       );
       if (!wasCancelled) {
-        const lastFirst = steps.map(({ name }) => name).reverse();
-        expect(world.undone).toEqual(lastFirst.filter((name) => world.undone.includes(name)));
+        const outOfOrder = world.undone.filter((name, at) =>
+          world.undone.slice(at + 1).some((later) => {
+            const [first = 0, second = 0] = slotsAtFork(name, later, record.state.entries);
+            return first < second;
+          }),
+        );
+        expect(outOfOrder).toEqual([]);
       }
+      if (departure.status === 'completed') {
+        expect([...world.branches].filter(([, open]) => open.size > 0)).toEqual([]);
+      }
+      seen.undoneSideBySide += world.undoneSideBySide;
       expect(record.state.entries.filter(({ state }) => /running|waiting/.test(state))).toEqual([]);
       seen[departure.status as 'completed' | 'compensated']++;
       seen.undoneInDoubt += steps.filter(({ outcome }) => outcome === 'unknown').length;

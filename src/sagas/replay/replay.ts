@@ -5,22 +5,16 @@ import { show } from '../../core/show.js';
 import { messageOf } from '../../core/thrown.js';
 import type { SagaDefinition } from '../definition.js';
 import { StepError } from '../errors.js';
-import { MAX_STEPS } from '../limits.js';
+import { MAX_BRANCH_STEPS, MAX_STEPS } from '../limits.js';
 import { Answer } from './answer.js';
 import { createContext } from './context.js';
 import { type Entry, type History, isWork } from './history.js';
-import type { Operation, Request } from './operation.js';
+import { Maps } from './maps.js';
+import type { Asked, Branch, Operation, Request } from './operation.js';
 
 /** How a body ended. `'misused'` is a wrong call on `saga`, which the body is not allowed to catch. */
 export type Ending =
   { how: 'returned'; value: unknown } | { how: 'threw' | 'misused'; error: unknown };
-
-interface Asked extends Operation {
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
-  /** How many requests the body had made when it got this answer. */
-  askedBeforeAnswer: number;
-}
 
 export interface ReplayOptions {
   definition: SagaDefinition;
@@ -43,12 +37,15 @@ export class Replay {
   ending: Ending | undefined;
   /** Everything that the body has asked for, in order. */
   readonly asked = new Map<Entry, Asked>();
-  /** What has been asked for and not answered. */
+  /** What has been asked for and not answered, but for maps. */
   readonly open = new Set<Operation>();
+  /** Made for the body's first map. */
+  maps: Maps | undefined;
+  private askedInBranches = 0;
   /** Of what it has asked for, the entry that is latest in the history. */
   private furthest: Entry | undefined;
   private readonly answers = new Map<Entry, Answer<unknown>>();
-  private changedKind: Entry | undefined;
+  private changed: Entry | undefined;
   private isInStep = false;
 
   constructor(private readonly options: ReplayOptions) {}
@@ -68,7 +65,7 @@ export class Replay {
     for (const entry of recorded) {
       while (!this.asked.has(entry)) {
         const mayYetAsk = !this.ending && !this.skipped(entry);
-        if (!mayYetAsk || !(await awaitBody())) return this.misfit(this.changedKind ?? entry);
+        if (!mayYetAsk || !(await awaitBody())) return this.misfit(this.changed ?? entry);
         await bodyIdle();
       }
       if (entry.turn !== undefined) await this.answer(entry);
@@ -87,7 +84,10 @@ export class Replay {
     } else {
       asked.resolve(readJson(entry.result));
     }
-    return bodyIdle();
+    const { maps } = this;
+    if (!maps || !asked.branch) return bodyIdle();
+    maps.current = asked.branch;
+    return bodyIdle().then(() => (maps.current = undefined));
   }
 
   /** The failed entry behind this error, if the body did nothing about it, so that it can be tried again. */
@@ -102,9 +102,9 @@ export class Replay {
   /** Reports a step that failed with nothing awaiting it, so that the body took it for done. */
   overlookedFailure(): UsageError | undefined {
     for (const [entry, { isAwaited }] of this.answers) {
-      if (isAwaited || entry.state !== 'failed' || !isWork(entry)) continue;
+      if (isAwaited || entry.state !== 'failed' || entry.kind === 'signal') continue;
       return new UsageError(
-        `The body never awaited the step ${show(entry.name)}, which failed. Await it, or catch its error, and then retry the saga.`,
+        `The body never awaited the ${entry.kind === 'map' ? 'map' : 'step'} ${show(entry.name)}, which failed. Await it, or catch its error, and then retry the saga.`,
         { code: 'STEP_NOT_AWAITED' },
       );
     }
@@ -123,9 +123,11 @@ export class Replay {
 
   private async runBody(): Promise<void> {
     const { definition, id, input } = this.options;
-    const saga = createContext(definition, id, (make) => this.ask(make));
+    const saga = createContext(definition, id, (make, branch) => this.ask(make, branch));
     try {
       const value = await definition.body(saga as never, readJson(input) as never);
+      // A saga must not complete with a branch half done.
+      if (this.maps) await this.maps.ended();
       this.end({ how: 'returned', value });
     } catch (error) {
       this.end({ how: 'threw', error });
@@ -137,28 +139,31 @@ export class Replay {
     this.options.onChange();
   }
 
-  private ask<Value>(make: () => Request): Promise<Value> {
+  private ask<Value>(make: () => Request, branch: Branch | undefined): Promise<Value> {
     let entry: Entry | undefined;
     const answer = new Answer<unknown>((resolve, reject) => {
       if (this.ending) return;
       try {
         const request = make();
-        const { kind, name, step, duration, signal } = request;
-        entry = this.entryFor(request);
+        const { kind, name, step, duration, until, signal, map } = request;
+        entry = this.entryFor(request, branch);
         // Written out, as a spread of these many shapes was the dearest line of a step.
         const asked = {
           kind,
           name,
           step,
           duration,
+          until,
           signal,
+          branch,
           entry,
           resolve,
           reject,
           askedBeforeAnswer: 0,
         };
         this.asked.set(entry, asked);
-        this.open.add(asked);
+        if (map) (this.maps ??= this.createMaps()).start(asked, map);
+        else this.open.add(asked);
         this.options.onChange();
       } catch (error) {
         this.end({ how: 'misused', error });
@@ -168,7 +173,12 @@ export class Replay {
     return answer.mute() as Promise<Value>;
   }
 
-  private entryFor(request: Request): Entry {
+  private createMaps(): Maps {
+    const { history, clock } = this.options;
+    return new Maps(history, clock, (error) => this.end({ how: 'threw', error }));
+  }
+
+  private entryFor(request: Request, branch: Branch | undefined): Entry {
     const { history, clock } = this.options;
     const { kind, name } = request;
     if (this.isInStep) {
@@ -177,6 +187,7 @@ export class Replay {
         { code: 'NESTED_STEP' },
       );
     }
+    this.maps?.refuseOuterUse(name, branch);
     let entry = history.find(kind, name);
     if (entry && this.asked.has(entry)) {
       throw new UsageError(
@@ -184,19 +195,27 @@ export class Replay {
         { code: 'DUPLICATE_STEP' },
       );
     }
-    if (entry && entry.kind !== kind) {
-      this.changedKind = entry;
-      throw new UsageError(`${show(name)} is now a ${kind}.`, { code: 'HISTORY_MISMATCH' });
+    const items = request.map?.items.length;
+    if (entry && (entry.kind !== kind || entry.items !== items)) {
+      this.changed = entry;
+      const what = entry.kind === kind ? `has ${items} items, not ${entry.items}` : `is a ${kind}`;
+      throw new UsageError(`${show(name)} now ${what}.`, { code: 'HISTORY_MISMATCH' });
     }
-    if (this.asked.size >= MAX_STEPS) {
-      throw new UsageError(`A saga takes at most ${MAX_STEPS} steps. Split it into several.`, {
-        code: 'TOO_MANY_STEPS',
-      });
-    }
+    this.count(branch);
     entry ??= history.add(kind, name, clock.wallTime());
     if (entry.slot > (this.furthest?.slot ?? -1)) this.furthest = entry;
     if (request.step?.undo) entry.undoable = true;
     return entry;
+  }
+
+  private count(branch: Branch | undefined): void {
+    const before = branch ? this.askedInBranches++ : this.asked.size - this.askedInBranches;
+    const most = branch ? MAX_BRANCH_STEPS : MAX_STEPS;
+    if (before < most) return;
+    throw new UsageError(
+      `A saga takes at most ${most} steps${branch ? ' in its branches' : ''}. Split it into several.`,
+      { code: 'TOO_MANY_STEPS' },
+    );
   }
 
   private skipped(entry: Entry): boolean {
@@ -205,7 +224,7 @@ export class Replay {
 
   private misfit(entry: Entry): UsageError {
     const { ending } = this;
-    const other = this.skipped(entry) ? this.furthest : undefined;
+    const other = entry !== this.changed && this.skipped(entry) ? this.furthest : undefined;
     let instead = 'never asked for it';
     if (other) instead = `asked for the ${other.kind} ${show(other.name)}`;
     else if (ending?.how === 'returned') instead = 'returned';

@@ -19,11 +19,16 @@ import type { Journal, Progress } from './journal.js';
 /** How long a body may await something that is not the saga's before it counts as hung. */
 const BODY_TIMEOUT = 10_000;
 
+/** About what an entry weighs in the database, without its result. */
+const ENTRY_BYTES = 200;
+
 /** What the executions of one worker share. */
 export interface Host extends Environment {
   timeoutOf: (duration: number) => Timeout;
   /** Innermost first. */
   hooks: HookList<SagaHooks>;
+  /** A saga with a map stays through a wait of up to this many milliseconds for each of its entries. */
+  stayPerEntry?: number | undefined;
   /** For `testSaga`: stands between the saga and each attempt. */
   intercept?: ((attempt: StepAttempt, run: RunStep) => Promise<StepResult>) | undefined;
   /** Told as an attempt begins. It may return a function to be told how it ends. */
@@ -79,7 +84,9 @@ export class Execution implements AttemptSetting {
           await machine.advance();
         } while (this.hasChanged);
       }
-      const plan = misfit ? { suspension: misfit } : this.unlessDraining(machine.plan());
+      const plan = misfit
+        ? { suspension: misfit }
+        : this.unlessDraining(this.unlessBrief(machine.plan()));
       if (plan.suspension) {
         if (await this.save({ suspension: plan.suspension }))
           return { ...plan.suspension, cause: machine.cause };
@@ -126,6 +133,15 @@ export class Execution implements AttemptSetting {
     return this.machine.replay.asStep(code);
   }
 
+  /** Each wake replays the whole history, so leaving for every short wait would make a map quadratic. */
+  private unlessBrief(plan: Plan): Plan {
+    const { replay, history } = this.machine;
+    const wakeAt = plan.suspension?.wakeAt;
+    if (wakeAt === undefined || !replay.maps) return plan;
+    const longest = history.entries.length * (this.host.stayPerEntry ?? 0);
+    return wakeAt - this.clock.wallTime() < longest ? { wakeAt } : plan;
+  }
+
   private unlessDraining(plan: Plan): Plan {
     if (!this.drainingFor || plan.suspension) return plan;
     if (this.running > 0) return {};
@@ -159,7 +175,8 @@ export class Execution implements AttemptSetting {
       if (this.signal.aborted) return;
       report?.(end);
       this.machine.history.update(operation.entry, end.change);
-      this.grow?.(end.change.result?.length ?? 0);
+      const isNew = operation.entry.attempts === 1;
+      this.grow?.((isNew ? ENTRY_BYTES : 0) + (end.change.result?.length ?? 0));
     } catch (error) {
       // Whoever takes the saga next reads what became of the commit.
       this.abort(error);

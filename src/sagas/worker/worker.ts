@@ -30,6 +30,7 @@ export function createHost({ clock, hooks }: SagasSettings, reporter: Reporter):
     logger,
     hooks: new HookList(hooks),
     timeoutOf: sharedTimeouts(clock, logger),
+    stayPerEntry: 1,
     observe: (describe) => reporter.observe(describe),
   };
 }

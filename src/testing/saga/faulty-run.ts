@@ -55,10 +55,10 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
   function retryFaultedStep(): boolean {
     const isFaulted = ({ name, kind }: Entry): boolean =>
       kind !== 'undo' && plan.faults.some(({ step }) => step === name);
-    const stuck = entries.find((entry) => entry.state === 'stuck' && isFaulted(entry));
-    if (!stuck || !saga.state.committed || !mayRetry) return false;
+    const stuck = entries.filter(({ state }) => state === 'stuck');
+    if (!stuck.some(isFaulted) || !saga.state.committed || !mayRetry) return false;
     mayRetry = false;
-    Object.assign(stuck, RETRIED);
+    for (const entry of stuck) Object.assign(entry, RETRIED);
     return true;
   }
 
@@ -67,6 +67,7 @@ export async function runWithFaults(plan: RunPlan): Promise<Departure & { entrie
     const departure = await worker.run().catch((error: unknown) => {
       if (error !== CRASH) throw error;
     });
+    await saga.transactionsEnded();
     if (!departure || retryFaultedStep()) continue;
     const { status, wakeAt } = departure;
     if (wakeAt !== undefined) {

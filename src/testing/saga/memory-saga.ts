@@ -27,6 +27,7 @@ export interface MemorySagaOptions {
 export class MemorySaga {
   readonly state: SagaState;
   private owner: Execution | undefined;
+  private readonly transactions: Promise<unknown>[] = [];
 
   constructor(private readonly options: MemorySagaOptions) {
     this.state = {
@@ -62,6 +63,11 @@ export class MemorySaga {
     return execution;
   }
 
+  /** Resolves once no transaction of a dead worker can commit, as the database's claim makes sure. */
+  async transactionsEnded(): Promise<void> {
+    await Promise.allSettled(this.transactions.splice(0));
+  }
+
   signal(name: string, data: string | undefined): void {
     const { signals } = this.state;
     signals.sent.push({ number: ++signals.count, name, data });
@@ -78,7 +84,7 @@ export class MemorySaga {
   }
 
   private journal(fence: () => void): Journal {
-    const { state, options } = this;
+    const { state, options, transactions } = this;
     const record = (entry: Entry): void => {
       state.entries[entry.slot] = JSON.parse(JSON.stringify(entry));
     };
@@ -101,9 +107,12 @@ export class MemorySaga {
             },
           );
         }
-        const entry = await options.db.transaction(work);
-        record(entry);
-        return entry;
+        const committing = options.db.transaction(work).then((entry) => {
+          record(entry);
+          return entry;
+        });
+        transactions.push(committing);
+        return committing;
       },
 
       async readSignals(after): Promise<SignalLog> {
