@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import type { LeaseStore } from '../../background/lease-store.js';
+import { ScanFloor } from '../../background/scan-floor.js';
 import { upkeepOf } from '../../database/shares.js';
 import type { SagasSettings } from '../options.js';
 import {
@@ -16,9 +17,6 @@ import { type Survey, surveySagas } from '../store/due.js';
 /** Names this process to operators. */
 export const OWNER = `${hostname()}:${process.pid}`;
 
-/** A failover or a restore can use transaction ids again, so now and then a survey starts afresh. */
-const AFRESH_EVERY = 60_000;
-
 /** The sagas' tables, as a leased worker sees them. `onSignals` is told how many a running saga has. */
 export function sagaLeases(
   settings: SagasSettings,
@@ -26,23 +24,21 @@ export function sagaLeases(
 ): LeaseStore<ClaimedSaga, LoadedSaga> {
   const { clock, pollInterval, leaseLength, sagas: definitions } = settings;
   const db = upkeepOf(settings.db);
-  let last: Survey | undefined;
-  let afreshAt = 0;
+  const surveys = new ScanFloor<Survey | undefined>(undefined, clock);
   return {
     async survey() {
-      const before = clock.now() < afreshAt ? last : undefined;
-      if (!before) afreshAt = clock.now() + AFRESH_EVERY;
-      // So does the one after a failure.
-      last = undefined;
       const now = clock.wallTime();
-      last = await surveySagas(db, { definitions, now, until: now + pollInterval, last: before });
-      const { hasDue, nextDue } = last;
+      const request = { definitions, now, until: now + pollInterval };
+      // A rescan forgets the snapshot too, as a failover or a restore can use transaction ids again.
+      const { hasDue, nextDue } = (await surveys.advance((last, rescan) =>
+        surveySagas(db, { ...request, last: rescan ? undefined : last }),
+      )) as Survey;
       return { hasDue, nextIn: nextDue === undefined ? undefined : nextDue - clock.wallTime() };
     },
 
     claim(request) {
       const terms = { definitions, owner: OWNER, leaseLength, now: clock.wallTime() };
-      return claimSagas(db, { ...request, ...terms, floor: last?.floor ?? -Infinity });
+      return claimSagas(db, { ...request, ...terms, floor: surveys.current?.floor ?? -Infinity });
     },
 
     load: (claimed) => loadSagas(db, claimed),
