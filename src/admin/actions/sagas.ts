@@ -1,7 +1,7 @@
 import { TrysailError, UsageError } from '../../core/errors.js';
 import { flag, oneOf, optional, readOptions, text, unchecked } from '../../core/options.js';
 import { show } from '../../core/show.js';
-import { requireOneOrAll } from '../../events/operate/common.js';
+import { requireOneOrAll } from '../../database/bulk.js';
 import { listSagas } from '../../sagas/operator/list-sagas.js';
 import { closeSaga, retrySaga, settleSagaStep } from '../../sagas/operator/repair.js';
 import type { SagaSummary } from '../../sagas/operator/views.js';

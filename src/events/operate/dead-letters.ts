@@ -1,4 +1,5 @@
 import { oneOf, optional } from '../../core/options.js';
+import { actionRules, ROWS_PER_STEP, requireOneOrAll, searchRule } from '../../database/bulk.js';
 import type { Page, PageOptions } from '../../database/paging.js';
 import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/paging.js';
 import { READ_COMMITTED } from '../../database/sql.js';
@@ -13,7 +14,7 @@ import {
 import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
 import { enqueue, RETRY_KEY } from '../consume/store/plain.js';
 import { parseEnvelope } from '../envelope/parse.js';
-import { actionRules, ROWS_PER_STEP, readTarget, requireOneOrAll, searchRule } from './common.js';
+import { readTarget } from './common.js';
 import type {
   ActionResult,
   DeadLetter,

@@ -1,11 +1,12 @@
 import { oneOf, optional } from '../../core/options.js';
+import { searchRule } from '../../database/bulk.js';
 import type { Page, PageOptions } from '../../database/paging.js';
 import { limitRule, pageOf } from '../../database/paging.js';
 import type { Database } from '../../database/types.js';
 import { readBlocked, readKey } from '../consume/store/blocked-keys.js';
 import { type OrderedEnvelope } from '../envelope/format.js';
 import { parseEnvelope } from '../envelope/parse.js';
-import { readTarget, searchRule } from './common.js';
+import { readTarget } from './common.js';
 import type { BlockedKey, BlockedKeyFilter, GroupName, KeyReport } from './types.js';
 
 /** The rules for a `BlockedKeyFilter`. */

@@ -1,4 +1,5 @@
 import { flag, withDefault } from '../../core/options.js';
+import { actionRules, ROWS_PER_STEP } from '../../database/bulk.js';
 import { databaseRule } from '../../database/rule.js';
 import type { Database } from '../../database/types.js';
 import { type Reached, readReached } from '../consume/store/cursors.js';
@@ -7,7 +8,7 @@ import { noteHeads } from '../consume/store/nudges.js';
 import type { Head } from '../envelope/format.js';
 import { producerHeads } from '../relay/operator.js';
 import { requeueAfter } from '../relay/requeue.js';
-import { actionRules, ROWS_PER_STEP, readTarget } from './common.js';
+import { readTarget } from './common.js';
 import type { ReconcileOptions, ReconcileResult } from './types.js';
 
 const rules = {

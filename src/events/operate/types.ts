@@ -123,11 +123,7 @@ export interface DeadLetterSelection extends GroupName, Progress, DeadLetterFilt
   dryRun?: boolean | undefined;
 }
 
-/** What an action found, and what it did. A dry run changes 0. */
-export interface ActionResult {
-  matched: number;
-  changed: number;
-}
+export type { ActionResult } from '../../database/bulk.js';
 
 /** What `reconcileGroup` takes. */
 export interface ReconcileOptions extends GroupName, Progress {
