@@ -4,6 +4,14 @@ import { readFileSync, rmSync } from 'node:fs';
 import { build } from 'rolldown';
 
 const COMPILED = 'build/compiled';
+/** The modules that are loaded together. Each chunk also takes what they import, unless an earlier one has it. */
+const CHUNKS = {
+  core: /^core\/(?!stripped)/,
+  policies: /^policies\//,
+  database: /^(background|database)\/(?!embedded|open|index)/,
+  events: /^events\/(?!brokers\/(nats|rabbitmq|postgres)|index)/,
+  sagas: /^sagas\/(?!index)/,
+};
 
 for (const folder of ['dist', COMPILED]) rmSync(folder, { recursive: true, force: true });
 const compile = `tsc -p tsconfig.build.json --outDir ${COMPILED} --declarationDir dist`;
@@ -33,10 +41,12 @@ await build({
     // As deep as src/cli and src/console, which find files by their own place.
     chunkFileNames: 'chunks/[name].js',
     minifyInternalExports: false,
+    // Editors read the comments from the declaration files.
+    comments: false,
     codeSplitting: {
-      groups: ['core', 'policies'].map((name) => ({
+      groups: Object.entries(CHUNKS).map(([name, paths]) => ({
         name,
-        test: new RegExp(`compiled[\\\\/]${name}[\\\\/]`),
+        test: (id) => paths.test(id.replaceAll('\\', '/').split('/compiled/')[1] ?? ''),
       })),
     },
   },
