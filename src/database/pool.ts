@@ -117,7 +117,14 @@ export class Connections implements Lender {
 
   private checkOut(): Promise<RawClient> {
     const { idleCount, waitingCount, totalCount } = this.pool;
-    const client = this.pool.connect() as unknown as Promise<RawClient>;
+    const client = new Promise<RawClient>((resolve, reject) => {
+      this.pool.connect((error, lent) => {
+        if (!lent) return reject(error);
+        // A server that is stopping can greet and dismiss a client in one packet, before any promise settles.
+        if (!this.known.has(lent)) lent.on('error', ignore);
+        resolve(lent as unknown as RawClient);
+      });
+    });
     if (idleCount > waitingCount || this.settings.engine === 'embedded') return client;
     // A user's pool may be full of the user's own work, which is a wait and not a failure to connect.
     const isFull = this.settings.borrowed && totalCount >= this.size;
