@@ -6,7 +6,8 @@ import { build } from 'rolldown';
 const COMPILED = 'build/compiled';
 /** The modules that are loaded together. Each chunk also takes what they import, unless an earlier one has it. */
 const CHUNKS = {
-  core: /^core\/(?!stripped)/,
+  core: /^core\/(?!stripped|peer)/,
+  peer: /^core\/peer/,
   policies: /^policies\//,
   database: /^(background|database)\/(?!embedded|open|index)/,
   events: /^events\/(?!brokers\/(nats|rabbitmq|postgres)|index)/,
