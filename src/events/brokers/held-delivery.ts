@@ -1,4 +1,4 @@
-import type { Linked } from '../../core/linked-list.js';
+import type { Expiring } from '../../core/timer-list.js';
 import type { Delivery } from './broker.js';
 import type { Arrival, Settlement } from './driver.js';
 
@@ -9,15 +9,15 @@ export interface Holder {
 }
 
 /** A message in an inbox. It is a class so that a message costs no closures of its own. */
-export class HeldDelivery implements Delivery, Linked<HeldDelivery> {
+export class HeldDelivery implements Delivery, Expiring {
   readonly body: string | Uint8Array;
   readonly attributes: Arrival['attributes'];
   readonly redelivered: boolean;
   readonly bytes: number;
   state: 'held' | 'expired' | 'settled' = 'held';
   expiresAt = 0;
-  previous: HeldDelivery | undefined = undefined;
-  following: HeldDelivery | undefined = undefined;
+  previous: Expiring | undefined = undefined;
+  following: Expiring | undefined = undefined;
 
   constructor(
     private readonly holder: Holder,
@@ -41,5 +41,9 @@ export class HeldDelivery implements Delivery, Linked<HeldDelivery> {
 
   extend(): void {
     this.holder.extend(this);
+  }
+
+  expire(): void {
+    this.holder.settle(this, 'expired');
   }
 }

@@ -1,7 +1,6 @@
-import type { Timer } from '../../core/clock.js';
 import type { Environment } from '../../core/environment.js';
 import { notify } from '../../core/guard.js';
-import { LinkedList } from '../../core/linked-list.js';
+import { TimerList } from '../../core/timer-list.js';
 import type { SubscribeOptions, SubscriptionLimit } from './broker.js';
 import type { Arrival, Inbox, Settlement } from './driver.js';
 import { HeldDelivery, type Holder } from './held-delivery.js';
@@ -9,18 +8,17 @@ import { Limit } from './limit.js';
 
 /** An `Inbox`, with the side of it that faces the subscriber. */
 export class MemberInbox implements Inbox, Holder {
+  held = 0;
   bytes = 0;
   closed = false;
   onChange: (() => void) | undefined;
   private started = false;
   private isChanging = false;
   private readonly limit: Limit;
-  /** In the order in which they expire, so that one timer serves them all. */
-  private readonly deliveries = new LinkedList<HeldDelivery>();
+  private readonly deliveries: TimerList;
   private arrived: HeldDelivery[] = [];
   /** When those that have just arrived expire. The clock is read once for them all. */
   private arrivalsExpireAt = 0;
-  private timer: Timer | undefined;
 
   constructor(
     readonly options: SubscribeOptions,
@@ -28,10 +26,7 @@ export class MemberInbox implements Inbox, Holder {
     private readonly counts: { delivered: number; unsettled: number },
   ) {
     this.limit = new Limit(options.prefetch);
-  }
-
-  get held(): number {
-    return this.deliveries.size;
+    this.deliveries = new TimerList(environment.clock);
   }
 
   get maxBytes(): number {
@@ -63,17 +58,18 @@ export class MemberInbox implements Inbox, Holder {
       this.arrivalsExpireAt = this.deadline();
       queueMicrotask(() => this.handOver());
     }
-    this.hold(delivery, this.arrivalsExpireAt);
+    delivery.expiresAt = this.arrivalsExpireAt;
+    this.deliveries.add(delivery);
     this.limit.measure(delivery.bytes);
-    this.bytes += delivery.bytes;
-    this.counts.unsettled++;
+    this.count(delivery, 1);
   }
 
   settle(delivery: HeldDelivery, settlement: Settlement): void {
     if (delivery.state === 'settled') return;
     const wasHeld = delivery.state === 'held';
     delivery.state = settlement === 'expired' ? 'expired' : 'settled';
-    if (wasHeld) this.drop(delivery);
+    this.deliveries.remove(delivery);
+    if (wasHeld) this.count(delivery, -1);
     // Work that finished late is still worth an ack, but a late release would take it from another.
     if (!wasHeld && settlement !== 'acked') return;
     notify(this.environment.logger, 'settle', () => delivery.onSettled(settlement));
@@ -82,14 +78,15 @@ export class MemberInbox implements Inbox, Holder {
 
   extend(delivery: HeldDelivery): void {
     if (!this.deliveries.remove(delivery)) return;
-    this.hold(delivery, this.deadline());
+    delivery.expiresAt = this.deadline();
+    this.deliveries.add(delivery);
     if (delivery.onExtended) notify(this.environment.logger, 'extend', delivery.onExtended);
   }
 
   settleAll(settlement: Settlement): void {
     // Counted, since a driver may add a message again as it is told.
     for (let left = this.held; left > 0 && this.deliveries.first; left--) {
-      this.settle(this.deliveries.first, settlement);
+      this.settle(this.deliveries.first as HeldDelivery, settlement);
     }
   }
 
@@ -113,10 +110,10 @@ export class MemberInbox implements Inbox, Holder {
     return this.environment.clock.now() + this.options.ackTimeout;
   }
 
-  private hold(delivery: HeldDelivery, expiresAt: number): void {
-    delivery.expiresAt = expiresAt;
-    this.deliveries.push(delivery);
-    this.timer ??= this.environment.clock.setTimer(() => this.expire(), this.options.ackTimeout);
+  private count({ bytes }: HeldDelivery, change: 1 | -1): void {
+    this.held += change;
+    this.bytes += change * bytes;
+    this.counts.unsettled += change;
   }
 
   private handOver(): void {
@@ -125,26 +122,5 @@ export class MemberInbox implements Inbox, Holder {
     if (batch.length === 0) return;
     this.counts.delivered += batch.length;
     notify(this.environment.logger, 'onMessages', () => this.options.onMessages(batch));
-  }
-
-  private expire(): void {
-    const { clock } = this.environment;
-    const now = clock.now();
-    const { deliveries } = this;
-    while (deliveries.first && deliveries.first.expiresAt <= now)
-      this.settle(deliveries.first, 'expired');
-    this.timer?.cancel();
-    this.timer =
-      deliveries.first && clock.setTimer(() => this.expire(), deliveries.first.expiresAt - now);
-  }
-
-  private drop(delivery: HeldDelivery): void {
-    this.deliveries.remove(delivery);
-    this.bytes -= delivery.bytes;
-    this.counts.unsettled--;
-    if (this.deliveries.size === 0) {
-      this.timer?.cancel();
-      this.timer = undefined;
-    }
   }
 }
