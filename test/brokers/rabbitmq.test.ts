@@ -1,8 +1,9 @@
 import { rm } from 'node:fs/promises';
+import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { connect } from 'amqplib';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import {
   type RabbitmqBrokerOptions,
   rabbitmqBroker,
@@ -61,6 +62,17 @@ describeWith('rabbitmq', 'rabbitmqBroker', () => {
       });
       expect(await Promise.all(asking)).toEqual(Array(16).fill(true));
     }
+  });
+
+  test('writes a batch of messages to its socket in a few calls', async () => {
+    const [broker, stream] = [await open(), freshStream()];
+    await send(broker, stream, 'first');
+    const writes = [vi.spyOn(Socket.prototype, '_write'), vi.spyOn(Socket.prototype, '_writev')];
+    onTestFinished(() => writes.forEach((spy) => spy.mockRestore()));
+    await send(broker, stream, ...Array<string>(500).fill('more'));
+    const calls = writes.flatMap((spy) => spy.mock.contexts).length;
+    expect(calls).toBeGreaterThan(0);
+    expect(calls).toBeLessThan(50);
   });
 
   test('makes a deleted queue again, and fills it from the history', async () => {

@@ -2,14 +2,14 @@ import type { Msg } from '@nats-io/transport-node';
 import { attributesOf } from '../binary-mode.js';
 import type { Arrival } from '../driver.js';
 
+/** A reply subject is $JS.ACK.stream.group.deliveries and four numbers. Newer servers put two more parts before the stream. */
+const FIRST_DELIVERY = /^(?:[^.]*\.){4}(?:[^.]*\.[^.]*\.)?1(?:\.\d+){4}/;
 const QUOTED = /^"((?:[^"\\]|\\.)*)"$/s;
 const ESCAPED_BYTES = /(?:%[\da-f]{2})+/gi;
 
 /** Reads a message that JetStream delivered. */
 export function incoming({ data: body, headers, reply = '' }: Msg): Arrival {
-  // The reply subject is $JS.ACK.stream.group.deliveries…, with two more parts first on newer servers.
-  const parts = reply.split('.');
-  const redelivered = parts[parts.length === 9 ? 4 : 6] !== '1';
+  const redelivered = !FIRST_DELIVERY.test(reply);
   // Our own messages have a single header, and need no closer look.
   const names = headers?.keys() ?? [];
   if (!headers || names.length < 2) return { body, redelivered };

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Msg, NatsConnection } from '@nats-io/transport-node';
 import { startLoop } from '../../../background/loop.js';
 import { setExpiry } from '../../../core/expiry.js';
-import type { Closable, Inbox } from '../driver.js';
+import type { Arrival, Closable, Inbox } from '../driver.js';
 import { unavailable } from '../errors.js';
 import type { BrokerLink } from '../link.js';
 import type { Groups } from './groups.js';
@@ -49,19 +49,20 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Clo
   let groupExists = true;
   let open: { capacity: number; end(): void } | undefined;
   // Released while a request is open, a message could be sent straight back to a member that has left.
-  const lastReleases: Msg[] = [];
+  const lastReleases: string[] = [];
 
-  function reply(message: Msg, answer: keyof typeof REPLIES): void {
-    if (connection.isClosed()) return;
-    if (answer === 'released' && inbox.closed) lastReleases.push(message);
-    else message.respond(REPLIES[answer]);
+  function reply(subject: string, answer: keyof typeof REPLIES | 'expired'): void {
+    if (answer === 'expired' || connection.isClosed()) return;
+    if (answer === 'released' && inbox.closed) lastReleases.push(subject);
+    else connection.publish(subject, REPLIES[answer]);
   }
 
-  function receive(message: Msg): void {
+  /** Only the subject is kept for the reply, so the message and its headers can be collected young. */
+  function receive(message: Arrival, subject: string): void {
     inbox.add(
-      incoming(message),
-      (settlement) => settlement !== 'expired' && reply(message, settlement),
-      () => reply(message, 'extended'),
+      message,
+      (settlement) => reply(subject, settlement),
+      () => reply(subject, 'extended'),
     );
   }
 
@@ -88,7 +89,7 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Clo
         callback(error, message) {
           if (error) return end(error);
           if (!message.reply) return end(failureOf(message, received));
-          receive(message);
+          receive(incoming(message), message.reply);
           if (++received === batch) end();
         },
       });
@@ -157,7 +158,7 @@ export async function subscribe(session: NatsSession, inbox: Inbox): Promise<Clo
       if (lastReleases.length > 0 && link.connected) {
         await groups.find(options.stream, options.group).catch(() => undefined);
       }
-      for (const message of lastReleases) message.respond(REPLIES.released);
+      for (const subject of lastReleases) connection.publish(subject, REPLIES.released);
       await flush(session);
     },
   };

@@ -4,6 +4,7 @@ import { setExpiry } from '../../../core/expiry.js';
 import { loadPeer } from '../../../core/peer.js';
 import { fieldOf, messageOf } from '../../../core/thrown.js';
 import { unavailable } from '../errors.js';
+import { gatheringWrites } from './gather-writes.js';
 import type { RabbitmqSettings } from './options.js';
 
 const NOT_FOUND = 404;
@@ -28,7 +29,8 @@ export class Connection {
     const connection = new Connection(settings);
     const socketOptions = { ...settings.tls, noDelay: true, signal: connection.socket.signal };
     try {
-      const opening = amqp.connect(addressOf(settings, heartbeat), socketOptions).then((model) => {
+      const address = addressOf(settings, heartbeat);
+      const opening = gatheringWrites(() => amqp.connect(address, socketOptions)).then((model) => {
         model.on('error', (error) => connection.destroy(error));
         model.on('close', (error) =>
           connection.destroy(error ?? new Error('the connection closed')),
