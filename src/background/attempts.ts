@@ -1,8 +1,34 @@
-import type { Backoff } from '../core/backoff.js';
+import { type Backoff, backoffRule } from '../core/backoff.js';
 import type { Outcome } from '../core/errors.js';
+import {
+  duration,
+  integer,
+  optional,
+  positiveDuration,
+  syncCallback,
+  withDefault,
+} from '../core/options.js';
+import type { Classify } from '../core/outcome.js';
+import type { StoredError } from '../core/stored-error.js';
 
 /** Past its time for retries, work cut short by crashes still gets this many attempts: it may be a bystander. */
 const MOST_CRASHES = 10;
+
+/** The rules for the options that say how a step or a job is tried. */
+export const attemptRules = {
+  timeout: withDefault(positiveDuration, '30s'),
+  retryFor: withDefault(duration, '15m'),
+  attempts: optional(integer(1)),
+  backoff: backoffRule({ max: '30s' }),
+  classify: optional(syncCallback<Classify>()),
+};
+
+/** The failure of an attempt that was begun and never reported on. */
+export const INTERRUPTED: StoredError = {
+  name: 'Error',
+  code: 'INTERRUPTED',
+  message: 'The worker stopped during the attempt.',
+};
 
 /** What is stored of the attempts at some leased work. Times are in milliseconds since 1970. */
 export interface AttemptRecord {

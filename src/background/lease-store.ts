@@ -1,3 +1,31 @@
+import { hostname } from 'node:os';
+import type { NextPass } from './loop.js';
+
+/** Names this process to operators. */
+export const OWNER = `${hostname()}:${process.pid}`;
+
+/** The timings, in milliseconds, that have a dead worker's items taken over within its `lease`. */
+export interface LeaseTimings {
+  /** How long the database honours a lease: short enough that the next poll still falls within `lease`. */
+  readonly leaseLength: number;
+  readonly renewInterval: number;
+  readonly pollInterval: number;
+}
+
+export function leaseTimings({
+  lease,
+  pollInterval,
+}: {
+  lease: number;
+  pollInterval: number;
+}): LeaseTimings {
+  return {
+    leaseLength: lease * 0.75,
+    renewInterval: lease / 5,
+    pollInterval: Math.min(pollInterval, lease / 8),
+  };
+}
+
 /** One worker's right to write to one item. */
 export interface Lease {
   readonly id: string;
@@ -25,6 +53,8 @@ export interface LeaseStore<Claimed extends Claim, Item extends Claim> {
   survey(): Promise<{ hasDue: boolean; nextIn?: number | undefined }>;
   /** Leases due items that have no owner, or whose owner's lease has run out. */
   claim(request: ClaimRequest): Promise<Claimed[]>;
+  /** When to look again, for a store whose claim can come up short while more is due. Default: the survey says. */
+  nextPass?(): NextPass;
   /** Reads what is needed to work on them. Their leases are renewed meanwhile. */
   load(claimed: Claimed[]): Promise<Item[]>;
   renew(leases: Lease[]): Promise<void>;

@@ -34,7 +34,11 @@ export interface LeasedWorkerOptions<Claimed extends Claim, Item extends Claim, 
   concurrency: number;
   /** The bytes of items past which no more are taken. */
   budget: number;
+  /** The most items in one claim. Default: 100. */
+  claimSize?: number | undefined;
   pollInterval: number;
+  /** The longest wait between looks for due items, for a worker that something else wakes to poll. Default: `pollInterval`. */
+  idleInterval?: number | undefined;
   renewInterval: number;
   stopTimeout: number;
 }
@@ -62,7 +66,7 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
     const shared = { clock, logger, backoff: () => pollInterval };
     const loop = (does: string, interval: number, run: () => Promise<NextPass>): Loop =>
       startLoop({ ...shared, name: `${name} ${does}`, interval, run });
-    this.claiming = loop('claims', pollInterval, () => this.claim());
+    this.claiming = loop('claims', options.idleInterval ?? pollInterval, () => this.claim());
     this.renewing = loop('leases', renewInterval, () => this.renew());
     this.checking = loop('lease checks', pollInterval, () => this.check());
   }
@@ -156,15 +160,17 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
       this.isBehind = true;
       return;
     }
-    const { hasDue, nextIn } = await this.options.store.survey();
-    this.isBehind = hasDue && (await this.takeDue());
-    return this.isBehind || nextIn;
+    const { store } = this.options;
+    const { hasDue, nextIn } = await store.survey();
+    const next = (hasDue && (await this.takeDue())) || (store.nextPass?.() ?? nextIn);
+    this.isBehind = next === true;
+    return next;
   }
 
   /** Takes as many due items as there is room for, and says whether there may be more. */
   private async takeDue(): Promise<boolean> {
-    const { store } = this.options;
-    const most = Math.min(this.room, MOST_CLAIMED_AT_ONCE);
+    const { store, claimSize = MOST_CLAIMED_AT_ONCE } = this.options;
+    const most = Math.min(this.room, claimSize);
     const bytes = Math.min(this.memory.room, MOST_BYTES_AT_ONCE);
     if (most <= 0 || this.state !== 'running') return true;
     this.reserved += most;

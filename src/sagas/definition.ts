@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../core/errors.js';
-import { type Json, writeJson } from '../core/json.js';
+import type { Json } from '../core/json.js';
 import {
   callback,
   integer,
@@ -10,10 +10,9 @@ import {
   rule,
   withDefault,
 } from '../core/options.js';
-import { describeIssues, isSchema } from '../core/schema.js';
+import { isSchema } from '../core/schema.js';
 import { show } from '../core/show.js';
-import { validate } from '../core/validate.js';
-import { isName, MAX_JSON_BYTES, nameRule } from './limits.js';
+import { isName, nameRule } from './limits.js';
 import { type StepReader, stepDefaultsRule } from './step-options.js';
 import type { SagaWithSignals, SignalTypes, StepOptions } from './types.js';
 
@@ -103,17 +102,4 @@ export function signalType(definition: SagaDefinition, signal: string): Standard
     `Saga ${show(definition.name)} has no signal ${show(signal)}. Declare it in defineSaga's signals.`,
     { code: 'UNKNOWN_SIGNAL' },
   );
-}
-
-/** Checks an input or a signal against its schema, if it has one, and writes it as JSON. */
-export async function writePayload(
-  schema: StandardSchemaV1 | undefined,
-  value: unknown,
-  label: string,
-): Promise<string | undefined> {
-  const checked = schema ? await validate(schema, value) : { value };
-  if (!checked.issues) return writeJson(checked.value, label, MAX_JSON_BYTES);
-  throw new UsageError(`${label} does not fit its schema: ${describeIssues(checked.issues)}.`, {
-    code: 'INVALID_PAYLOAD',
-  });
 }

@@ -1,9 +1,8 @@
 import { heapLimit } from '../background/byte-budget.js';
 
+export { MAX_JSON_BYTES } from '../core/write-payload.js';
 export { isName, nameRule } from '../database/names.js';
 
-/** The largest input, result or signal, in bytes of JSON. */
-export const MAX_JSON_BYTES = 1_000_000;
 /** The most steps, sleeps and waits in one saga. Each wake replays them all. */
 export const MAX_STEPS = 10_000;
 /** The most steps, sleeps and maps in all the branches of one saga, apart from those. */

@@ -1,3 +1,4 @@
+import { type LeaseTimings, leaseTimings } from '../background/lease-store.js';
 import type { Duration } from '../core/duration.js';
 import { type EnvironmentOptions, environmentRules } from '../core/environment.js';
 import { UsageError } from '../core/errors.js';
@@ -73,19 +74,9 @@ const rules = {
 };
 
 /** `SagasOptions`, checked, with the timings that follow from `lease`. */
-export interface SagasSettings extends Settings<typeof rules> {
-  /** How long the database honours a lease: short enough that the next poll still falls within `lease`. */
-  readonly leaseLength: number;
-  readonly renewInterval: number;
-}
+export type SagasSettings = Settings<typeof rules> & LeaseTimings;
 
 export function readSagasOptions(options: SagasOptions): SagasSettings {
   const settings = readOptions('startSagas', options, rules);
-  const { lease, pollInterval } = settings;
-  return {
-    ...settings,
-    leaseLength: lease * 0.75,
-    renewInterval: lease / 5,
-    pollInterval: Math.min(pollInterval, lease / 8),
-  };
+  return { ...settings, ...leaseTimings(settings) };
 }

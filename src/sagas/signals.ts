@@ -1,10 +1,11 @@
 import { UsageError } from '../core/errors.js';
 import { optional, type Rule, readOptions, rule, withDefault } from '../core/options.js';
 import { show } from '../core/show.js';
+import { writePayload } from '../core/write-payload.js';
 import { joinTransaction, type TransactionHandle } from '../database/adapters/join.js';
 import type { Database, JoinedTransaction } from '../database/types.js';
 import type { CancelOptions, SignalOptions } from './api.js';
-import { type SagaDefinition, signalType, writePayload } from './definition.js';
+import { type SagaDefinition, signalType } from './definition.js';
 import { notFoundError } from './errors.js';
 import { nameRule } from './limits.js';
 import { SIGNAL_CHANNEL, sagasSchema } from './store/schema.js';

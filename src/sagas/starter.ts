@@ -1,4 +1,5 @@
 import { createBatcher } from '../background/batcher.js';
+import { OWNER } from '../background/lease-store.js';
 import { currentHolds } from '../background/task.js';
 import { isTransient, transientFailureOf } from '../database/errors.js';
 import type { JoinedTransaction } from '../database/types.js';
@@ -13,7 +14,6 @@ import {
   type Recorded,
   type Start,
 } from './store/starts.js';
-import { OWNER } from './worker/leases.js';
 import type { SagaWorker } from './worker/worker.js';
 
 const BATCH_SIZE = 128;

@@ -1,27 +1,16 @@
-import { backoffRule } from '../core/backoff.js';
+import { attemptRules } from '../background/attempts.js';
 import {
   callback,
   duration,
-  integer,
   optional,
-  positiveDuration,
   type Rule,
   readOptions,
   type Settings,
-  syncCallback,
   withDefault,
 } from '../core/options.js';
-import type { Classify } from '../core/outcome.js';
 import type { StepOptions } from './types.js';
 
-const stepRules = {
-  timeout: withDefault(positiveDuration, '30s'),
-  retryFor: withDefault(duration, '15m'),
-  attempts: optional(integer(1)),
-  undoRetryFor: withDefault(duration, '15m'),
-  backoff: backoffRule({ max: '30s' }),
-  classify: optional(syncCallback<Classify>()),
-};
+const stepRules = { ...attemptRules, undoRetryFor: withDefault(duration, '15m') };
 
 /** `StepOptions`, checked and with their defaults. */
 export type StepSettings = Settings<typeof stepRules>;

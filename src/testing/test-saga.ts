@@ -14,14 +14,10 @@ import {
 import { show } from '../core/show.js';
 import type { StoredError } from '../core/stored-error.js';
 import { messageOf } from '../core/thrown.js';
+import { writePayload } from '../core/write-payload.js';
 import { databaseRule } from '../database/rule.js';
 import type { Database } from '../database/types.js';
-import {
-  definitionRule,
-  type SagaDefinition,
-  signalType,
-  writePayload,
-} from '../sagas/definition.js';
+import { definitionRule, type SagaDefinition, signalType } from '../sagas/definition.js';
 import { type SagaStep, toStep } from '../sagas/operator/views.js';
 import type { Entry } from '../sagas/replay/history.js';
 import type { SignalTypes } from '../sagas/types.js';

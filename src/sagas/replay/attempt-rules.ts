@@ -2,6 +2,7 @@ import {
   type AttemptLimits,
   afterFailure,
   type FailedAttempt,
+  INTERRUPTED,
   mayResume,
 } from '../../background/attempts.js';
 import type { Outcome } from '../../core/errors.js';
@@ -9,12 +10,6 @@ import type { StoredError } from '../../core/stored-error.js';
 import type { StepSettings } from '../step-options.js';
 import type { Entry } from './history.js';
 import type { Operation } from './operation.js';
-
-const INTERRUPTED: StoredError = {
-  name: 'Error',
-  code: 'INTERRUPTED',
-  message: 'The worker stopped during the attempt.',
-};
 
 /** The change that gives a stuck entry a fresh time for retries. */
 export const RETRIED: Partial<Entry> = {

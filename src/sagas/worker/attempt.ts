@@ -1,13 +1,13 @@
+import type { RunStep, StepResult } from '../../background/around.js';
 import type { Clock } from '../../core/clock.js';
 import { withDoubt } from '../../core/doubt.js';
-import type { Outcome } from '../../core/errors.js';
 import { retryAfterOf } from '../../core/foreign-errors.js';
 import { followCalls } from '../../core/inner-calls.js';
 import { readJson, writeJson } from '../../core/json.js';
 import { isRetryPointless } from '../../core/retry-advice.js';
 import { show } from '../../core/show.js';
 import { storeError } from '../../core/stored-error.js';
-import { isTransient, sqlStateOf } from '../../database/errors.js';
+import { outcomeOfRollback } from '../../database/rollback.js';
 import { transientFailureIn } from '../../database/transaction.js';
 import type { Transaction } from '../../database/types.js';
 import type { Timeout } from '../../policies/timeout/timeout.js';
@@ -17,7 +17,6 @@ import type { Entry } from '../replay/history.js';
 import type { Operation } from '../replay/operation.js';
 import type { CheckedStep } from '../step-options.js';
 import type { StepCall } from '../types.js';
-import type { RunStep, StepResult } from './around-step.js';
 import type { Journal } from './journal.js';
 import { createStepCall } from './step-call.js';
 
@@ -42,9 +41,6 @@ export interface AttemptEnd {
 }
 
 type Code = (...parts: unknown[]) => unknown;
-
-/** Data exceptions and constraint violations: the database's way of saying no. */
-const DATABASE_REFUSAL = /^2[23]/;
 
 /** Makes one attempt. It rejects only if nobody can tell whether a transaction committed. */
 export async function attempt(operation: Operation, setting: AttemptSetting): Promise<AttemptEnd> {
@@ -129,9 +125,4 @@ function succeed(operation: Operation, value: unknown, endedAt: number): Attempt
     const outcome = isLocal(operation) ? 'not-run' : 'unknown';
     return { error, change: { state: 'stuck', outcome, error: storeError(error, name), endedAt } };
   }
-}
-
-function outcomeOfRollback(error: unknown, outcome: Outcome): Outcome {
-  const isRefused = outcome === 'refused' || DATABASE_REFUSAL.test(sqlStateOf(error) ?? '');
-  return isRefused && !isTransient(error) ? 'refused' : 'not-run';
 }

@@ -1,8 +1,8 @@
 import { createBatcher } from '../../background/batcher.js';
 import type { Lease } from '../../background/lease-store.js';
-import { backoffRule } from '../../core/backoff.js';
-import { type Scope, sleep } from '../../core/scope.js';
-import { isTransient, ownCodeOf } from '../../database/errors.js';
+import type { Scope } from '../../core/scope.js';
+import { isTransient } from '../../database/errors.js';
+import { persist } from '../../database/persist.js';
 import { backgroundOf, upkeepOf } from '../../database/shares.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import { SagaError } from '../errors.js';
@@ -20,7 +20,6 @@ import type { Reporter } from './reporter.js';
 // Several small batches beat one large: this process runs steps while the database saves others.
 const BATCH_SIZE = 32;
 const BATCHES_AT_ONCE = 3;
-const resendBackoff = backoffRule({ initial: 5, max: 500 })(undefined, 'backoff');
 
 const bytesOf = ({ entries, suspension }: Progress): number =>
   entries.reduce((sum, { result }) => sum + (result?.length ?? 0), suspension?.result?.length ?? 0);
@@ -56,22 +55,9 @@ export function databaseJournals(
   return ({ id, token }, scope) => {
     let revision = 0;
 
-    /** Holds on through an outage, so that a step's result is not thrown away with it. */
-    async function persist<Result>(send: () => Promise<Result | 'busy'>): Promise<Result> {
-      for (let failures = 1; ; failures++) {
-        try {
-          const result = await send();
-          if (result !== 'busy') return result;
-        } catch (error) {
-          if (!isTransient(error) || ownCodeOf(error) === 'DATABASE_CLOSED') throw error;
-        }
-        await sleep(clock, resendBackoff(failures), scope);
-      }
-    }
-
     return {
       async save(progress) {
-        const result = await persist(async () => {
+        const result = await persist(clock, scope, async () => {
           const sentAt = clock.now();
           const saved = await checkpoints.add({ id, token, revision: ++revision, progress });
           // After a long pause the lease may be gone, and no step may begin on so old an answer.
@@ -83,7 +69,7 @@ export function databaseJournals(
         return result;
       },
 
-      readSignals: (after) => persist(() => readSignals(db, id, after)),
+      readSignals: (after) => persist(clock, scope, () => readSignals(db, id, after)),
 
       transact: (timeout, work, signal) =>
         transactions.transaction(

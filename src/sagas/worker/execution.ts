@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { type RunStep, runAround, type StepResult } from '../../background/around.js';
 import type { DrainReason } from '../../background/leased-worker.js';
 import type { Clock } from '../../core/clock.js';
 import type { Environment } from '../../core/environment.js';
@@ -12,7 +13,6 @@ import { Machine, type Plan, type SagaState, type Suspension } from '../replay/m
 import type { Operation } from '../replay/operation.js';
 import type { CheckedStep } from '../step-options.js';
 import type { SagaHooks, StepAttempt } from '../types.js';
-import { type RunStep, runAround, type StepResult } from './around-step.js';
 import { type AttemptEnd, type AttemptSetting, attempt } from './attempt.js';
 import type { Journal, Progress } from './journal.js';
 

@@ -1,5 +1,4 @@
-import { hostname } from 'node:os';
-import type { LeaseStore } from '../../background/lease-store.js';
+import { type LeaseStore, OWNER } from '../../background/lease-store.js';
 import { ScanFloor } from '../../background/scan-floor.js';
 import { upkeepOf } from '../../database/shares.js';
 import type { SagasSettings } from '../options.js';
@@ -13,9 +12,6 @@ import {
   renewLeases,
 } from '../store/claims.js';
 import { type Survey, surveySagas } from '../store/due.js';
-
-/** Names this process to operators. */
-export const OWNER = `${hostname()}:${process.pid}`;
 
 /** The sagas' tables, as a leased worker sees them. `onSignals` is told how many a running saga has. */
 export function sagaLeases(

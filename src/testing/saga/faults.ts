@@ -1,6 +1,6 @@
+import type { RunStep, StepResult } from '../../background/around.js';
 import { Refusal } from '../../core/errors.js';
 import type { Entry } from '../../sagas/replay/history.js';
-import type { RunStep, StepResult } from '../../sagas/worker/around-step.js';
 
 /** What `testSaga` can do to a step or an undo. */
 export type SagaFaultKind = keyof typeof FAULTS;

@@ -1,3 +1,4 @@
+import type { RunStep, StepResult } from '../../background/around.js';
 import { type Clock, systemClock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
 import { databaseClock } from '../../database/time.js';
@@ -5,7 +6,6 @@ import type { SagaDefinition } from '../../sagas/definition.js';
 import { RETRIED } from '../../sagas/replay/attempt-rules.js';
 import type { Entry } from '../../sagas/replay/history.js';
 import type { StepAttempt } from '../../sagas/types.js';
-import type { RunStep, StepResult } from '../../sagas/worker/around-step.js';
 import type { Departure, Execution } from '../../sagas/worker/execution.js';
 import { FAULTS, type SagaFault } from './faults.js';
 import { MemorySaga, type MemorySagaOptions } from './memory-saga.js';
