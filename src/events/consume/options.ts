@@ -94,7 +94,7 @@ export function readConsumerOptions(options: unknown): ConsumerSettings {
   const background = backgroundOf(given.db);
   const connections = delivery === 'at-least-once' ? Infinity : background.stats().maxConnections;
   const concurrency = given.concurrency ?? Math.min(handleMany ? 4 : 8, connections);
-  const prefetch = given.prefetch ?? Math.max(1000, 2 * batch * (given.concurrency ?? 4));
+  const prefetch = given.prefetch ?? Math.max(1000, 2 * batch * (given.concurrency ?? 8));
   const handlers = given.handlers ? readHandlers(given.handlers, given.stream) : new Map();
   return { ...given, batch, concurrency, prefetch, handlers, background };
 }

@@ -60,7 +60,7 @@ export interface GroupOptions<Of extends StreamDefinition> extends EnvironmentOp
   batch?: number | undefined;
   /** The most transactions at once. Default: 8, or 4 with `handleMany`, and never the whole pool. */
   concurrency?: number | undefined;
-  /** The most unacknowledged messages held: fewer if handlers are slow or events large. Default: 1,000 or eight batches, or two for each of a given `concurrency`. */
+  /** The most unacknowledged messages held: fewer if handlers are slow or events large. Default: 1,000 or 16 batches, or two for each of a given `concurrency`. */
   prefetch?: number | undefined;
   /** Failed runs after which a key is blocked. Default: 10. */
   attempts?: number | undefined;
