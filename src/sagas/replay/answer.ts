@@ -19,8 +19,7 @@ export class Answer<Value> extends Promise<Value> {
   }
 
   /** A step may fail before the body gets round to awaiting it, which must not end the process. */
-  mute(): this {
+  mute(): void {
     super.then(undefined, () => {});
-    return this;
   }
 }

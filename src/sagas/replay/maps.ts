@@ -2,8 +2,9 @@ import type { Clock } from '../../core/clock.js';
 import { UsageError } from '../../core/errors.js';
 import { show } from '../../core/show.js';
 import { storeError } from '../../core/stored-error.js';
+import type { Asked } from './asked.js';
 import type { Entry, History } from './history.js';
-import type { Asked, Branch, MapRequest } from './operation.js';
+import type { Branch, MapRequest } from './operation.js';
 import { deliberateFailure } from './verdict.js';
 
 /**

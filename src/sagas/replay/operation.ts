@@ -41,11 +41,3 @@ export interface Operation extends Request {
   /** The branch that asked for it, if one did. */
   readonly branch?: Branch | undefined;
 }
-
-/** An operation that the body holds a promise for. */
-export interface Asked extends Operation {
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
-  /** How many requests the body had made when it got this answer. */
-  askedBeforeAnswer: number;
-}

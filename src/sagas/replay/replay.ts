@@ -6,11 +6,11 @@ import { messageOf } from '../../core/thrown.js';
 import type { SagaDefinition } from '../definition.js';
 import { StepError } from '../errors.js';
 import { MAX_BRANCH_STEPS, MAX_STEPS } from '../limits.js';
-import { Answer } from './answer.js';
+import { Asked } from './asked.js';
 import { createContext } from './context.js';
 import { type Entry, type History, isWork } from './history.js';
 import { Maps } from './maps.js';
-import type { Asked, Branch, Operation, Request } from './operation.js';
+import type { Branch, Operation, Request } from './operation.js';
 
 /** How a body ended. `'misused'` is a wrong call on `saga`, which the body is not allowed to catch. */
 export type Ending =
@@ -29,6 +29,8 @@ export interface ReplayOptions {
 /** Resolves once every promise that can settle has: Node runs a tick only after the microtasks. */
 const bodyIdle = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
+const never = (): Promise<never> => new Promise(() => {});
+
 /**
  * Runs a saga's body against its history, with no I/O. The body gets one answer at a time and falls
  * idle before the next, in a recorded order, so that even `Promise.race` repeats itself.
@@ -44,7 +46,6 @@ export class Replay {
   private askedInBranches = 0;
   /** Of what it has asked for, the entry that is latest in the history. */
   private furthest: Entry | undefined;
-  private readonly answers = new Map<Entry, Answer<unknown>>();
   private changed: Entry | undefined;
   private isInStep = false;
 
@@ -101,8 +102,8 @@ export class Replay {
 
   /** Reports a step that failed with nothing awaiting it, so that the body took it for done. */
   overlookedFailure(): UsageError | undefined {
-    for (const [entry, { isAwaited }] of this.answers) {
-      if (isAwaited || entry.state !== 'failed' || entry.kind === 'signal') continue;
+    for (const { entry, answer } of this.asked.values()) {
+      if (answer.isAwaited || entry.state !== 'failed' || entry.kind === 'signal') continue;
       return new UsageError(
         `The body never awaited the ${entry.kind === 'map' ? 'map' : 'step'} ${show(entry.name)}, which failed. Await it, or catch its error, and then retry the saga.`,
         { code: 'STEP_NOT_AWAITED' },
@@ -140,37 +141,19 @@ export class Replay {
   }
 
   private ask<Value>(make: () => Request, branch: Branch | undefined): Promise<Value> {
-    let entry: Entry | undefined;
-    const answer = new Answer<unknown>((resolve, reject) => {
-      if (this.ending) return;
-      try {
-        const request = make();
-        const { kind, name, step, duration, until, signal, map } = request;
-        entry = this.entryFor(request, branch);
-        // Written out, as a spread of these many shapes was the dearest line of a step.
-        const asked = {
-          kind,
-          name,
-          step,
-          duration,
-          until,
-          signal,
-          branch,
-          entry,
-          resolve,
-          reject,
-          askedBeforeAnswer: 0,
-        };
-        this.asked.set(entry, asked);
-        if (map) (this.maps ??= this.createMaps()).start(asked, map);
-        else this.open.add(asked);
-        this.options.onChange();
-      } catch (error) {
-        this.end({ how: 'misused', error });
-      }
-    });
-    if (entry) this.answers.set(entry, answer);
-    return answer.mute() as Promise<Value>;
+    if (this.ending) return never();
+    try {
+      const request = make();
+      const asked = new Asked(request, this.entryFor(request, branch), branch);
+      this.asked.set(asked.entry, asked);
+      if (request.map) (this.maps ??= this.createMaps()).start(asked, request.map);
+      else this.open.add(asked);
+      this.options.onChange();
+      return asked.answer as Promise<Value>;
+    } catch (error) {
+      this.end({ how: 'misused', error });
+      return never();
+    }
   }
 
   private createMaps(): Maps {

@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { type RunStep, runAround, type StepResult } from '../../background/around.js';
 import type { DrainReason } from '../../background/leased-worker.js';
 import type { Clock } from '../../core/clock.js';
@@ -15,6 +14,7 @@ import type { CheckedStep } from '../step-options.js';
 import type { SagaHooks, StepAttempt } from '../types.js';
 import { type AttemptEnd, type AttemptSetting, attempt } from './attempt.js';
 import type { Journal, Progress } from './journal.js';
+import { LightSignal } from './light-signal.js';
 
 /** How long a body may await something that is not the saga's before it counts as hung. */
 const BODY_TIMEOUT = 10_000;
@@ -45,8 +45,8 @@ export class Execution implements AttemptSetting {
   readonly nonce: string;
   readonly clock: Clock;
   readonly timeoutOf: Host['timeoutOf'];
-  readonly signal: AbortSignal;
-  private readonly aborting = new AbortController();
+  private readonly aborting = new LightSignal();
+  readonly signal: AbortSignal = this.aborting.asAbortSignal;
   private readonly machine: Machine;
   private signalCount = 0;
   private running = 0;
@@ -65,8 +65,6 @@ export class Execution implements AttemptSetting {
     this.nonce = state.nonce;
     this.clock = host.clock;
     this.timeoutOf = host.timeoutOf;
-    this.signal = this.aborting.signal;
-    setMaxListeners(0, this.signal);
     this.machine = new Machine(definition, state, host.clock, () => this.wake());
   }
 
@@ -76,7 +74,7 @@ export class Execution implements AttemptSetting {
     const misfit = await machine.resume(() => this.awaitBody());
     for (;;) {
       this.signal.throwIfAborted();
-      await this.readSignals();
+      if (this.hasUnread) await this.readSignals();
       // An answer is a second copy of its result, so a saga that is leaving to free memory gets none.
       if (!misfit && this.drainingFor !== 'memory') {
         do {
@@ -156,7 +154,8 @@ export class Execution implements AttemptSetting {
     const now = this.clock.wallTime();
     for (const operation of due) history.update(operation.entry, beginAttempt(operation, now));
     const wasCancelled = inbox.cancelled !== undefined;
-    if (!(await this.save({ commit }))) await this.readSignals();
+    await this.save({ commit });
+    if (this.hasUnread) await this.readSignals();
     this.signal.throwIfAborted();
     // A cancellation that came during the last step must stop the next.
     const isCalledOff = !wasCancelled && inbox.cancelled !== undefined;
@@ -201,16 +200,19 @@ export class Execution implements AttemptSetting {
     return receipt.signalCount === inbox.count;
   }
 
+  private get hasUnread(): boolean {
+    return this.signalCount > this.machine.inbox.count;
+  }
+
   private async readSignals(): Promise<void> {
     const { inbox } = this.machine;
-    if (this.signalCount <= inbox.count) return;
     const signals = await this.journal.readSignals(inbox.count);
     inbox.add(signals);
     for (const { data } of signals.sent) this.grow?.(data?.length ?? 0);
   }
 
   private async awaitChange({ wakeAt }: Plan): Promise<void> {
-    if (this.signalCount > this.machine.inbox.count) return;
+    if (this.hasUnread) return;
     if (wakeAt !== undefined) await this.wait(wakeAt - this.clock.wallTime());
     else if (this.running > 0) await this.wait();
     else if (!(await this.awaitBody())) this.machine.giveUpOnBody(hungBodyError());
