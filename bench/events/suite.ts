@@ -11,14 +11,20 @@ const script = (name: string): URL => new URL(`${name}.js`, import.meta.url);
 const MILLION = Number(process.env.BENCH_MILLION ?? 1_000_000);
 const BACKLOG = 120_000;
 const KEYS = 1000 * SCALE;
+/** At a transaction for each event, V8 takes about this many milliseconds to finish optimising. */
+const LONG_WARM_UP = '5000';
 const QUEUED: Mode = 'batch: 250, tx.queue';
 const MODES: Mode[] = ['default', 'batch: 250, tx.query', QUEUED];
 
 const drain = (work: string, keys: number, targets: number[]) => (): Promise<Row[]> =>
   withServers({ keys, events: BACKLOG }, async (newSetup) => {
-    const run = async (name: string, events = BACKLOG): Promise<number> =>
-      inFreshProcess(script('drain'), name, JSON.stringify({ ...(await newSetup()), events }));
-    const closest = await inTurns(['default', 'hand-written'], 3, run);
+    const run = async (name: string, events = BACKLOG, ...times: string[]): Promise<number> => {
+      const setup = JSON.stringify({ ...(await newSetup()), events });
+      return inFreshProcess(script('drain'), name, setup, ...times);
+    };
+    const closest = await inTurns(['default', 'hand-written'], 3, (name) =>
+      run(name, BACKLOG, LONG_WARM_UP),
+    );
     const rivals = {
       'hand-written': closest['hand-written'] as number,
       'hand-written, prepared': await run('hand-written, prepared'),
@@ -188,7 +194,7 @@ export default {
   method: [
     'A consumer drains a JetStream backlog into PostgreSQL, with fsync on and one UPDATE an event; the servers share its cores.',
     'Each contender runs in a fresh process on a new database, is timed for two seconds after a warm-up, and must leave balances equal to its count.',
-    'The hand-written consumer runs eight transactions at once, each with an inbox row, and does not keep order; it and the default mode are each the median of three runs, in turns.',
+    'The hand-written consumer runs eight transactions at once, each with an inbox row, and does not keep order; it and the default mode are each the median of three runs, in turns, after five seconds of warm-up.',
     'pg-boss drains its own table in per-key order (`key_strict_fifo`), 250 jobs to a fetch and a commit.',
     "In the default mode Trysail's handler sends plain SQL text; with `batch` it uses a prepared `statement`.",
     'The whole path has eight publishers with a transaction for each event, the relay and the consumer in one process, on two databases; its first third is a warm-up.',
