@@ -66,7 +66,8 @@ describe('the background loop', () => {
     expect(logger.error.mock.calls.map(([fields]) => fields.failures)).toEqual([1, 2, 4, 8]);
     run.mockResolvedValue(undefined);
     await clock.advance(100);
-    expect(loop.failures).toBe(0);
+    loop.wake();
+    await expect.poll(() => run.mock.calls.length).toBe(12);
   });
 
   it('stops by telling the pass in progress and waiting for it', async () => {

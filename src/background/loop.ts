@@ -1,7 +1,6 @@
 import { type Backoff, backoffRule } from '../core/backoff.js';
-import type { Clock } from '../core/clock.js';
+import type { Environment } from '../core/environment.js';
 import { notify } from '../core/guard.js';
-import type { Logger } from '../core/logger.js';
 import { isWorthLogging } from '../core/logger.js';
 import { stopWithin } from './stop.js';
 import { inBackground } from './task.js';
@@ -12,7 +11,7 @@ import { inBackground } from './task.js';
  */
 export type NextPass = boolean | number | undefined | void;
 
-export interface LoopOptions {
+export interface LoopOptions extends Environment {
   /** Names the loop in logs, such as `'relay'`. */
   name: string;
   /** One pass. Passes never overlap. `signal` is aborted by `stop`. */
@@ -27,15 +26,11 @@ export interface LoopOptions {
   keepAlive?: boolean | undefined;
   /** How long `stop` waits for the pass in progress, in milliseconds. Default: until it ends. */
   stopTimeout?: number | undefined;
-  clock: Clock;
-  logger: Logger;
 }
 
 export interface Loop {
   /** Asks for a pass now. During a pass it asks for one more, so no wake is lost. */
   wake(): void;
-  /** How many passes in a row have thrown. */
-  readonly failures: number;
   /** Waits for the pass in progress, and starts no other. */
   stop(): Promise<void>;
 }
@@ -101,9 +96,6 @@ export function startLoop(options: LoopOptions): Loop {
     wake() {
       woken = true;
       if (failures === 0) endWait?.();
-    },
-    get failures() {
-      return failures;
     },
     async stop() {
       stopping.abort();

@@ -1,9 +1,12 @@
 import type { ConnectionOptions } from 'node:tls';
 import { types } from 'node:util';
+import { environmentRules } from '../../core/environment.js';
 import { UsageError } from '../../core/errors.js';
 import { ask } from '../../core/guard.js';
-import { type Rule, rule, syncCallback } from '../../core/options.js';
+import { optional, type Rule, rule, syncCallback, text, withDefault } from '../../core/options.js';
 import { messageOf } from '../../core/thrown.js';
+import { nameRule } from '../limits.js';
+import { retentionRule } from './retention.js';
 
 /** Node's TLS options: `ca` for a private authority, `cert` and `key` for a client certificate. */
 export type TlsOptions = Omit<ConnectionOptions, 'host' | 'port' | 'path' | 'socket'>;
@@ -16,8 +19,7 @@ export const secretRule: Rule<string> = (value, label) => {
   throw new UsageError(`${label} must be text that is not empty.`);
 };
 
-/** The rule for a `tls` option. */
-export const tlsRule: Rule<TlsOptions> = (value, label) => {
+const tlsRule: Rule<TlsOptions> = (value, label) => {
   if (value === true) return {};
   if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) {
     throw new UsageError(`${label} must be true, or TLS options such as { ca, cert, key }.`);
@@ -26,6 +28,16 @@ export const tlsRule: Rule<TlsOptions> = (value, label) => {
   if (check === undefined) return rest;
   const checked = syncCallback<IdentityCheck>()(check, `${label}.checkServerIdentity`);
   return { ...rest, checkServerIdentity: failingClosed(checked) };
+};
+
+/** The rules for the options that every broker on a server of its own takes. */
+export const serverRules = {
+  user: optional(text),
+  password: optional(secretRule),
+  tls: optional(tlsRule),
+  prefix: withDefault(nameRule, 'trysail'),
+  retention: retentionRule,
+  ...environmentRules,
 };
 
 type IdentityCheck = NonNullable<TlsOptions['checkServerIdentity']>;
@@ -59,3 +71,6 @@ export function readServerUrl(value: unknown, label: string, schemes: string[]):
     `${label} must be a URL of the form ${forms}, with any punctuation in the password percent-encoded.`,
   );
 }
+
+/** A URL's host as a socket takes it, with no brackets around an IPv6 address. */
+export const hostnameOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');

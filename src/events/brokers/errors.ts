@@ -1,5 +1,5 @@
 import { TrysailError } from '../../core/errors.js';
-import { fieldOf } from '../../core/thrown.js';
+import { fieldOf, messageOf } from '../../core/thrown.js';
 
 /**
  * A broker failed. `code` is `'BROKER_UNAVAILABLE'`, `'BROKER_CLOSED'`, `'MESSAGE_REFUSED'` when one
@@ -23,6 +23,22 @@ export function isMessageRefusal(error: unknown): boolean {
 /** The error for a broker that could not be reached, or did not do as it was asked. */
 export function unavailable(message: string, cause?: unknown): BrokerError {
   return new BrokerError(message, { code: 'BROKER_UNAVAILABLE', outcome: 'unknown', cause });
+}
+
+/** The error for a first connection that failed. */
+export function cannotConnect(where: string, cause: unknown): BrokerError {
+  const advice = 'Check the address, the credentials and the TLS options.';
+  return unavailable(`Could not connect to ${where}: ${messageOf(cause)}. ${advice}`, cause);
+}
+
+/** The server's answer, or `undefined` if that is an error with one of these codes. */
+export function unless<Answer>(
+  codes: unknown[],
+  asking: Promise<Answer>,
+): Promise<Answer | undefined> {
+  return asking.catch((error: unknown) =>
+    codes.includes(fieldOf(error, 'code')) ? undefined : Promise.reject(error),
+  );
 }
 
 /** A setting that cannot be worked with, if it is there: what it does, and what to do about it. */

@@ -2,7 +2,6 @@ import { oneOf, optional } from '../../core/options.js';
 import { actionRules, ROWS_PER_STEP, requireOneOrAll, searchRule } from '../../database/bulk.js';
 import type { Page, PageOptions } from '../../database/paging.js';
 import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/paging.js';
-import { READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import {
   countLetters,
@@ -14,7 +13,7 @@ import {
 import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
 import { enqueue, RETRY_KEY } from '../consume/store/plain.js';
 import { parseEnvelope } from '../envelope/parse.js';
-import { readTarget } from './common.js';
+import { inSteps, readTarget } from './common.js';
 import type {
   ActionResult,
   DeadLetter,
@@ -79,21 +78,15 @@ async function take(
 ): Promise<ActionResult> {
   const rules = { ...filterRules, ...actionRules, id: rowIdRule };
   const chosen = await readTarget(owner, db, options, rules);
-  const { groupId, id, all, dryRun, onProgress } = chosen;
+  const { groupId, id, all, dryRun } = chosen;
   requireOneOrAll(owner, 'id', id, all);
   // A retried event that is skipped again makes a newer letter, which this call must not chase.
   const newest = await newestLetter(db, groupId);
   const choice = { ...chosen, newest, runnable: reuse !== undefined };
   if (dryRun) return { matched: await countLetters(db, choice), changed: 0 };
-  let changed = 0;
-  for (let after: string | undefined = '0'; after !== undefined; ) {
-    after = await db.transaction(async (tx): Promise<string | undefined> => {
-      const rows = await takeLetters(tx, choice, after as string, ROWS_PER_STEP);
-      await reuse?.(tx, groupId, rows);
-      changed += rows.length;
-      return rows[ROWS_PER_STEP - 1]?.id;
-    }, READ_COMMITTED);
-    await onProgress?.(changed);
-  }
-  return { matched: changed, changed };
+  return inSteps(db, chosen, async (tx, after = '0') => {
+    const rows = await takeLetters(tx, choice, after, ROWS_PER_STEP);
+    await reuse?.(tx, groupId, rows);
+    return { places: rows.map((row) => row.id), changed: rows.length };
+  });
 }

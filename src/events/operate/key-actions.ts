@@ -2,16 +2,15 @@ import { UsageError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
 import { integer, optional, text, withDefault } from '../../core/options.js';
 import { actionRules, ROWS_PER_STEP, requireOneOrAll, searchRule } from '../../database/bulk.js';
-import { READ_COMMITTED } from '../../database/sql.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { countChosen, lockChosen, readAwaited } from '../consume/store/blocked-keys.js';
 import { type LockedCursor, saveCursors } from '../consume/store/cursors.js';
 import { addDeadLetters, type NewDeadLetter } from '../consume/store/dead-letters.js';
 import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
 import { unpark, withBodies } from '../consume/store/parked.js';
-import { readTarget } from './common.js';
+import { inSteps, readTarget } from './common.js';
 import { filterRules } from './keys.js';
-import { accept, type Remedial, retry, skip } from './remedies.js';
+import { accept, type FindRemedy, retry, skip } from './remedies.js';
 import type { ActionResult, KeySelection } from './types.js';
 
 const rules = {
@@ -24,7 +23,7 @@ const rules = {
 interface Action {
   name: string;
   reasons: string[];
-  remedy: Remedial;
+  remedy: FindRemedy;
   letter?: Pick<NewDeadLetter, 'cause' | 'reason'>;
 }
 
@@ -76,21 +75,15 @@ async function act(db: Database, options: unknown, action: Action): Promise<Acti
   }
   const choice = { ...chosen, reasons: action.reasons };
   if (chosen.dryRun) return { matched: await countChosen(db, choice), changed: 0 };
-  const result = { matched: 0, changed: 0 };
-  for (let after: string | undefined = ''; after !== undefined; ) {
-    after = await db.transaction(async (tx): Promise<string | undefined> => {
-      const rows = await lockChosen(tx, choice, after as string, ROWS_PER_STEP);
-      result.matched += rows.length;
-      result.changed += await treat(tx, groupId, rows, action);
-      tx.notify(CONSUMER_CHANNEL);
-      return rows[ROWS_PER_STEP - 1]?.key;
-    }, READ_COMMITTED);
-    await chosen.onProgress?.(result.changed);
-  }
-  return result;
+  return inSteps(db, chosen, async (tx, after = '') => {
+    const rows = await lockChosen(tx, choice, after, ROWS_PER_STEP);
+    const changed = await apply(tx, groupId, rows, action);
+    tx.notify(CONSUMER_CHANNEL);
+    return { places: rows.map((row) => row.key), changed };
+  });
 }
 
-async function treat(
+async function apply(
   tx: Transaction,
   groupId: number,
   cursors: LockedCursor[],
@@ -100,21 +93,15 @@ async function treat(
   const remedies = cursors.flatMap(
     (cursor) => remedy(cursor, parked.get(cursor.key) ?? [], cursor.now) ?? [],
   );
-  saveCursors(
-    tx,
-    groupId,
-    remedies.map(({ cursor }) => cursor),
-  );
+  const changed = remedies.map(({ cursor }) => cursor);
+  saveCursors(tx, groupId, changed);
   if (!letter) return remedies.length;
 
   const setAside = remedies.flatMap((each) => each.setAside);
   for (let from = 0; from < setAside.length; from += ROWS_PER_STEP) {
     const events = await withBodies(tx, groupId, setAside.slice(from, from + ROWS_PER_STEP));
-    await addDeadLetters(
-      tx,
-      groupId,
-      events.map((event) => ({ ...event, ...letter })),
-    );
+    const letters = events.map((event) => ({ ...event, ...letter }));
+    await addDeadLetters(tx, groupId, letters);
     unpark(tx, groupId, events);
   }
   const lost = remedies.flatMap(({ cursor: { key }, missing }): NewDeadLetter[] => {

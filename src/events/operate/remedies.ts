@@ -11,20 +11,20 @@ export interface Remedy<Event extends Link> {
 }
 
 /** A remedy, given a key's parked events in order; `undefined` if it does not apply. No I/O. */
-export type Remedial = <Event extends Link>(
+export type FindRemedy = <Event extends Link>(
   cursor: Cursor,
   parked: readonly Event[],
   now: number,
 ) => Remedy<Event> | undefined;
 
 /** Makes a failing key due. It stays listed as blocked until its event succeeds. */
-export const retry: Remedial = (cursor, _, now) => ({
+export const retry: FindRemedy = (cursor, _, now) => ({
   cursor: cursor.state === 'retrying' ? { ...cursor, dueAt: now } : cursor,
   setAside: [],
 });
 
 /** Passes whatever a key waits for: a failing event, missing ones, or a second history. */
-export const skip: Remedial = (cursor, parked, now) => {
+export const skip: FindRemedy = (cursor, parked, now) => {
   const ready = { ...cursor, ...CLEAR, state: 'ready', dueAt: now } as const;
   if (cursor.state === 'conflict') {
     const rejected = descendants(parked, (event) => judge(cursor, event) === 'conflict');
@@ -50,7 +50,7 @@ export const skip: Remedial = (cursor, parked, now) => {
 };
 
 /** Moves a cursor back to where the producer's new history leaves the old, and follows the new. */
-export const accept: Remedial = (cursor, parked, now) => {
+export const accept: FindRemedy = (cursor, parked, now) => {
   const root = parked.find((event) => judge(cursor, event) === 'conflict');
   if (!root || !startsHistory(cursor, root)) return undefined;
   const adopted = descendants(parked, (event) => event === root);

@@ -1,13 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { isolateFailure } from '../../background/isolate.js';
 import type { Clock } from '../../core/clock.js';
 import { groupBy } from '../../core/group-by.js';
 import type { Queryable } from '../../database/types.js';
 import type { Broker } from '../brokers/broker.js';
-import { isMessageRefusal } from '../brokers/errors.js';
 import type { Head } from '../envelope/format.js';
 import { writeHeads } from '../envelope/write.js';
-import { publishWithin } from './publish-within.js';
+import { publishIsolating } from './publish-isolating.js';
 
 const PAGE = 2000;
 // So many of the longest keys, with every character escaped, still fit in one message.
@@ -42,9 +40,10 @@ interface SentEvent extends Head {
  * shows as a gap when its successor arrives; the last one has no successor.
  */
 export async function announceHeads(
-  { db, broker, clock }: { db: Queryable; broker: Broker; clock: Clock },
+  settings: { db: Queryable; broker: Broker; clock: Clock },
   after: number,
 ): Promise<{ announced: number; more: boolean }> {
+  const { db } = settings;
   const round = Math.round(after);
   const { rows } = await db.query<SentEvent>(READ_DUE, [round]);
   const last = rows.at(-1);
@@ -53,21 +52,15 @@ export async function announceHeads(
   const heads = rows.filter((row) => row.isHead);
   for (const [stream, ofStream] of groupBy(heads, 'stream')) {
     for (let start = 0; start < ofStream.length; start += HEADS_PER_MESSAGE) {
-      await send(broker, clock, stream, ofStream.slice(start, start + HEADS_PER_MESSAGE));
+      const part = ofStream.slice(start, start + HEADS_PER_MESSAGE);
+      // A broker with a low size limit gets smaller messages.
+      const outcomes = await publishIsolating(settings, part, (some) => {
+        const id = randomUUID();
+        return [{ stream, id, body: writeHeads(stream, some, id) }];
+      });
+      for (const outcome of outcomes) if (!outcome.ok) throw outcome.error;
     }
   }
   await db.query(ADVANCE, [round, last.sentAt, last.position]);
   return { announced: heads.length, more: rows.length === PAGE };
-}
-
-/** A broker with a low size limit gets smaller messages. */
-async function send(broker: Broker, clock: Clock, stream: string, heads: Head[]): Promise<void> {
-  const outcomes = await isolateFailure(heads, {
-    run(some) {
-      const id = randomUUID();
-      return publishWithin(broker, clock, [{ stream, id, body: writeHeads(stream, some, id) }]);
-    },
-    shouldSplit: isMessageRefusal,
-  });
-  for (const outcome of outcomes) if (!outcome.ok) throw outcome.error;
 }

@@ -9,7 +9,7 @@ import {
   withDefault,
 } from '../../core/options.js';
 import { hasTables } from '../../database/migrations.js';
-import { withoutNulls } from '../../database/sql.js';
+import { milliseconds, withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import type { Head } from '../envelope/format.js';
 import { keyRule, nameRule } from '../limits.js';
@@ -84,7 +84,7 @@ const replaySql = (dryRun: boolean): string => `
 
 const STATUS = `
   select stream, count(*)::float8 as unsent, count(refusal)::float8 as refused, max(refusal) as refusal,
-    greatest(0, extract(epoch from clock_timestamp() - min(queued_at)) * 1000)::float8 as "oldestAge"
+    greatest(0, ${milliseconds('clock_timestamp() - min(queued_at)')}) as "oldestAge"
   from trysail.outbox
   group by stream
   order by stream`;

@@ -3,7 +3,7 @@ import { startLoop } from '../../background/loop.js';
 import { startPruning } from '../../background/prune.js';
 import { CLEANUP_TIMEOUT, stopWithin } from '../../background/stop.js';
 import { backoffRule } from '../../core/backoff.js';
-import { onAbort, readWaitSignal } from '../../core/caller-signal.js';
+import { readWaitSignal } from '../../core/caller-signal.js';
 import { systemClock } from '../../core/clock.js';
 import { Emitter } from '../../core/emitter.js';
 import { environmentRules } from '../../core/environment.js';
@@ -17,6 +17,7 @@ import {
   withDefault,
 } from '../../core/options.js';
 import { sleep } from '../../core/scope.js';
+import { untilAborted, WaitQueue } from '../../core/wait-queue.js';
 import { databaseRule } from '../../database/rule.js';
 import { upkeepOf } from '../../database/shares.js';
 import { brokerRule } from '../brokers/broker.js';
@@ -56,17 +57,18 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
   const sender = new Sender({ ...settings, db: upkeep }, emitter);
   const leader = new LeaderLease(relayLease(upkeep), settings.lease, clock);
   const counts = { headsAnnounced: 0, pruned: 0 };
-  const idleWaiters = new Set<() => void>();
+  const idleWaiters = new WaitQueue(clock);
+  const passes = { begun: 0, lastIdle: 0 };
   let stopped: Promise<void> | undefined;
 
   async function send(stopping: AbortSignal): Promise<boolean | number> {
-    // Only those who asked before this look at the outbox can be answered by it.
-    const asking = [...idleWaiters];
+    const pass = ++passes.begun;
     const askAgainIn = await leader.keep();
     stopping.throwIfAborted();
     if (leader.held && (await sendOrStandDown())) return true;
-    if (asking.length > 0 && (await readUnsent(upkeep, 1, [])).length === 0) {
-      for (const answer of asking) answer();
+    if (idleWaiters.size > 0 && (await readUnsent(upkeep, 1, [])).length === 0) {
+      passes.lastIdle = pass;
+      while (idleWaiters.size > 0) idleWaiters.release();
     }
     return askAgainIn;
   }
@@ -131,23 +133,19 @@ export async function startRelay(options: RelayOptions): Promise<Relay> {
     stopWaking();
     await Promise.all([sending.stop(), announcing.stop(), pruning?.stop()]);
     await stopWithin(clock, CLEANUP_TIMEOUT, leader.release());
-    for (const answer of idleWaiters) answer();
+    while (idleWaiters.size > 0) idleWaiters.release();
   }
 
   async function idle(options: unknown): Promise<void> {
     const signal = readWaitSignal('idle', options);
-    if (stopped) return stopped;
-    await new Promise<void>((resolve) => {
-      const answer = (): void => {
-        stopListening();
-        idleWaiters.delete(answer);
-        resolve();
-      };
-      const stopListening = onAbort(signal, answer);
-      idleWaiters.add(answer);
+    // Only a look at the outbox that begins after this call can answer it.
+    const { begun } = passes;
+    while (passes.lastIdle <= begun) {
+      if (stopped) return stopped;
       sending.wake();
-    });
-    signal?.throwIfAborted();
+      await idleWaiters.wait(untilAborted(signal));
+      signal?.throwIfAborted();
+    }
   }
 
   return {

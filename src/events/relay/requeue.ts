@@ -1,3 +1,4 @@
+import { columns } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { OUTBOX_CHANNEL } from '../publish/schema.js';
 import { EVENT_COLUMNS } from './outbox.js';
@@ -21,7 +22,7 @@ export async function requeueAfter(
   reached: readonly { key: string; sequence: number }[],
 ): Promise<number> {
   if (reached.length === 0) return 0;
-  const values = [stream, reached.map(({ key }) => key), reached.map(({ sequence }) => sequence)];
+  const values = [stream, ...columns(reached, 'key', 'sequence')];
   const { rowCount } = await db.query(REQUEUE_AFTER, values);
   db.notify(OUTBOX_CHANNEL);
   return rowCount;

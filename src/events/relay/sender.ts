@@ -1,11 +1,9 @@
-import { isolateFailure } from '../../background/isolate.js';
 import type { Backoff } from '../../core/backoff.js';
-import type { Clock } from '../../core/clock.js';
 import type { Emitter } from '../../core/emitter.js';
+import type { Environment } from '../../core/environment.js';
 import { groupBy } from '../../core/group-by.js';
 import { guard } from '../../core/guard.js';
-import type { Logger } from '../../core/logger.js';
-import { isWorthLogging, throttled } from '../../core/logger.js';
+import { isWorthLogging, type Logger, throttled } from '../../core/logger.js';
 import { rule } from '../../core/options.js';
 import { fieldOf, messageOf } from '../../core/thrown.js';
 import type { Database } from '../../database/types.js';
@@ -14,7 +12,7 @@ import { isMessageRefusal } from '../brokers/errors.js';
 import { writeEvent } from '../envelope/write.js';
 import { newFloor, raiseFloor } from './floor.js';
 import { markSent, postpone, readUnsent, type UnsentEvent } from './outbox.js';
-import { publishWithin } from './publish-within.js';
+import { publishIsolating } from './publish-isolating.js';
 import type { RelayEvents } from './types.js';
 
 const RETRY_REFUSED_AFTER = 60_000;
@@ -24,13 +22,11 @@ const statsRule = rule<BrokerStats>(
   (value) => typeof fieldOf(value, 'connected') === 'boolean',
 );
 
-interface SenderSettings {
+interface SenderSettings extends Environment {
   db: Database;
   broker: Broker;
   batch: number;
   backoff: Backoff;
-  clock: Clock;
-  logger: Logger;
 }
 
 /** Moves events from the outbox to the broker. Neither one stream nor one event can hold up the rest. */
@@ -61,12 +57,9 @@ export class Sender {
   }
 
   private async sendStream(stream: string, events: UnsentEvent[]): Promise<void> {
-    const { db, broker, clock } = this.settings;
+    const { db, clock } = this.settings;
     const startedAt = clock.now();
-    const outcomes = await isolateFailure(events, {
-      run: (some) => publishWithin(broker, clock, some.map(toMessage)),
-      shouldSplit: isMessageRefusal,
-    });
+    const outcomes = await publishIsolating(this.settings, events, (some) => some.map(toMessage));
     const sent = events.filter((_, index) => outcomes[index]?.ok);
     if (sent[0]) {
       await markSent(db, sent);

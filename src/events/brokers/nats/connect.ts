@@ -2,9 +2,8 @@ import { unescape } from 'node:querystring';
 import { checkServerIdentity } from 'node:tls';
 import type { NatsConnection, NodeConnectionOptions } from '@nats-io/transport-node';
 import { loadPeer } from '../../../core/peer.js';
-import { messageOf } from '../../../core/thrown.js';
-import type { TlsOptions } from '../connection-options.js';
-import { unavailable } from '../errors.js';
+import { hostnameOf, type TlsOptions } from '../connection-options.js';
+import { cannotConnect, unavailable } from '../errors.js';
 import type { BrokerLink } from '../link.js';
 import type { NatsSettings } from './options.js';
 import { dropSocket, forgetFutureAttempts, leavingNoSocket } from './sockets.js';
@@ -44,21 +43,17 @@ export async function connect(settings: NatsSettings, link: BrokerLink): Promise
     void follow(connection, link);
     return connection;
   } catch (error) {
-    throw unavailable(
-      `Could not connect to NATS at ${hosts.join(', ')}: ${messageOf(error)}. Check the address, the credentials and the TLS options.`,
-      error,
-    );
+    throw cannotConnect(`NATS at ${hosts.join(', ')}`, error);
   }
 }
 
 function tlsOf({ servers, tls }: NatsSettings): TlsOptions | undefined {
   // The client ignores a URL's scheme, and would go on in plain text.
   if (!tls && !servers.some((url) => url.protocol === 'tls:')) return undefined;
-  const addresses = servers.map((url) => url.hostname.replace(/^\[|\]$/g, ''));
   return {
     // For a server given by its IP address, the client has Node check the name "localhost" instead.
     checkServerIdentity(name, certificate) {
-      const names = name === 'localhost' && !tls?.servername ? addresses : [name];
+      const names = name === 'localhost' && !tls?.servername ? servers.map(hostnameOf) : [name];
       const mismatches = names.map((expected) => checkServerIdentity(expected, certificate));
       return mismatches.every(Boolean) ? mismatches[0] : undefined;
     },

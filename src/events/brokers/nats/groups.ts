@@ -1,13 +1,12 @@
 import type { ConsumerConfig, ConsumerInfo, JetStreamManager } from '@nats-io/jetstream';
-import { fieldOf } from '../../../core/thrown.js';
 import type { SubscribeOptions } from '../broker.js';
-import { refuseProblems } from '../errors.js';
+import { refuseProblems, unless } from '../errors.js';
 import type { BrokerLink } from '../link.js';
 import { consumerProblems, covers } from './problems.js';
 import { nanoseconds, type Streams } from './streams.js';
 
 /** No such stream, and no such consumer. */
-const NOT_FOUND: unknown[] = [10059, 10014];
+const NOT_FOUND = [10059, 10014];
 
 /** Checks and creates JetStream's consumers, one for each group. */
 export class Groups {
@@ -24,10 +23,7 @@ export class Groups {
   }
 
   find(stream: string, group: string): Promise<ConsumerInfo | undefined> {
-    return this.api.info(this.streams.nameOf(stream), group).catch((error: unknown) => {
-      if (!NOT_FOUND.includes(fieldOf(error, 'code'))) throw error;
-      return undefined;
-    });
+    return unless(NOT_FOUND, this.api.info(this.streams.nameOf(stream), group));
   }
 
   /** Finds or makes the consumer, and refuses one that would lose messages. Only its `ack_wait` is ours to change. */

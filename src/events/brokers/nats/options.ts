@@ -1,5 +1,5 @@
 import type { Duration } from '../../../core/duration.js';
-import { type EnvironmentOptions, environmentRules } from '../../../core/environment.js';
+import type { EnvironmentOptions } from '../../../core/environment.js';
 import {
   integer,
   optional,
@@ -7,12 +7,10 @@ import {
   type Rule,
   rule,
   type Settings,
-  text,
   withDefault,
 } from '../../../core/options.js';
 import { nameRule } from '../../limits.js';
-import { readServerUrl, secretRule, type TlsOptions, tlsRule } from '../connection-options.js';
-import { retentionRule } from '../retention.js';
+import { readServerUrl, secretRule, serverRules, type TlsOptions } from '../connection-options.js';
 
 /** What `natsBroker` takes. */
 export interface NatsBrokerOptions extends EnvironmentOptions {
@@ -50,18 +48,13 @@ const servers: Rule<URL[]> = (value, label) => {
 
 export const natsRules = {
   servers,
-  user: optional(text),
-  password: optional(secretRule),
   token: optional(secretRule),
   creds: optional(secretRule),
   nkey: optional(secretRule),
-  tls: optional(tlsRule),
-  prefix: withDefault(nameRule, 'trysail'),
   domain: optional(nameRule),
-  retention: retentionRule,
   replicas: optional(integer(1)),
   timeout: withDefault(positiveDuration, '5s'),
-  ...environmentRules,
+  ...serverRules,
 };
 
 export type NatsSettings = Settings<typeof natsRules>;

@@ -1,7 +1,7 @@
 import type { JetStreamManager, StreamConfig, StreamInfo } from '@nats-io/jetstream';
 import type { Logger } from '../../../core/logger.js';
 import { fieldOf } from '../../../core/thrown.js';
-import { type Problem, refuseProblems } from '../errors.js';
+import { type Problem, refuseProblems, unless } from '../errors.js';
 import { reportRetention } from '../retention.js';
 import type { NatsSettings } from './options.js';
 import { identityProblem, positive, streamProblems } from './problems.js';
@@ -50,11 +50,8 @@ export class Streams {
   }
 
   async find(stream: string): Promise<StreamInfo | undefined> {
-    const info = await this.api.info(this.nameOf(stream)).catch((error: unknown) => {
-      if (fieldOf(error, 'code') !== STREAM_NOT_FOUND) throw error;
-    });
-    if (!info) return undefined;
-    this.refuse(stream, [identityProblem(info.config, this.subjectOf(stream))]);
+    const info = await unless([STREAM_NOT_FOUND], this.api.info(this.nameOf(stream)));
+    if (info) this.refuse(stream, [identityProblem(info.config, this.subjectOf(stream))]);
     return info;
   }
 

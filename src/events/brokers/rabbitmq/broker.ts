@@ -36,7 +36,7 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
   function session(): Session {
     const live = kept.current();
     if (!live) throw unavailable('The connection to RabbitMQ is down. It is being restored.');
-    return live.prepared;
+    return live;
   }
 
   return createBroker<Member>(link, {
@@ -54,11 +54,9 @@ export async function rabbitmqBroker(options: RabbitmqBrokerOptions): Promise<Br
       return members.reduce((sum, { inbox }) => sum + inbox.held, waiting);
     },
     hasBeginning(stream) {
-      const {
-        connection,
-        topology: { streams },
-      } = session();
-      return streams.read(stream, () => historyIsWhole(connection, streams.nameOf(stream)));
+      const { connection, topology } = session();
+      const history = topology.streams.nameOf(stream);
+      return topology.streams.read(stream, () => historyIsWhole(connection, history));
     },
     close: () => kept.close(),
     destroy: () => kept.destroy(),

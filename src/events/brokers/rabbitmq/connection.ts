@@ -2,12 +2,12 @@ import { unescape } from 'node:querystring';
 import type { ChannelModel, ConfirmChannel, Options } from 'amqplib';
 import { setExpiry } from '../../../core/expiry.js';
 import { loadPeer } from '../../../core/peer.js';
-import { fieldOf, messageOf } from '../../../core/thrown.js';
-import { unavailable } from '../errors.js';
+import { hostnameOf } from '../connection-options.js';
+import { cannotConnect, unless } from '../errors.js';
 import { gatheringWrites } from './gather-writes.js';
 import type { RabbitmqSettings } from './options.js';
 
-const NOT_FOUND = 404;
+const NOT_FOUND = [404];
 
 /** One connection to RabbitMQ, on which no wait outlasts the timeout. */
 export class Connection {
@@ -41,10 +41,7 @@ export class Connection {
       return connection;
     } catch (error) {
       connection.destroy(error as Error);
-      throw unavailable(
-        `Could not connect to RabbitMQ at ${settings.url.host}: ${messageOf(error)}. Check the address, the credentials and the TLS options.`,
-        error,
-      );
+      throw cannotConnect(`RabbitMQ at ${settings.url.host}`, error);
     }
   }
 
@@ -59,11 +56,7 @@ export class Connection {
     work: (channel: ConfirmChannel) => Promise<Result>,
   ): Promise<Result> {
     const channel = await this.channel();
-    try {
-      return await work(channel);
-    } finally {
-      await this.bounded(channel.close()).catch(() => undefined);
-    }
+    return work(channel).finally(() => this.closePart(channel));
   }
 
   /** The same for work that is one short exchange. */
@@ -71,20 +64,10 @@ export class Connection {
     return this.onSpareChannel((channel) => this.bounded(work(channel)));
   }
 
-  /** `run`, which gives `undefined` if the server answers with this code. */
-  unless<Result>(
-    code: number,
-    work: (channel: ConfirmChannel) => Promise<Result>,
-  ): Promise<Result | undefined> {
-    return this.run(work).catch((error: unknown) => {
-      if (fieldOf(error, 'code') !== code) throw error;
-      return undefined;
-    });
-  }
-
   /** How many messages wait in a queue, or `undefined` if there is no such queue. */
   async waitingIn(queue: string): Promise<number | undefined> {
-    return (await this.unless(NOT_FOUND, (channel) => channel.checkQueue(queue)))?.messageCount;
+    const checking = this.run((channel) => channel.checkQueue(queue));
+    return (await unless(NOT_FOUND, checking))?.messageCount;
   }
 
   async hasQueue(name: string): Promise<boolean> {
@@ -92,7 +75,8 @@ export class Connection {
   }
 
   async hasExchange(name: string): Promise<boolean> {
-    return (await this.unless(NOT_FOUND, (channel) => channel.checkExchange(name))) !== undefined;
+    const checking = this.run((channel) => channel.checkExchange(name));
+    return (await unless(NOT_FOUND, checking)) !== undefined;
   }
 
   /** Waits for an answer. A server that is silent, as under a memory alarm, loses the connection. */
@@ -125,8 +109,13 @@ export class Connection {
     this.socket.abort();
   }
 
+  /** Never rejects: one that cannot be closed has been closed already. */
+  closePart(part: ConfirmChannel | ChannelModel): Promise<void> {
+    return this.bounded(part.close()).catch(() => undefined);
+  }
+
   async close(): Promise<void> {
-    if (!this.failure) await this.bounded(this.model.close()).catch(() => undefined);
+    if (!this.failure) await this.closePart(this.model);
     this.destroy(new Error('the connection closed'));
   }
 }
@@ -138,7 +127,7 @@ function addressOf(
 ): Options.Connect {
   return {
     protocol: tls || url.protocol === 'amqps:' ? 'amqps' : 'amqp',
-    hostname: url.hostname.replace(/^\[|\]$/g, ''),
+    hostname: hostnameOf(url),
     port: Number(url.port) || undefined,
     username: user ?? (unescape(url.username) || 'guest'),
     password: password ?? (url.username ? unescape(url.password) : 'guest'),

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { Connection } from './connection.js';
+import { optionsToCopy } from './safety-copy.js';
 
 const MARK = 'trysail.mark';
 /** Few, since each may be a megabyte. */
@@ -17,14 +18,7 @@ export function copyHistory(
     for await (const messages of readHistory(connection, channel, history)) {
       for (const { content, properties } of messages) {
         if (properties.type === MARK) continue;
-        const { contentType, messageId, headers } = properties;
-        channel.sendToQueue(queue, content, {
-          persistent: true,
-          contentType,
-          messageId,
-          headers,
-          expiration,
-        });
+        channel.sendToQueue(queue, content, { ...optionsToCopy(properties), expiration });
       }
       await connection.bounded(channel.waitForConfirms());
     }

@@ -5,8 +5,8 @@ import type { RabbitmqSettings } from './options.js';
 
 /** A connection that is replaced whenever it ends. */
 export interface KeptConnection<Prepared> extends Required<Closable> {
-  /** The connection and what was set up on it, or `undefined` between two. */
-  current(): { connection: Connection; prepared: Prepared } | undefined;
+  /** What was set up on the connection, or `undefined` between two. */
+  current(): Prepared | undefined;
 }
 
 interface KeepOptions<Prepared> {
@@ -58,7 +58,7 @@ export async function keepConnected<Prepared>(
   });
 
   return {
-    current: () => (current.connection.failure ? undefined : current),
+    current: () => (current.connection.failure ? undefined : current.prepared),
     async close() {
       closing = true;
       await Promise.all([loop.stop(), latest?.close()]);

@@ -1,7 +1,7 @@
-import type { ConfirmChannel } from 'amqplib';
 import { KeyedMutex } from '../../../background/mutex.js';
 import type { Clock } from '../../../core/clock.js';
 import { sleep } from '../../../core/scope.js';
+import { unless } from '../errors.js';
 import type { Connection } from './connection.js';
 
 const RESOURCE_LOCKED = 405;
@@ -18,15 +18,13 @@ export class Locks {
 
   /** The server grants a lock to the whole connection, so callers on this one wait for each other here. */
   hold<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
-    return this.mutex.run(name, () => this.holdOnServer(name, work));
-  }
-
-  private async holdOnServer<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
     const { connection, clock } = this;
-    const take = (channel: ConfirmChannel) => channel.assertQueue(name, LOCK);
-    while (!(await connection.unless(RESOURCE_LOCKED, take))) await sleep(clock, 25);
+    const take = () => connection.run((channel) => channel.assertQueue(name, LOCK));
     // If this fails the connection is gone, and the lock with it.
     const free = () => connection.run((channel) => channel.deleteQueue(name)).catch(() => {});
-    return work().finally(free);
+    return this.mutex.run(name, async () => {
+      while (!(await unless([RESOURCE_LOCKED], take()))) await sleep(clock, 25);
+      return work().finally(free);
+    });
   }
 }

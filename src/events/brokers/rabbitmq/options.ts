@@ -1,16 +1,7 @@
 import type { Duration } from '../../../core/duration.js';
-import { type EnvironmentOptions, environmentRules } from '../../../core/environment.js';
-import {
-  optional,
-  positiveDuration,
-  type Rule,
-  type Settings,
-  text,
-  withDefault,
-} from '../../../core/options.js';
-import { nameRule } from '../../limits.js';
-import { readServerUrl, secretRule, type TlsOptions, tlsRule } from '../connection-options.js';
-import { retentionRule } from '../retention.js';
+import type { EnvironmentOptions } from '../../../core/environment.js';
+import { positiveDuration, type Rule, type Settings, withDefault } from '../../../core/options.js';
+import { readServerUrl, serverRules, type TlsOptions } from '../connection-options.js';
 
 /** What `rabbitmqBroker` takes. */
 export interface RabbitmqBrokerOptions extends EnvironmentOptions {
@@ -32,15 +23,6 @@ export interface RabbitmqBrokerOptions extends EnvironmentOptions {
 
 const url: Rule<URL> = (value, label) => readServerUrl(value, label, ['amqp', 'amqps']);
 
-export const rabbitmqRules = {
-  url,
-  user: optional(text),
-  password: optional(secretRule),
-  tls: optional(tlsRule),
-  prefix: withDefault(nameRule, 'trysail'),
-  retention: retentionRule,
-  timeout: withDefault(positiveDuration, '10s'),
-  ...environmentRules,
-};
+export const rabbitmqRules = { url, timeout: withDefault(positiveDuration, '10s'), ...serverRules };
 
 export type RabbitmqSettings = Settings<typeof rabbitmqRules>;

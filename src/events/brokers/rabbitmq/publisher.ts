@@ -5,7 +5,8 @@ import type { Connection } from './connection.js';
 import { sendCopy } from './safety-copy.js';
 import { expirationOf, type Streams } from './streams.js';
 
-interface Outlet {
+/** A stream's own channel. */
+interface StreamChannel {
   channel: ConfirmChannel;
   expiration: string | undefined;
   failure?: Error;
@@ -13,7 +14,7 @@ interface Outlet {
 
 /** Publishes with confirms, on a channel for each stream, so that one stream's failure spares the rest. */
 export class Publisher {
-  private readonly outlets = new Map<string, Promise<Outlet>>();
+  private readonly channels = new Map<string, Promise<StreamChannel>>();
   private copying: Promise<ConfirmChannel> | undefined;
 
   constructor(
@@ -22,17 +23,17 @@ export class Publisher {
   ) {}
 
   async publish(stream: string, messages: readonly OutgoingMessage[]): Promise<void> {
-    const opening = this.outlets.get(stream) ?? this.open(stream);
-    this.outlets.set(stream, opening);
-    let outlet: Outlet | undefined;
+    const opening = this.channels.get(stream) ?? this.openChannel(stream);
+    this.channels.set(stream, opening);
+    let open: StreamChannel | undefined;
     try {
-      outlet = await opening;
-      await this.send(outlet, this.streams.nameOf(stream), messages);
+      open = await opening;
+      await this.send(open, this.streams.nameOf(stream), messages);
     } catch (error) {
       // The next attempt declares everything again, in case it was deleted.
-      if (this.outlets.get(stream) === opening) this.outlets.delete(stream);
-      if (outlet) await this.connection.bounded(outlet.channel.close()).catch(() => undefined);
-      const cause = outlet?.failure ?? error;
+      if (this.channels.get(stream) === opening) this.channels.delete(stream);
+      if (open) await this.connection.closePart(open.channel);
+      const cause = open?.failure ?? error;
       if (/message nacked/.test(String(cause))) {
         throw new Error("one of the stream's queues is full or down", { cause });
       }
@@ -48,34 +49,34 @@ export class Publisher {
     await this.connection.bounded(sendCopy(await this.copying, queue, message));
   }
 
-  private async open(stream: string): Promise<Outlet> {
-    const outlet: Outlet = {
+  private async openChannel(stream: string): Promise<StreamChannel> {
+    const open: StreamChannel = {
       expiration: expirationOf(await this.streams.adopt(stream)),
-      channel: await this.connection.channel((error) => (outlet.failure = error)),
+      channel: await this.connection.channel((error) => (open.failure = error)),
     };
     // A message that reached no queue is confirmed all the same, after it has been returned.
-    outlet.channel.on(
+    open.channel.on(
       'return',
-      () => (outlet.failure = new Error('no queue is bound to its exchange')),
+      () => (open.failure = new Error('no queue is bound to its exchange')),
     );
-    return outlet;
+    return open;
   }
 
   private async send(
-    outlet: Outlet,
+    open: StreamChannel,
     exchange: string,
     messages: readonly OutgoingMessage[],
   ): Promise<void> {
     for (const { id, body } of messages) {
-      outlet.channel.publish(exchange, '', Buffer.from(body), {
+      open.channel.publish(exchange, '', Buffer.from(body), {
         persistent: true,
         mandatory: true,
         contentType: 'application/cloudevents+json',
         messageId: id,
-        expiration: outlet.expiration,
+        expiration: open.expiration,
       });
     }
-    await this.connection.bounded(outlet.channel.waitForConfirms());
-    if (outlet.failure) throw outlet.failure;
+    await this.connection.bounded(open.channel.waitForConfirms());
+    if (open.failure) throw open.failure;
   }
 }

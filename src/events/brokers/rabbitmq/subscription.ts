@@ -11,7 +11,6 @@ import { PrefetchWindow } from './window.js';
 /** A member of a group, in this process. */
 export interface Member extends Closable {
   readonly inbox: Inbox;
-  /** How many messages wait in the group's queue. Those already sent here arrive before the answer. */
   waiting(): Promise<number>;
 }
 
@@ -48,7 +47,7 @@ export async function subscribe(
     });
   }
 
-  function safeguard(queue: string, message: ConsumeMessage): Promise<void> {
+  function makeCopy(queue: string, message: ConsumeMessage): Promise<void> {
     const warning = 'A message could not be copied, so a delivery limit may drop it.';
     const copying: Promise<void> = copy(queue, message)
       .catch((err: unknown) => logger.warn({ err, queue }, warning))
@@ -64,7 +63,7 @@ export async function subscribe(
     const channel = await connection.channel((error) => connection.destroy(error));
     const window = new PrefetchWindow(connection, channel, queue, inbox, (message) => {
       if (!needsCopy(message)) receive(connection, channel, message);
-      else void safeguard(queue, message).then(() => receive(connection, channel, message));
+      else void makeCopy(queue, message).then(() => receive(connection, channel, message));
     });
     inbox.onChange = () => window.adjust();
     window.adjust();
@@ -83,18 +82,13 @@ export async function subscribe(
 
   return {
     inbox,
-    async waiting() {
-      const live = kept.current();
-      if (!live) throw new Error('the subscription is reconnecting');
-      const { channel, queue } = live.prepared;
-      return (await live.connection.bounded(channel.checkQueue(queue))).messageCount;
-    },
+    waiting: () =>
+      kept.current()?.waiting() ?? Promise.reject(new Error('the subscription is reconnecting')),
     async close() {
       // Closing gives the originals back, which may be their last chance.
       await Promise.all(copies);
-      const live = kept.current();
       // Closing the connection alone can overtake the acks that its channel has yet to write.
-      await live?.connection.bounded(live.prepared.channel.close()).catch(() => undefined);
+      await kept.current()?.close();
       await kept.close();
     },
     destroy: () => kept.destroy(),

@@ -20,8 +20,8 @@ export class PrefetchWindow {
 
   constructor(
     private readonly connection: Connection,
-    readonly channel: ConfirmChannel,
-    readonly queue: string,
+    private readonly channel: ConfirmChannel,
+    private readonly queue: string,
     private readonly inbox: Inbox,
     private readonly receive: (message: ConsumeMessage) => void,
   ) {}
@@ -39,6 +39,15 @@ export class PrefetchWindow {
       },
       (error: Error) => this.connection.destroy(error),
     );
+  }
+
+  /** How many messages wait in the queue. Those already sent here arrive before the answer. */
+  async waiting(): Promise<number> {
+    return (await this.connection.bounded(this.channel.checkQueue(this.queue))).messageCount;
+  }
+
+  close(): Promise<void> {
+    return this.connection.closePart(this.channel);
   }
 
   private get wanted(): number {
