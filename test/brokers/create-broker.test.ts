@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   type Broker,
   type BrokerDriver,
@@ -10,6 +10,7 @@ import {
   type Settlement,
 } from '../../src/events/brokers/index.js';
 import { brokerConformance, manualClock, memoryBroker } from '../../src/testing/index.js';
+import { logBroker } from './log-broker.js';
 import { idleDriver, recordingLogger, send } from './support.js';
 
 const MEGABYTE = 'x'.repeat(1_000_000);
@@ -63,6 +64,14 @@ describe('an inbox', () => {
     expect([inbox.room, await pass(500, 'small'), await pass(16, MEGABYTE)]).toEqual([
       16, 1000, 16,
     ]);
+  });
+
+  test('once closed, stops a driver that adds each released message again', async () => {
+    const { inbox, subscription } = await join();
+    const add = vi.fn((): void => inbox.add({ body: 'a' }, add));
+    add();
+    await subscription.close();
+    expect([add.mock.calls.length, inbox.held]).toEqual([3, 0]);
   });
 
   test.for([0, -1, 1.5, Number.NaN, '5'])(
@@ -121,47 +130,6 @@ describe('createBroker', () => {
   });
 });
 
-/** As a partitioned log is: one owner at a time, one committed offset, and no mark on what comes again. */
-function logBroker(): Broker {
-  const logs = new Map<string, string[]>();
-  const groups = new Map<string, { committed: number; members: { read(): void }[] }>();
-  const logOf = (stream: string) => logs.get(stream) ?? logs.set(stream, []).get(stream)!;
-  const readAll = () => groups.forEach(({ members }) => members[0]?.read());
-  return createBroker(new BrokerLink('log'), {
-    ...idleDriver,
-    async publish(stream, messages) {
-      logOf(stream).push(...messages.map(({ body }) => body));
-      readAll();
-    },
-    async subscribe(inbox) {
-      const [log, name] = [
-        logOf(inbox.options.stream),
-        `${inbox.options.stream}.${inbox.options.group}`,
-      ];
-      const group = groups.get(name) ?? groups.set(name, { committed: 0, members: [] }).get(name)!;
-      const [acked, again] = [new Set<number>(), [] as number[]];
-      let next = 0;
-      function read(): void {
-        next = Math.max(next, group.committed);
-        while (inbox.room > 0 && (again.length > 0 || next < log.length)) {
-          const offset = again.shift() ?? next++;
-          inbox.add({ body: log[offset]! }, (settlement) => {
-            if (settlement === 'acked') acked.add(offset);
-            else again.push(offset);
-            while (acked.delete(group.committed)) group.committed++;
-          });
-        }
-      }
-      const member = { read };
-      group.members.push(member);
-      inbox.onChange = readAll;
-      return { close: async () => void group.members.splice(group.members.indexOf(member), 1) };
-    },
-    backlog: async (stream, group) =>
-      logOf(stream).length - (groups.get(`${stream}.${group}`)?.committed ?? 0),
-  });
-}
-
 /** Has neither `limit` nor `extend`. */
 function plainBroker(): Broker {
   const broker = memoryBroker();
@@ -182,8 +150,20 @@ function plainBroker(): Broker {
 }
 
 test.for([
-  ['a log', brokerConformance(logBroker, { partitioned: true })],
+  ['a log', brokerConformance(() => logBroker(), { partitioned: true })],
   ['a broker without the optional methods', brokerConformance(plainBroker)],
 ] as const)('%s passes brokerConformance', async ([, checks]) => {
   await expect(Promise.all(checks.map(({ run }) => run()))).resolves.toHaveLength(checks.length);
+});
+
+test.for([
+  ['commits the highest ack', /not acknowledged when later ones are/, /comes again/],
+  ['commits a partition as it moves', /when others join/, /40 messages arrive/],
+] as const)('a log that %s fails brokerConformance', async ([flaw, name, message]) => {
+  const checks = brokerConformance(() => logBroker(flaw), { partitioned: true });
+  // The check waits twenty seconds for what is lost.
+  const now = performance.now.bind(performance);
+  const hurried = vi.spyOn(performance, 'now').mockImplementation(() => 10 * now());
+  onTestFinished(() => hurried.mockRestore());
+  await expect(checks.find((check) => name.test(check.name))?.run()).rejects.toThrow(message);
 });

@@ -44,7 +44,10 @@ export interface Inbox {
   readonly closed: boolean;
   /** Set it to hear that messages were settled, or that the limit changed. */
   onChange: (() => void) | undefined;
-  /** Takes a message, with the means to tell the server how it ended, and that it is still being worked on. */
+  /**
+   * Takes a message, with the means to tell the server how it ended, and that it is still being
+   * worked on. Once closed, it releases the message at once.
+   */
   add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void;
   /** Ends all that it holds, as when the connection that it came on is gone. */
   settleAll(settlement: Settlement): void;

@@ -14,6 +14,7 @@ export class MemberInbox implements Inbox, Holder {
   onChange: (() => void) | undefined;
   private started = false;
   private isChanging = false;
+  private isTurningAway = false;
   private readonly limit: Limit;
   private readonly deliveries: TimerList;
   private arrived: HeldDelivery[] = [];
@@ -51,7 +52,7 @@ export class MemberInbox implements Inbox, Holder {
   }
 
   add(message: Arrival, settle: (settlement: Settlement) => void, extend?: () => void): void {
-    if (this.closed) return notify(this.environment.logger, 'settle', () => settle('released'));
+    if (this.closed) return this.turnAway(settle);
     const delivery = new HeldDelivery(this, message, settle, extend);
     // A client hands over a socket's worth of messages one by one, before any microtask runs.
     if (this.arrived.push(delivery) === 1) {
@@ -94,6 +95,14 @@ export class MemberInbox implements Inbox, Holder {
   close(): void {
     this.closed = true;
     this.settleAll('released');
+  }
+
+  /** A log's driver answers a release by adding the message again, which must not go round for ever. */
+  private turnAway(settle: (settlement: Settlement) => void): void {
+    if (this.isTurningAway) return;
+    this.isTurningAway = true;
+    notify(this.environment.logger, 'settle', () => settle('released'));
+    this.isTurningAway = false;
   }
 
   /** Acks come by the hundred, and the driver hears of them once. */

@@ -71,6 +71,16 @@ export const deliveryChecks: Checks = {
     assert.equal(leaving.received.length, count);
   },
 
+  async 'keeps what a member holds when others join its group'(trial) {
+    const leaving = await trial.join({ hold: true });
+    await trial.publish(numbered(40));
+    await trial.expect(numbered(40), leaving);
+    const joined = [await trial.join(), await trial.join()];
+    await leaving.close();
+    await trial.expect(numbered(40), ...joined);
+    await trial.drained();
+  },
+
   async 'keeps a message that is not acknowledged when later ones are'(trial) {
     const leaving = await trial.join({ hold: true });
     await trial.publish(numbered(20));
