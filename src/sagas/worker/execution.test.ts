@@ -88,3 +88,24 @@ test('a step gets another attempt after any outage, but one that keeps killing i
   }
   expect(log).toEqual([...Array(10).fill('run'), 'unknown']);
 });
+
+test('a cancellation while a completing saga undoes a step in doubt does not begin that undo again', async () => {
+  const { record, claim } = setUp();
+  const log: string[] = [];
+  const departure = await claim(async (saga) => {
+    await saga.step('a', { run: () => 1, undo: () => log.push('undo a') });
+    const doubtful = saga.step('b', {
+      attempts: 1,
+      run: () => Promise.reject(new Error('Lost.')),
+      async undo() {
+        log.push('undo b begins');
+        record.cancel('Enough.');
+        await pause(10);
+        log.push('undo b ends');
+      },
+    });
+    await doubtful.catch(() => {});
+  }).run();
+  expect(departure.status).toBe('compensated');
+  expect(log).toEqual(['undo b begins', 'undo b ends', 'undo a']);
+});
