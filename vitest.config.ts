@@ -9,7 +9,7 @@ const paths: Record<string, [string]> = JSON.parse(readFileSync(here('tsconfig.j
 const FOLDERS = ['src', 'test', 'examples', 'chaos'];
 /** How a test comes by a server, a database or a process of its own. */
 const STARTS_SOMETHING =
-  /describeWith|openDatabase|createWorld|startService|support\/child|node:child_process/;
+  /describeWith|onBothEngines|openDatabase|createWorld|startService|support\/child|node:child_process/;
 
 const quickTests = (): string[] =>
   FOLDERS.flatMap((folder) =>

@@ -11,7 +11,7 @@ import { timedOut } from './within.js';
 
 const UNSURE = { state: 'unsure' } as const;
 
-const verdictRule = rule<Verdict<unknown>>(
+export const verdictRule = rule<Verdict<unknown>>(
   "an object whose state is 'done', 'absent' or 'unsure'",
   (answer) => ['done', 'absent', 'unsure'].includes(fieldOf(answer, 'state') as string),
 );

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { UsageError } from '../core/errors.js';
+import {
+  checkGiven,
+  duration,
+  integer,
+  optional,
+  type Rule,
+  rule,
+  unchecked,
+} from '../core/options.js';
+import { writePayload } from '../core/write-payload.js';
+import { isName, nameRule } from '../database/names.js';
+import type { JobRow } from './store/adds.js';
+import { LONGEST_WAIT } from './store/endings.js';
+import { type AddingMessage, adding } from './trace-context.js';
+import type { JobOptions, JobTime } from './types.js';
+
+const MOST_METADATA_BYTES = 4096;
+
+const timeRules = {
+  delay: optional(duration),
+  at: optional(
+    rule<Date>('a valid Date', (value) => value instanceof Date && !Number.isNaN(value.getTime())),
+  ),
+};
+
+const metadataRule: Rule<Record<string, string>> = rule(
+  `an object of text, of at most ${MOST_METADATA_BYTES} bytes as JSON`,
+  (value) =>
+    Object.prototype.toString.call(value) === '[object Object]' &&
+    Object.values(value as object).every(
+      (part) => part === undefined || typeof part === 'string',
+    ) &&
+    Buffer.byteLength(JSON.stringify(value)) <= MOST_METADATA_BYTES,
+);
+
+const jobRules = {
+  data: unchecked,
+  id: nameRule,
+  key: nameRule,
+  priority: integer(-1000, 1000),
+  metadata: metadataRule,
+  ...timeRules,
+};
+
+const clock = { time: 0, prefix: '' };
+
+/** A version 7 UUID. Ids that begin with the time are written to one end of their index. */
+function createId(): string {
+  const time = Date.now();
+  if (time !== clock.time) {
+    const hex = time.toString(16).padStart(12, '0');
+    Object.assign(clock, { time, prefix: `${hex.slice(0, 8)}-${hex.slice(8)}-7` });
+  }
+  return clock.prefix + randomUUID().slice(clock.prefix.length);
+}
+
+function toTime(owner: string, { delay, at }: JobTime): Pick<JobRow, 'delay' | 'at'> {
+  if (delay !== undefined && at !== undefined) {
+    throw new UsageError(`${owner} takes delay or at, not both.`);
+  }
+  return {
+    delay: delay === undefined ? undefined : Math.min(duration(delay, 'delay'), LONGEST_WAIT),
+    at: at && Math.max(0, at.getTime()),
+  };
+}
+
+/** Checks a `JobTime`. */
+export function readTime(owner: string, time: unknown): Pick<JobRow, 'delay' | 'at'> {
+  checkGiven(owner, time, timeRules);
+  return toTime(owner, time as JobTime);
+}
+
+/** Checks a job that is to be added, and makes its row. There is a promise only if the schema makes one. */
+export function toRow(
+  name: string,
+  schema: StandardSchemaV1,
+  given: unknown,
+  owner: string,
+): JobRow | Promise<JobRow> {
+  checkGiven(owner, given, jobRules);
+  const job = given as JobOptions & { data?: unknown };
+  const { delay, at } = toTime(owner, job);
+  const row: JobRow = {
+    id: job.id ?? createId(),
+    isNamed: job.id !== undefined,
+    data: undefined,
+    metadata: job.metadata && JSON.stringify(job.metadata),
+    key: job.key,
+    priority: job.priority,
+    delay,
+    at,
+    traceparent: undefined,
+    tracestate: undefined,
+  };
+  if (adding.hasSubscribers) trace(name, row);
+  const data = writePayload(schema, job.data, `${owner}: data`);
+  if (data instanceof Promise) return data.then((written) => ({ ...row, data: written }));
+  row.data = data;
+  return row;
+}
+
+/** A trace that could not be stored is left out, rather than let it fail the job. */
+function trace(job: string, row: JobRow): void {
+  const message: AddingMessage = { job, id: row.id, key: row.key };
+  adding.publish(message);
+  if (isName(message.traceparent)) row.traceparent = message.traceparent;
+  if (isName(message.tracestate)) row.tracestate = message.tracestate;
+}

@@ -1,0 +1,101 @@
+import { standardBudget } from '../../background/byte-budget.js';
+import { LeasedWorker } from '../../background/leased-worker.js';
+import { readWaitSignal } from '../../core/caller-signal.js';
+import { upkeepOf } from '../../database/shares.js';
+import { channelOf, jobsSchema } from '../store/schema.js';
+import { isBusy, readNextWait } from '../store/surveys.js';
+import { BATCH_SIZE, createHost } from './host.js';
+import { type ClaimedJob, JobLeases, type LoadedJob } from './leases.js';
+import { hooksRule, readWorkerOptions } from './options.js';
+import { Poller } from './poller.js';
+import { JobTask } from './task.js';
+import type { Worker, WorkerOptions } from './types.js';
+import { startUpkeep } from './upkeep.js';
+import { Waits } from './waits.js';
+
+const runners = new WeakMap<Worker, () => Promise<number | undefined>>();
+
+/** For tests: runs all that may run now, and gives the milliseconds until more may, if any is waiting. */
+export async function untilNext(worker: Worker): Promise<number | undefined> {
+  return runners.get(worker)?.();
+}
+
+/** Starts running the jobs of one name. Run as many workers as you like on one database. */
+export async function startWorker<Input, Data>(
+  options: WorkerOptions<Input, Data>,
+): Promise<Worker> {
+  const settings = readWorkerOptions(options);
+  const { db, name, concurrency, limit, limitPerKey } = settings;
+  await db.ensure(jobsSchema);
+  const stopUpkeep = await startUpkeep(settings);
+
+  const host = createHost(settings);
+  const leases = new JobLeases(settings);
+  const waits = new Waits();
+  const countsRunning = Boolean(limit.running ?? limitPerKey.running);
+  let ends = 0;
+  let stopped: Promise<void> | undefined;
+
+  const leased = new LeasedWorker<ClaimedJob, LoadedJob, JobTask>({
+    ...settings,
+    name: 'job',
+    budget: standardBudget(),
+    claimSize: BATCH_SIZE,
+    idleInterval: 2 * settings.pollInterval,
+    store: leases,
+    createTask: (job) => new JobTask(host, job),
+    onEnd({ job, ending }) {
+      ends++;
+      if (ending?.status === 'waiting' || ending?.status === 'unstarted') look();
+      if (!countsRunning) return;
+      leases.free(job.row.key);
+      leased.wake();
+    },
+  });
+
+  function look(what?: { leases: boolean }): void {
+    leases.backlog.expectNews(what);
+    leased.wake();
+  }
+
+  const unlisten = db.listen(channelOf(name), look);
+  const leavePoller = Poller.of(db).join(settings, () => look({ leases: true }));
+
+  async function isIdle(): Promise<boolean> {
+    if (leased.running > 0) return false;
+    look({ leases: true });
+    return !(await isBusy(upkeepOf(db), name)) && leased.running === 0;
+  }
+
+  async function runDue(): Promise<number | undefined> {
+    for (let before = -1; before !== ends; ) {
+      before = ends;
+      leases.refresh();
+      leased.wake();
+      await waits.until(() => leases.isSettled && leased.running === 0);
+    }
+    return readNextWait(upkeepOf(db), name);
+  }
+
+  async function stop(): Promise<void> {
+    unlisten();
+    leavePoller();
+    waits.stop();
+    await Promise.all([leased.stop(), stopUpkeep()]);
+    // Others may take what was handed back, and the places that this worker had in the limits.
+    db.notify(channelOf(name));
+  }
+
+  const worker: Worker = {
+    kind: 'worker',
+    name,
+    db,
+    idle: async (given) => waits.until(isIdle, readWaitSignal('idle', given)),
+    use: (hooks) => host.hooks.add(hooksRule(hooks, 'use')),
+    on: (event, listener) => host.reporter.events.on(event, listener),
+    stats: () => ({ running: leased.running, concurrency, ...host.reporter.counts }),
+    stop: () => (stopped ??= stop()),
+  };
+  runners.set(worker, runDue);
+  return worker;
+}
