@@ -7,7 +7,7 @@ import {
   type Worker,
   type WorkerOptions,
 } from 'trysail/jobs';
-import { beforeAll, describe, expect, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
 import { quiet } from '../sagas/support.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -46,8 +46,8 @@ export function onBothEngines(title: string, suite: (database: () => Database) =
     let db: Database;
     beforeAll(async () => {
       db = await openDatabase(await source());
-      return () => db.close();
     });
+    afterAll(() => db?.close());
     suite(() => db);
   };
   describe(`${title}, on the embedded engine`, () =>
