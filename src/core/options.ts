@@ -82,6 +82,11 @@ export function listOf<Item>(expected: string, check: Rule<Item>): Rule<Item[]> 
     list(value, label).map((item, index) => check(item, `${label}[${index}]`));
 }
 
+/** One item or a list of them, as a list with no repeats. */
+export function oneOrMore<Item>(check: Rule<Item>): Rule<Item[]> {
+  return (value, label) => [...new Set([value].flat())].map((item) => check(item, label));
+}
+
 /** A duration of zero or more, as milliseconds. */
 export const duration: Rule<number> = parseDuration;
 
@@ -114,6 +119,11 @@ export const between = (least: number, most = Number.MAX_VALUE): Rule<number> =>
       : `a number from ${least} to ${most}`,
     (value) => typeof value === 'number' && value >= least && value <= most,
   );
+
+export const date = rule<Date>(
+  'a valid Date',
+  (value) => value instanceof Date && !Number.isNaN(value.getTime()),
+);
 
 export const flag = rule<boolean>('true or false', (value) => typeof value === 'boolean');
 

@@ -29,7 +29,7 @@ export async function checkJob(
   job: unknown,
   label: string,
 ): Promise<void> {
-  await toRow(definition.name, schemas.get(definition) as StandardSchemaV1, job, label);
+  await toRow(definition.name, schemas.get(definition) as StandardSchemaV1, job, label, false);
 }
 
 const targetOf = (on: JobTarget, owner: string): Target =>

@@ -4,6 +4,8 @@ export { payload } from '../core/payload.js';
 export type { StoredError } from '../core/stored-error.js';
 export { defineJob } from './definition.js';
 export { JobError } from './errors.js';
+export * from './operator/index.js';
+export type { Schedule, ScheduleOptions } from './schedules/options.js';
 export { jobsSchema } from './store/schema.js';
 export * from './types.js';
 export { startWorker } from './worker/start-worker.js';

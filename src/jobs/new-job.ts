@@ -3,6 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../core/errors.js';
 import {
   checkGiven,
+  date,
   duration,
   integer,
   optional,
@@ -21,9 +22,7 @@ const MOST_METADATA_BYTES = 4096;
 
 const timeRules = {
   delay: optional(duration),
-  at: optional(
-    rule<Date>('a valid Date', (value) => value instanceof Date && !Number.isNaN(value.getTime())),
-  ),
+  at: optional(date),
 };
 
 const metadataRule: Rule<Record<string, string>> = rule(
@@ -36,14 +35,14 @@ const metadataRule: Rule<Record<string, string>> = rule(
     Buffer.byteLength(JSON.stringify(value)) <= MOST_METADATA_BYTES,
 );
 
-const jobRules = {
-  data: unchecked,
-  id: nameRule,
-  key: nameRule,
-  priority: integer(-1000, 1000),
-  metadata: metadataRule,
-  ...timeRules,
+/** The rules for what a schedule gives its jobs too. */
+export const partRules = {
+  data: unchecked<unknown>,
+  key: optional(nameRule),
+  priority: optional(integer(-1000, 1000)),
+  metadata: optional(metadataRule),
 };
+const jobRules = { ...partRules, id: nameRule, ...timeRules };
 
 const clock = { time: 0, prefix: '' };
 
@@ -79,6 +78,7 @@ export function toRow(
   schema: StandardSchemaV1,
   given: unknown,
   owner: string,
+  isTraced: boolean = adding.hasSubscribers,
 ): JobRow | Promise<JobRow> {
   checkGiven(owner, given, jobRules);
   const job = given as JobOptions & { data?: unknown };
@@ -95,7 +95,7 @@ export function toRow(
     traceparent: undefined,
     tracestate: undefined,
   };
-  if (adding.hasSubscribers) trace(name, row);
+  if (isTraced) trace(name, row);
   const data = writePayload(schema, job.data, `${owner}: data`);
   if (data instanceof Promise) return data.then((written) => ({ ...row, data: written }));
   row.data = data;

@@ -12,6 +12,7 @@ export {
 } from './fault-proxy.js';
 export { type ManualClock, manualClock } from './manual-clock.js';
 export { type MemoryBroker, type MemoryBrokerOptions, memoryBroker } from './memory-broker.js';
+export { type JobsTest, type TestJobsOptions, testJobs } from './test-jobs.js';
 export {
   type SagaFault,
   type SagaFaultKind,

@@ -8,6 +8,7 @@ import {
   type WorkerOptions,
 } from 'trysail/jobs';
 import { afterAll, beforeAll, describe, expect, onTestFinished } from 'vitest';
+import { liveWorkers } from '../../src/jobs/worker/live-workers.js';
 import { quiet } from '../sagas/support.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
@@ -37,6 +38,12 @@ export async function untilStatus(
 ): Promise<void> {
   await expect.poll(async () => (await job.get(db, id))?.status).toBe(status);
 }
+
+/** Runs all that may run now, and gives the milliseconds until more may. */
+export const untilNext = async (worker: Worker): Promise<number | undefined> =>
+  liveWorkers(worker.db)
+    .find((live) => live.worker === worker)
+    ?.runDue();
 
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 

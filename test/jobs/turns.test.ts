@@ -1,8 +1,7 @@
 import { setImmediate as yieldTurn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { untilNext } from '../../src/jobs/worker/start-worker.js';
 import { gate } from '../sagas/support.js';
-import { newJob, onBothEngines, range, untilStatus, work } from './setup.js';
+import { newJob, onBothEngines, range, untilNext, untilStatus, work } from './setup.js';
 
 onBothEngines('turns and limits', (database) => {
   test("a key's backlog does not delay another's jobs, whether they come before the worker or after", async () => {

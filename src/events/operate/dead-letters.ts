@@ -1,5 +1,11 @@
 import { oneOf, optional } from '../../core/options.js';
-import { actionRules, ROWS_PER_STEP, requireOneOrAll, searchRule } from '../../database/bulk.js';
+import {
+  actionRules,
+  inSteps,
+  ROWS_PER_STEP,
+  requireOneOrAll,
+  searchRule,
+} from '../../database/bulk.js';
 import type { Page, PageOptions } from '../../database/paging.js';
 import { ABOVE_ALL_IDS, limitRule, pageOf, rowIdRule } from '../../database/paging.js';
 import type { Database, Transaction } from '../../database/types.js';
@@ -13,7 +19,7 @@ import {
 import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
 import { enqueue, RETRY_KEY } from '../consume/store/plain.js';
 import { parseEnvelope } from '../envelope/parse.js';
-import { inSteps, readTarget } from './common.js';
+import { readTarget } from './common.js';
 import type {
   ActionResult,
   DeadLetter,

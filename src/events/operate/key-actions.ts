@@ -1,14 +1,20 @@
 import { UsageError } from '../../core/errors.js';
 import { groupBy } from '../../core/group-by.js';
 import { integer, optional, text, withDefault } from '../../core/options.js';
-import { actionRules, ROWS_PER_STEP, requireOneOrAll, searchRule } from '../../database/bulk.js';
+import {
+  actionRules,
+  inSteps,
+  ROWS_PER_STEP,
+  requireOneOrAll,
+  searchRule,
+} from '../../database/bulk.js';
 import type { Database, Transaction } from '../../database/types.js';
 import { countChosen, lockChosen, readAwaited } from '../consume/store/blocked-keys.js';
 import { type LockedCursor, saveCursors } from '../consume/store/cursors.js';
 import { addDeadLetters, type NewDeadLetter } from '../consume/store/dead-letters.js';
 import { CONSUMER_CHANNEL } from '../consume/store/groups.js';
 import { unpark, withBodies } from '../consume/store/parked.js';
-import { inSteps, readTarget } from './common.js';
+import { readTarget } from './common.js';
 import { filterRules } from './keys.js';
 import { accept, type FindRemedy, retry, skip } from './remedies.js';
 import type { ActionResult, KeySelection } from './types.js';

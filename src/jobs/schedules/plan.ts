@@ -2,6 +2,9 @@ import type { Ticks } from './cron.js';
 
 /** How long a stored cron text stays in force after the last worker that has it was seen. */
 export const TEXT_LEASE = 30_000;
+export const LOOK_INTERVAL: number = TEXT_LEASE / 3;
+/** After an outage every text seems abandoned, so its workers get time for another look. */
+const GRACE = 1.5 * LOOK_INTERVAL;
 
 /** When a schedule ticks, as one worker's code has it. */
 export interface Timing {
@@ -22,9 +25,17 @@ export interface ScheduleState {
   lastJob: 'queued' | 'begun' | 'ended';
 }
 
+/** One worker's look at a schedule. */
+export interface Look {
+  now: number;
+  isStarting: boolean;
+  /** What it planned the time before. */
+  previous: Plan | undefined;
+}
+
 /** What a worker does about a schedule. Unless it stands by, its own cron text is stored with `nextAt`. */
 export type Plan =
-  | { action: 'stand-by' }
+  | { action: 'stand-by'; noticedAt: number; nextAt: number }
   | { action: 'wait' | 'hold'; nextAt: number }
   | { action: 'add'; tick: number; nextAt: number };
 
@@ -32,9 +43,16 @@ export type Plan =
  * One cron text is in force at a time: that of the worker that started last. Workers with another
  * stand by, and take over if it goes, so a deploy ends on the right text in whatever order it went.
  */
-export function plan(own: Timing, state: ScheduleState, now: number, isStarting: boolean): Plan {
+export function plan(own: Timing, state: ScheduleState, look: Look): Plan {
+  const { now, isStarting, previous } = look;
   const isInForce = own.cron === state.cron && own.timeZone === state.timeZone;
-  if (!isInForce && !isStarting && now < state.seenAt + TEXT_LEASE) return { action: 'stand-by' };
+  if (!isInForce && !isStarting) {
+    const lapsesAt = state.seenAt + TEXT_LEASE;
+    const hadNoticed = previous?.action === 'stand-by' && previous.noticedAt >= lapsesAt;
+    const noticedAt = hadNoticed ? previous.noticedAt : now;
+    const nextAt = now < lapsesAt ? own.ticks.after(now) : noticedAt + GRACE;
+    if (nextAt > now) return { action: 'stand-by', noticedAt, nextAt };
+  }
   const stored = state.nextAt ?? Infinity;
   // A new text takes up where the old one left off, and inherits a tick that it still owed.
   const dueAt =

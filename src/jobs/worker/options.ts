@@ -19,6 +19,7 @@ import {
 import { databaseRule } from '../../database/rule.js';
 import { backgroundOf } from '../../database/shares.js';
 import { definitionRule } from '../definition.js';
+import { schedulesRule } from '../schedules/options.js';
 import { LONGEST_WAIT } from '../store/endings.js';
 import type { RunHandler, TransactionHandler, WorkerHooks } from './types.js';
 
@@ -42,6 +43,7 @@ const rules = {
   concurrency: withDefault(integer(1), 20),
   limit: limitRule,
   limitPerKey: limitRule,
+  schedules: schedulesRule,
   ...attemptRules,
   lease: withDefault(positiveDuration, '10s'),
   retention: withDefault(orFalse(duration), '7d'),

@@ -2,10 +2,12 @@ import { standardBudget } from '../../background/byte-budget.js';
 import { LeasedWorker } from '../../background/leased-worker.js';
 import { readWaitSignal } from '../../core/caller-signal.js';
 import { upkeepOf } from '../../database/shares.js';
+import { checkSchedules, openScheduler } from '../schedules/scheduler.js';
 import { channelOf, jobsSchema } from '../store/schema.js';
 import { isBusy, readNextWait } from '../store/surveys.js';
 import { BATCH_SIZE, createHost } from './host.js';
 import { type ClaimedJob, JobLeases, type LoadedJob } from './leases.js';
+import { addLiveWorker } from './live-workers.js';
 import { hooksRule, readWorkerOptions } from './options.js';
 import { Poller } from './poller.js';
 import { JobTask } from './task.js';
@@ -13,21 +15,17 @@ import type { Worker, WorkerOptions } from './types.js';
 import { startUpkeep } from './upkeep.js';
 import { Waits } from './waits.js';
 
-const runners = new WeakMap<Worker, () => Promise<number | undefined>>();
-
-/** For tests: runs all that may run now, and gives the milliseconds until more may, if any is waiting. */
-export async function untilNext(worker: Worker): Promise<number | undefined> {
-  return runners.get(worker)?.();
-}
-
 /** Starts running the jobs of one name. Run as many workers as you like on one database. */
 export async function startWorker<Input, Data>(
   options: WorkerOptions<Input, Data>,
 ): Promise<Worker> {
   const settings = readWorkerOptions(options);
   const { db, name, concurrency, limit, limitPerKey } = settings;
+  await checkSchedules(settings);
   await db.ensure(jobsSchema);
-  const stopUpkeep = await startUpkeep(settings);
+  const scheduler = await openScheduler(settings);
+  const upkeep = await startUpkeep(settings);
+  scheduler?.start();
 
   const host = createHost(settings);
   const leases = new JobLeases(settings);
@@ -67,21 +65,30 @@ export async function startWorker<Input, Data>(
     return !(await isBusy(upkeepOf(db), name)) && leased.running === 0;
   }
 
-  async function runDue(): Promise<number | undefined> {
+  async function idle(given: unknown): Promise<void> {
+    const signal = readWaitSignal('idle', given);
+    if (scheduler) await waits.until(() => scheduler.check().then(() => true), signal);
+    await waits.until(isIdle, signal);
+  }
+
+  async function runDue(): Promise<number> {
+    await upkeep.announce();
+    const nextTick = await scheduler?.check();
     for (let before = -1; before !== ends; ) {
       before = ends;
       leases.refresh();
       leased.wake();
       await waits.until(() => leases.isSettled && leased.running === 0);
     }
-    return readNextWait(upkeepOf(db), name);
+    return Math.min(nextTick ?? Infinity, (await readNextWait(upkeepOf(db), name)) ?? Infinity);
   }
 
   async function stop(): Promise<void> {
+    removeLive();
     unlisten();
     leavePoller();
     waits.stop();
-    await Promise.all([leased.stop(), stopUpkeep()]);
+    await Promise.all([leased.stop(), upkeep.stop(), scheduler?.stop()]);
     // Others may take what was handed back, and the places that this worker had in the limits.
     db.notify(channelOf(name));
   }
@@ -90,12 +97,12 @@ export async function startWorker<Input, Data>(
     kind: 'worker',
     name,
     db,
-    idle: async (given) => waits.until(isIdle, readWaitSignal('idle', given)),
+    idle,
     use: (hooks) => host.hooks.add(hooksRule(hooks, 'use')),
     on: (event, listener) => host.reporter.events.on(event, listener),
     stats: () => ({ running: leased.running, concurrency, ...host.reporter.counts }),
     stop: () => (stopped ??= stop()),
   };
-  runners.set(worker, runDue);
+  const removeLive = addLiveWorker({ worker, runDue });
   return worker;
 }

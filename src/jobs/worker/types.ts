@@ -8,6 +8,7 @@ import type { Outcome } from '../../core/errors.js';
 import type { Classify } from '../../core/outcome.js';
 import type { StoredError } from '../../core/stored-error.js';
 import type { Database, Transaction } from '../../database/types.js';
+import type { Schedule } from '../schedules/options.js';
 import type { Job, JobCall, JobDefinition } from '../types.js';
 
 /** A limit that holds across all processes. Give every worker of a job the same. */
@@ -28,6 +29,8 @@ export interface CommonWorkerOptions<Input, Data> extends EnvironmentOptions {
   limit?: JobLimit | undefined;
   /** For the jobs of each key. Those with no key are not held to it. Default: none. */
   limitPerKey?: JobLimit | undefined;
+  /** Each adds one job for each of its ticks, however many workers have it. Default: none. */
+  schedules?: readonly Schedule<NoInfer<Input>>[] | undefined;
   /** The longest that one attempt, or one `verify`, may take. Default: `'30s'`. */
   timeout?: Duration | undefined;
   /** How long after its first attempt a job that was not refused is still retried. Default: `'15m'`. */

@@ -4,14 +4,17 @@ import { startLoop } from '../../background/loop.js';
 import { startPruning } from '../../background/prune.js';
 import { CLEANUP_TIMEOUT, stopWithin } from '../../background/stop.js';
 import { upkeepOf } from '../../database/shares.js';
+import { pruneSchedules } from '../schedules/store.js';
 import { prunesOf } from '../store/endings.js';
 import { announceWorker, withdrawWorker } from '../store/surveys.js';
 import type { WorkerSettings } from './options.js';
 
 const HEARTBEAT = 20_000;
 
-/** Tells operators that this worker is alive, and deletes jobs that are past their retention. Returns its stop. */
-export async function startUpkeep(settings: WorkerSettings): Promise<() => Promise<unknown>> {
+/** Tells operators that this worker is alive, and deletes jobs that are past their retention. */
+export async function startUpkeep(
+  settings: WorkerSettings,
+): Promise<{ announce(): Promise<void>; stop(): Promise<unknown> }> {
   const { name, concurrency, retention, failedRetention, pollInterval, clock, logger } = settings;
   const db = upkeepOf(settings.db);
   const worker = { id: randomUUID(), name, owner: OWNER, concurrency };
@@ -30,13 +33,17 @@ export async function startUpkeep(settings: WorkerSettings): Promise<() => Promi
   );
   const pruning = startPruning({
     name: 'job retention',
-    prune: prunesOf(settings.db, name, kept),
+    prune: [
+      ...prunesOf(settings.db, name, kept),
+      pruneSchedules(settings.db, name, settings.schedules),
+    ],
     retention: Math.max(shortest, pollInterval),
     clock,
     logger,
   });
-  return () => {
+  function stop(): Promise<unknown> {
     const withdrawn = heartbeat.stop().then(() => withdrawWorker(db, worker.id));
     return Promise.all([stopWithin(clock, CLEANUP_TIMEOUT, withdrawn), pruning.stop()]);
-  };
+  }
+  return { announce, stop };
 }

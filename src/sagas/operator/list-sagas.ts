@@ -1,4 +1,4 @@
-import { oneOf, optional, type Rule, readOptions, withDefault } from '../../core/options.js';
+import { oneOf, oneOrMore, optional, readOptions, withDefault } from '../../core/options.js';
 import {
   ABOVE_ALL_IDS,
   type Page,
@@ -47,12 +47,8 @@ const LIST = `
   limit $4::integer
 `;
 
-const statusRule = oneOf(...SAGA_STATUSES);
-const statusesRule: Rule<SagaStatus[]> = (value, label) =>
-  [...new Set([value].flat())].map((status) => statusRule(status, label));
-
 const listRules = {
-  status: withDefault(statusesRule, SAGA_STATUSES),
+  status: withDefault(oneOrMore(oneOf(...SAGA_STATUSES)), SAGA_STATUSES),
   name: optional(nameRule),
   limit: withDefault(pageSizeRule, 50),
   after: rowIdRule,

@@ -1,0 +1,55 @@
+import { Refusal } from '../../core/errors.js';
+import { optional } from '../../core/options.js';
+import { show } from '../../core/show.js';
+import { searchRule } from '../../database/bulk.js';
+import { hasTables } from '../../database/migrations.js';
+import { nameRule } from '../../database/names.js';
+import { databaseRule } from '../../database/rule.js';
+import type { Database } from '../../database/types.js';
+import { jobsSchema } from '../store/schema.js';
+import type { JobFilter } from './types.js';
+
+// Steps from name to name in the primary key, so it reads one row of each.
+const NAMES = `
+  with recursive stored (name) as (
+    select min(name) from trysail.jobs
+    union all
+    select (select min(name) from trysail.jobs where name > stored.name)
+    from stored where name is not null
+  )
+  select name from stored where name is not null
+  union select name from trysail.job_workers where alive_until > now()
+  union select name from trysail.job_pauses
+  union select kind from trysail.job_schedules
+  order by name`;
+
+/** Looking at a database must not create tables in it. */
+export const hasJobs = (owner: string, db: Database): Promise<boolean> =>
+  hasTables(databaseRule(db, `${owner}: db`), jobsSchema);
+
+/** Every name that has a job, a worker, a pause or a schedule, in order. */
+export async function readNames(owner: string, db: Database): Promise<string[]> {
+  if (!(await hasJobs(owner, db))) return [];
+  return (await db.query<{ name: string }>(NAMES)).rows.map(({ name }) => name);
+}
+
+/** A misspelt name must not look like a pause that worked, or a queue with nothing wrong. */
+export async function requireName(owner: string, db: Database, name: string): Promise<void> {
+  if ((await readNames(owner, db)).includes(name)) return;
+  throw new Refusal(`This database has no job or worker named ${show(name)}.`, {
+    code: 'JOB_NOT_FOUND',
+  });
+}
+
+export const filterRules = { key: optional(nameRule), errorContains: optional(searchRule) };
+
+// The error is not cast to JSON, since it may hold an escaped NUL. Its first message is its own.
+const MESSAGE = `split_part(split_part(error, '"message":"', 2), '","', 1)`;
+
+/** SQL for a name and a filter, which take $1 to $3. */
+export const PASSES_FILTER = `name = $1
+  and ($2::text is null or key = $2) and ($3::text is null or strpos(${MESSAGE}, $3) > 0)`;
+
+export function filterValues(name: string, { key, errorContains }: JobFilter): unknown[] {
+  return [name, key, errorContains && JSON.stringify(errorContains).slice(1, -1)];
+}
