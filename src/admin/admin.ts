@@ -18,6 +18,10 @@ import type {
   GroupSummary,
   KeyReport,
 } from '../events/operate/types.js';
+import { listJobs } from '../jobs/operator/list-jobs.js';
+import { listSchedules } from '../jobs/operator/schedules.js';
+import type { JobSummary, ListJobsOptions, ScheduleSummary } from '../jobs/operator/types.js';
+import type { JobDetails } from '../jobs/types.js';
 import { type ListSagasOptions, listSagas } from '../sagas/operator/list-sagas.js';
 import type { SagaDetails, SagaSummary } from '../sagas/operator/views.js';
 import { type ActionReport, type ActOptions, act } from './actions/act.js';
@@ -25,6 +29,7 @@ import type { ActionName } from './actions/catalogue.js';
 import type { ActionTargets } from './actions/types.js';
 import { type FeatureVersion, hasFeature } from './features.js';
 import { type RecordedAction, readHistory } from './history.js';
+import { readJobDetails } from './jobs.js';
 import { type MigrateOptions, migrate } from './migrate.js';
 import { readSaga } from './sagas.js';
 import { readStatus, type Status } from './status.js';
@@ -48,6 +53,10 @@ export interface Admin {
   sagas(options?: ListSagasOptions): Promise<Page<SagaSummary>>;
   /** A saga with its history. Rejects with `SAGA_NOT_FOUND`. */
   saga(id: string): Promise<SagaDetails>;
+  jobs(options?: ListJobsOptions): Promise<Page<JobSummary>>;
+  /** A job with its data and latest error. Rejects with `JOB_NOT_FOUND`. */
+  job(options: { name: string; id: string }): Promise<JobDetails>;
+  schedules(): Promise<ScheduleSummary[]>;
   /** The actions taken, newest first. */
   history(options?: PageOptions): Promise<Page<RecordedAction>>;
   /** Does an action, and records it. One that cannot be recorded does not start. */
@@ -85,6 +94,9 @@ export function createAdmin(options: AdminOptions): Admin {
     deadLetters: (chosen) => ofConsumers(() => listDeadLetters(db, chosen)),
     sagas: (chosen) => listSagas(db, chosen),
     saga: (id) => readSaga(db, id),
+    jobs: (chosen) => listJobs(db, chosen),
+    job: async (chosen) => readJobDetails(db, chosen?.name, chosen?.id),
+    schedules: () => listSchedules(db),
     history: (chosen) => readHistory(db, chosen),
     act: (name, target, how) => act(place, name, target, how),
     migrate: (chosen) => migrate(place, chosen),

@@ -5,7 +5,13 @@ import { isTransient } from '../database/errors.js';
 /** What a failure means to an operator: an exit code to the command line, a status to the console. */
 export type FailureKind = 'usage' | 'missing' | 'refused' | 'unavailable' | 'fault';
 
-const MISSING = new Set(['UNKNOWN_GROUP', 'UNKNOWN_STREAM', 'KEY_NOT_FOUND', 'SAGA_NOT_FOUND']);
+const MISSING = new Set([
+  'UNKNOWN_GROUP',
+  'UNKNOWN_STREAM',
+  'KEY_NOT_FOUND',
+  'SAGA_NOT_FOUND',
+  'JOB_NOT_FOUND',
+]);
 
 export function failureKindOf(error: unknown): FailureKind {
   if (isTransient(error)) return 'unavailable';

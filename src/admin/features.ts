@@ -12,6 +12,7 @@ import { consumerSchema } from '../events/consume/schema.js';
 import { outboxSchema } from '../events/publish/schema.js';
 import { replicaSchema } from '../events/replica/schema.js';
 import { idempotencySchema } from '../idempotency/database/schema.js';
+import { jobsSchema } from '../jobs/store/schema.js';
 import { barrierSchema } from '../sagas/barrier/schema.js';
 import { sagasSchema } from '../sagas/store/schema.js';
 import { twoPhaseSchema } from '../two-phase/schema.js';
@@ -24,6 +25,7 @@ const SCHEMAS = [
   replicaSchema,
   sagasSchema,
   barrierSchema,
+  jobsSchema,
   idempotencySchema,
   twoPhaseSchema,
   circuitsSchema,

@@ -1,6 +1,7 @@
 import type { OpenCircuit } from '../database/circuits.js';
 import type { GroupSummary } from '../events/operate/types.js';
 import type { OutboxStatus } from '../events/relay/operator.js';
+import type { JobCounts, ScheduleSummary } from '../jobs/operator/types.js';
 import type { SagaCounts } from '../sagas/operator/count-sagas.js';
 import type { FailingEvents } from './failing-events.js';
 import type { FailureStreak } from './failing-sagas.js';
@@ -19,6 +20,8 @@ export interface Figures {
   sagas: SagaCounts | undefined;
   /** The sagas whose latest runs gave up on a step. */
   failureStreaks: FailureStreak[] | undefined;
+  jobs: JobCounts[] | undefined;
+  schedules: ScheduleSummary[] | undefined;
   /** Idempotency keys whose outcome is unknown, counted up to 1,000. */
   unknownKeys: number | undefined;
   /** The breakers that are open in the processes that use it. */

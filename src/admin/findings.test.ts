@@ -9,6 +9,8 @@ const healthy: Figures = {
   failingEvents: undefined,
   sagas: undefined,
   failureStreaks: undefined,
+  jobs: undefined,
+  schedules: undefined,
   unknownKeys: 0,
   circuits: undefined,
   oldestTransaction: undefined,

@@ -3,6 +3,7 @@ import type { FeatureVersion } from './features.js';
 import type { Figures } from './figures.js';
 import { ofFailingEvents, ofGroup, ofOutbox } from './findings/events.js';
 import { type Finding, LATE, type Maybe, notice, problem } from './findings/finding.js';
+import { ofJobs, ofSchedule } from './findings/jobs.js';
 import { ofSagas, ofStreak } from './findings/sagas.js';
 import type { OldestTransaction } from './server.js';
 import { counted, roughly } from './wording.js';
@@ -18,6 +19,8 @@ export function findingsOf({
   failingEvents,
   sagas,
   failureStreaks,
+  jobs = [],
+  schedules = [],
   unknownKeys,
   circuits,
   prepared,
@@ -31,6 +34,8 @@ export function findingsOf({
     ...(failingEvents ?? []).map(ofFailingEvents),
     ...(sagas ? ofSagas(sagas) : []),
     ...(failureStreaks ?? []).map(ofStreak),
+    ...jobs.flatMap(ofJobs),
+    ...schedules.map((schedule) => ofSchedule(schedule, jobs)),
     ...(circuits ?? []).map(ofCircuit),
     !!oldestTransaction && ofTransaction(oldestTransaction),
     prepared.oldestAge > LATE &&

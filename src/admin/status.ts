@@ -6,6 +6,9 @@ import { outboxSchema } from '../events/publish/schema.js';
 import { outboxStatus } from '../events/relay/operator.js';
 import { unknownIdempotencyKeys } from '../idempotency/database/operator.js';
 import { idempotencySchema } from '../idempotency/database/schema.js';
+import { countJobs } from '../jobs/operator/count-jobs.js';
+import { listSchedules } from '../jobs/operator/schedules.js';
+import { jobsSchema } from '../jobs/store/schema.js';
 import { countSagas } from '../sagas/operator/count-sagas.js';
 import { sagasSchema } from '../sagas/store/schema.js';
 import { readFailingEvents } from './failing-events.js';
@@ -39,6 +42,8 @@ export async function readStatus(db: Database): Promise<Status> {
     failingEvents: has(consumerSchema) ? readFailingEvents(db) : undefined,
     sagas,
     failureStreaks: sagas?.then((counts) => readFailureStreaks(db, counts)),
+    jobs: has(jobsSchema) ? countJobs(db) : undefined,
+    schedules: has(jobsSchema) ? listSchedules(db) : undefined,
     unknownKeys: has(idempotencySchema)
       ? unknownIdempotencyKeys(db, { limit: 1000 }).then((keys) => keys.length)
       : undefined,

@@ -40,6 +40,10 @@ export function printable(text: string): string {
 /** The same for text whose lines are kept. */
 export const printableLines = (text: string): string => text.split('\n').map(printable).join('\n');
 
+/** Text as one word of a shell command. */
+export const quoted = (text: string): string =>
+  /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+
 /** What a group is doing, in a word. */
 export const stateOfGroup = (group: { paused: boolean; running: boolean }): string =>
   group.paused ? 'paused' : group.running ? 'running' : 'stopped';

@@ -1,5 +1,5 @@
 import { styleText } from 'node:util';
-import { figure, printable, printableLines, roughly } from '../admin/wording.js';
+import { figure, printable, printableLines, quoted, roughly } from '../admin/wording.js';
 
 // Everything is printed through here, so no text of a user's reaches the terminal as it came.
 
@@ -13,6 +13,7 @@ const LONGEST_CELL = 200;
 const TONES: Record<string, Tone> = {
   problem: 'red',
   stuck: 'red',
+  unknown: 'red',
   failed: 'red',
   stopped: 'red',
   notice: 'yellow',
@@ -96,10 +97,6 @@ export function printPage<Row>(
   printTable(page.items, columns, empty);
   if (page.next !== undefined) warn(`There are more. Add: --after ${quoted(page.next)}`);
 }
-
-/** Text as one word of a shell command. */
-const quoted = (text: string): string =>
-  /^[\w./:@-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
 const cut = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most - 1)}…` : text;

@@ -4,6 +4,7 @@ import { printableLines } from '../admin/wording.js';
 import { addConsole } from './commands/console.js';
 import { addEvents } from './commands/events.js';
 import { addHistory } from './commands/history.js';
+import { addJobs } from './commands/jobs.js';
 import { addMigrate } from './commands/migrate.js';
 import { addSagas } from './commands/sagas.js';
 import { addStatus } from './commands/status.js';
@@ -18,7 +19,7 @@ Exit codes:
 export function buildProgram(): Command {
   const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
   const program = new Command('trysail')
-    .description('See what is failing in the events and sagas of a service, and mend it.')
+    .description('See what is failing in the events, sagas and jobs of a service, and mend it.')
     .version(version)
     .option(
       '-d, --database <url>',
@@ -30,7 +31,7 @@ export function buildProgram(): Command {
     .configureOutput({ outputError: (text, write) => write(printableLines(withoutSecrets(text))) })
     .showHelpAfterError('Add --help to see what it takes.')
     .exitOverride();
-  for (const add of [addStatus, addEvents, addSagas, addHistory, addMigrate, addConsole])
+  for (const add of [addStatus, addEvents, addSagas, addJobs, addHistory, addMigrate, addConsole])
     add(program);
   return program;
 }

@@ -18,6 +18,7 @@ import { counted } from '../wording.js';
 import { ACTIONS, type ActionName } from './catalogue.js';
 import { eventActions } from './events.js';
 import { historyActions } from './history.js';
+import { jobActions } from './jobs.js';
 import { sagaActions } from './sagas.js';
 import type { ActionContext, Effect } from './types.js';
 
@@ -50,7 +51,7 @@ export interface Workplace {
   logger: Logger;
 }
 
-const performers = { ...eventActions, ...sagaActions, ...historyActions };
+const performers = { ...eventActions, ...sagaActions, ...jobActions, ...historyActions };
 const nameRule = oneOf(...(Object.keys(ACTIONS) as ActionName[]));
 
 const remark = rule<string>(

@@ -92,6 +92,42 @@ export const ACTIONS = {
     final: true,
     effect: 'A stuck saga ends as it stands. No step or undo runs.',
   },
+  'jobs.retry': {
+    verb: 'Retry',
+    noun: 'job',
+    final: false,
+    effect: 'A failed job gets a fresh set of attempts, starting now.',
+  },
+  'jobs.cancel': {
+    verb: 'Cancel',
+    noun: 'job',
+    final: true,
+    effect: 'A cancelled job never runs, and cannot be retried. One that is running goes on.',
+  },
+  'jobs.settle': {
+    verb: 'Settle',
+    noun: 'job',
+    final: true,
+    effect: 'A job that may have run ends as you say. One that you call not-run is run again.',
+  },
+  'jobs.pause': {
+    verb: 'Pause',
+    noun: 'queue',
+    final: false,
+    effect: 'No worker starts these jobs. Those that are running finish, and new ones wait.',
+  },
+  'jobs.resume': {
+    verb: 'Resume',
+    noun: 'queue',
+    final: false,
+    effect: 'Workers start these jobs again.',
+  },
+  'jobs.unschedule': {
+    verb: 'Forget',
+    noun: 'schedule',
+    final: true,
+    effect: 'A schedule that no worker has is forgotten, with any tick that it has missed.',
+  },
   'history.retain': {
     verb: 'Set',
     noun: 'retention',

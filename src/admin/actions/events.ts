@@ -14,7 +14,7 @@ import { counted } from '../wording.js';
 import type { ActionName } from './catalogue.js';
 import type { ActionContext, Effect, Performers } from './types.js';
 
-type Names = Exclude<ActionName, `${'sagas' | 'history'}.${string}`>;
+type Names = Exclude<ActionName, `${'sagas' | 'jobs' | 'history'}.${string}`>;
 
 /** Runs one of the consumer's bulk functions. */
 const bulk =

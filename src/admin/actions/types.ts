@@ -2,6 +2,12 @@ import type { Duration } from '../../core/duration.js';
 import type { Database } from '../../database/types.js';
 import type { DeadLetterSelection, GroupName, KeySelection } from '../../events/operate/types.js';
 import type { ReplayOptions } from '../../events/relay/operator.js';
+import type {
+  CancelJobsOptions,
+  JobQueue,
+  JobSelection,
+  SettleJobsOptions,
+} from '../../jobs/operator/types.js';
 
 type Chosen<Selection> = Omit<Selection, 'dryRun' | 'onProgress'>;
 
@@ -28,6 +34,12 @@ export interface ActionTargets {
   'sagas.cancel': SagaSelection;
   'sagas.settle': { id: string; step: string; result?: unknown };
   'sagas.close': { id: string; status: 'completed' | 'compensated' };
+  'jobs.retry': Chosen<JobSelection>;
+  'jobs.cancel': Chosen<CancelJobsOptions>;
+  'jobs.settle': Chosen<SettleJobsOptions>;
+  'jobs.pause': Chosen<JobQueue>;
+  'jobs.resume': Chosen<JobQueue>;
+  'jobs.unschedule': { name: string; schedule: string };
   /** `false` keeps them for ever. Until it is set, they are kept for seven years. */
   'history.retain': { retention: Duration | false };
 }

@@ -16,6 +16,9 @@ export interface Finding {
 /** Anything that should take moments, and has taken this long, is late. */
 export const LATE = 60_000;
 
+/** Fewer failures than this in a row may be chance. */
+export const STREAK = 5;
+
 export type Maybe = Finding | false;
 
 const found =

@@ -1,10 +1,7 @@
 import type { SagaCounts } from '../../sagas/operator/count-sagas.js';
 import type { FailureStreak } from '../failing-sagas.js';
 import { counted } from '../wording.js';
-import { type Maybe, notice, problem } from './finding.js';
-
-/** Fewer than this in a row may be chance. */
-const STREAK = 5;
+import { type Maybe, notice, problem, STREAK } from './finding.js';
 
 export function ofSagas({
   byStatus: { stuck },

@@ -13,7 +13,7 @@ export function addMigrate(program: Command): void {
   program
     .command('migrate')
     .description("create and upgrade Trysail's tables, or print the SQL for it")
-    .argument('[features...]', 'such as outbox, consumer or sagas (default: all)')
+    .argument('[features...]', 'such as outbox, consumer, sagas or jobs (default: all)')
     .option(
       '--sql',
       'print the SQL and run nothing: what the database lacks, or with no database all of it',

@@ -4,6 +4,7 @@ import { roughly, stateOfGroup } from '../../admin/wording.js';
 import { EXIT } from '../exit.js';
 import { print, printHeading, printTable, toned } from '../output.js';
 import { show } from '../session.js';
+import { printJobCounts, printSchedules } from './job-views.js';
 
 export function addStatus(program: Command): void {
   program
@@ -15,7 +16,7 @@ export function addStatus(program: Command): void {
     });
 }
 
-function printStatus({ healthy, findings, groups, outbox, sagas }: Status): void {
+function printStatus({ healthy, findings, groups, outbox, sagas, jobs, schedules }: Status): void {
   if (healthy) print({ text: 'No problems.', tone: 'green' });
   for (const { level, message, advice, command } of findings) {
     print(toned(level), ' '.repeat(9 - level.length), `${message}. `, {
@@ -58,5 +59,13 @@ function printStatus({ healthy, findings, groups, outbox, sagas }: Status): void
       status: ({ status }) => toned(status),
       count: ({ count }) => count,
     });
+  }
+  if (jobs) {
+    printHeading('Jobs');
+    printJobCounts(jobs);
+  }
+  if (schedules?.length) {
+    printHeading('Schedules');
+    printSchedules(schedules);
   }
 }
