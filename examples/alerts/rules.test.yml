@@ -419,6 +419,112 @@ tests:
                 runbook: "docs/runbook.md#trysailtransactionsindoubt",
               }
 
+  - name: TrysailJobsUnknown
+    interval: 1m
+    input_series:
+      - series: 'trysail_job_count{job="sick", trysail_job_name="email", trysail_state="unknown"}'
+        values: 1x60
+      - series: 'trysail_job_count{job="well", trysail_job_name="email", trysail_state="unknown"}'
+        values: 0x60
+      - series: 'trysail_job_count{job="sick", trysail_job_name="email", trysail_state="due"}'
+        values: 9x60
+      - series: 'trysail_job_count{job="well", trysail_job_name="email", trysail_state="due"}'
+        values: 9x60
+    alert_rule_test:
+      - alertname: TrysailJobsUnknown
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: sick, severity: critical, trysail_job_name: email }
+            exp_annotations:
+              {
+                summary: "Jobs of email may have run, and wait to be settled.",
+                runbook: "docs/runbook.md#trysailjobsunknown",
+              }
+
+  - name: TrysailJobsFailing
+    interval: 1m
+    input_series:
+      - series: 'trysail_job_events_total{job="sick", trysail_job_name="email", trysail_result="failed"}'
+        values: 0+1x60
+      - series: 'trysail_job_events_total{job="well", trysail_job_name="email", trysail_result="failed"}'
+        values: 3x60
+      - series: 'trysail_job_events_total{job="sick", trysail_job_name="email", trysail_result="completed"}'
+        values: 0+9x60
+      - series: 'trysail_job_events_total{job="well", trysail_job_name="email", trysail_result="completed"}'
+        values: 0+9x60
+      - series: 'trysail_job_retrying{job="sick", trysail_job_name="email"}'
+        values: 0x60
+      - series: 'trysail_job_retrying{job="well", trysail_job_name="email"}'
+        values: 0x60
+    alert_rule_test:
+      - alertname: TrysailJobsFailing
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: sick, severity: warning, trysail_job_name: email }
+            exp_annotations:
+              {
+                summary: "Jobs of email have failed, or fail again and again.",
+                runbook: "docs/runbook.md#trysailjobsfailing",
+              }
+
+  - name: TrysailJobsLate
+    interval: 1m
+    input_series:
+      - series: 'trysail_job_oldest_age{job="sick", trysail_job_name="email"}'
+        values: 0+60x60
+      - series: 'trysail_job_oldest_age{job="well", trysail_job_name="email"}'
+        values: 0+60x60
+      - series: 'trysail_job_paused{job="sick", trysail_job_name="email"}'
+        values: 0x60
+      - series: 'trysail_job_paused{job="well", trysail_job_name="email"}'
+        values: 1x60
+    alert_rule_test:
+      - alertname: TrysailJobsLate
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: sick, severity: critical, trysail_job_name: email }
+            exp_annotations:
+              {
+                summary: "Jobs of email have been due for over five minutes.",
+                runbook: "docs/runbook.md#trysailjobslate",
+              }
+
+  - name: TrysailJobsPaused
+    interval: 1m
+    input_series:
+      - series: 'trysail_job_paused{job="sick", trysail_job_name="email"}'
+        values: 1x60
+      - series: 'trysail_job_paused{job="well", trysail_job_name="email"}'
+        values: 0x30 1x30
+    alert_rule_test:
+      - alertname: TrysailJobsPaused
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: sick, severity: warning, trysail_job_name: email }
+            exp_annotations:
+              {
+                summary: "Jobs of email are still paused.",
+                runbook: "docs/runbook.md#trysailjobspaused",
+              }
+
+  - name: TrysailScheduleMissed
+    interval: 1m
+    input_series:
+      - series: 'trysail_schedule_overdue{job="sick", trysail_job_name="email"}'
+        values: 0+60x60
+      - series: 'trysail_schedule_overdue{job="well", trysail_job_name="email"}'
+        values: 1x60
+    alert_rule_test:
+      - alertname: TrysailScheduleMissed
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { job: sick, severity: warning, trysail_job_name: email }
+            exp_annotations:
+              {
+                summary: "A schedule of email has missed its tick.",
+                runbook: "docs/runbook.md#trysailschedulemissed",
+              }
+
   - name: TrysailGaugesStale
     interval: 1m
     input_series:

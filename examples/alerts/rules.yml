@@ -179,6 +179,55 @@ groups:
           summary: "Prepared transactions cannot be finished, and hold their locks."
           runbook: docs/runbook.md#trysailtransactionsindoubt
 
+  - name: trysail-jobs
+    rules:
+      - alert: TrysailJobsUnknown
+        expr: |
+          max by (job, trysail_job_name) (trysail_job_count{trysail_state="unknown"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Jobs of {{ $labels.trysail_job_name }} may have run, and wait to be settled."
+          runbook: docs/runbook.md#trysailjobsunknown
+
+      - alert: TrysailJobsFailing
+        expr: |
+          sum by (job, trysail_job_name) (increase(trysail_job_events_total{trysail_result="failed"}[15m])) > 0
+          or max by (job, trysail_job_name) (trysail_job_retrying) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs of {{ $labels.trysail_job_name }} have failed, or fail again and again."
+          runbook: docs/runbook.md#trysailjobsfailing
+
+      - alert: TrysailJobsLate
+        expr: |
+          max by (job, trysail_job_name) ({__name__=~"trysail_job_oldest_age(_seconds)?"}) > 300
+          unless max by (job, trysail_job_name) (trysail_job_paused) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Jobs of {{ $labels.trysail_job_name }} have been due for over five minutes."
+          runbook: docs/runbook.md#trysailjobslate
+
+      - alert: TrysailJobsPaused
+        expr: |
+          max by (job, trysail_job_name) (trysail_job_paused) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs of {{ $labels.trysail_job_name }} are still paused."
+          runbook: docs/runbook.md#trysailjobspaused
+
+      - alert: TrysailScheduleMissed
+        expr: |
+          max by (job, trysail_job_name) ({__name__=~"trysail_schedule_overdue(_seconds)?"}) > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A schedule of {{ $labels.trysail_job_name }} has missed its tick."
+          runbook: docs/runbook.md#trysailschedulemissed
+
   - name: trysail-telemetry
     rules:
       - alert: TrysailGaugesStale

@@ -6,6 +6,7 @@ import { type InstrumentOptions, rules } from './options.js';
 import { instrumentConsumer } from './targets/consumer.js';
 import { instrumentDatabase, instrumentTwoPhase } from './targets/database.js';
 import { instrumentClient } from './targets/http-client.js';
+import { instrumentJob, instrumentWorker } from './targets/jobs.js';
 import {
   instrumentDeadline,
   instrumentIdempotency,
@@ -19,12 +20,13 @@ import { instrumentSagas } from './targets/sagas.js';
 import { type Stop, Telemetry } from './telemetry.js';
 
 /**
- * A policy, HTTP client, middleware, database, stream, broker, relay, consumer, replica, saga worker
- * or two-phase coordinator; or a list or an object of them, such as `httpClients` makes.
+ * A policy, HTTP client, middleware, database, stream, broker, relay, consumer, replica, saga worker,
+ * job, job worker or two-phase coordinator; or a list or an object of them, such as `httpClients` makes.
  */
 export type Target =
   | { stats(): object }
   | { readonly name: string; readonly types: object }
+  | { readonly kind: 'job' }
   | readonly Target[]
   | { readonly [name: string]: Target | (() => unknown) };
 
@@ -36,7 +38,13 @@ export interface Instrumentation {
 
 type Attach = (target: never, telemetry: Telemetry, name?: string) => Stop[];
 
-/** Each kind of target, by stats that it alone has together. */
+/** The targets that say what they are. */
+const BY_KIND = new Map<unknown, Attach>([
+  ['job', instrumentJob],
+  ['worker', instrumentWorker],
+]);
+
+/** Each other kind of target, by stats that it alone has together. */
 const KINDS: [stats: string[], attach: Attach][] = [
   [['origin', 'policy'], instrumentClient],
   [['stream', 'group'], instrumentConsumer],
@@ -93,12 +101,17 @@ function recognise(target: unknown, name: string | undefined, depth: number): Fo
   }
   const given = target instanceof Promise ? 'a promise: await it first' : show(target);
   throw new UsageError(
-    `instrument takes a policy, HTTP client, middleware, database, stream, broker, relay, consumer, replica, saga worker or coordinator, or a list or object of them, but ${name ? show(name) : 'it'} is ${given}.`,
+    `instrument takes a policy, HTTP client, middleware, database, stream, broker, relay, consumer, replica, saga worker, job, job worker or coordinator, or a list or object of them, but ${name ? show(name) : 'it'} is ${given}.`,
   );
 }
 
-function kindOf(target: { stats?: unknown; publishMany?: unknown }): Attach | undefined {
+function kindOf(target: {
+  kind?: unknown;
+  stats?: unknown;
+  publishMany?: unknown;
+}): Attach | undefined {
   if (target instanceof Policy) return instrumentPolicy;
+  if (BY_KIND.has(target.kind)) return BY_KIND.get(target.kind);
   if (typeof target.publishMany === 'function') return instrumentStream;
   if (typeof target.stats !== 'function') return undefined;
   const stats: object = Object(target.stats());

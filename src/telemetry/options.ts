@@ -18,7 +18,7 @@ export interface InstrumentOptions extends EnvironmentOptions {
   tracerProvider?: TracerProvider | undefined;
   /** Whether to make spans. Without them, a trace's context is still passed on. Default: true. */
   spans?: boolean | undefined;
-  /** Whether spans carry event keys and saga ids, which may be personal data. Default: false. */
+  /** Whether spans carry the keys of events and jobs, and the ids of sagas and jobs, which may be personal data. Default: false. */
   identifiers?: boolean | undefined;
   /** How long a gauge that takes a query is reused. Default: `'10s'`. */
   refresh?: Duration | undefined;

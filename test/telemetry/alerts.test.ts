@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { promisify } from 'node:util';
 import { fallback, memoryStore, rateLimit, standard } from 'trysail';
 import { gracefulShutdown, idempotency, shed } from 'trysail/express';
+import { defineJob, payload, startWorker } from 'trysail/jobs';
 import { twoPhaseCommit } from 'trysail/two-phase';
 import { expect, test } from 'vitest';
 import { DURATIONS, READINGS } from '../../src/telemetry/metrics/catalog.js';
@@ -74,6 +75,14 @@ describeWith('postgres', 'the Prometheus exporter', () => {
     sdk.instrument([
       db,
       shop.parts,
+      stopLater(
+        await startWorker({
+          db,
+          job: defineJob('email', payload<number>()),
+          transaction() {},
+          schedules: [{ name: 'digest', cron: '@daily', data: 7 }],
+        }),
+      ),
       standard({ idempotent: true }),
       fallback(() => 0),
       rateLimit({ limit: 1, per: '1s' }),

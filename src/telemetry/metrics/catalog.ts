@@ -63,6 +63,16 @@ export const READINGS = {
   'trysail.saga.running': ['level', '{saga}', 'Sagas on a worker.'],
   'trysail.saga.limit': ['level', '{saga}', 'Sagas that a worker may run at once.'],
 
+  'trysail.job.events': ['counter', '{job}', 'Jobs ended, left unknown or handed over.'],
+  'trysail.job.count': ['gauge', '{job}', 'Jobs in the database that are not done with, by state.'],
+  'trysail.job.oldest_age': ['gauge', 's', 'How long the oldest due job has waited.'],
+  'trysail.job.retrying': ['gauge', '{job}', 'Jobs that fail again and again.'],
+  'trysail.job.workers': ['gauge', '{worker}', 'Workers that are alive, in any process.'],
+  'trysail.job.paused': ['gauge', '{queue}', 'Whether all jobs of a name are paused.'],
+  'trysail.job.running': ['level', '{job}', 'Jobs on a worker.'],
+  'trysail.job.limit': ['level', '{job}', 'Jobs that a worker may run at once.'],
+  'trysail.schedule.overdue': ['gauge', 's', 'How long a tick has waited for its job.'],
+
   'trysail.two_phase.transactions': ['counter', '{transaction}', 'Transactions, by result.'],
   'trysail.two_phase.in_doubt': ['gauge', '{transaction}', 'What recovery could not finish.'],
 
@@ -86,6 +96,8 @@ export const DURATIONS = {
   'messaging.process.duration': [REQUESTS, 'Runs of an event handler.'],
   'trysail.consumer.delay': [DELAYS, 'The time from publishing an event to handling it.'],
   'trysail.saga.step.duration': [CALLS, 'Attempts at a step or an undo.'],
+  'trysail.job.duration': [CALLS, 'Attempts at a job.'],
+  'trysail.job.delay': [DELAYS, 'The time from when an attempt was due until it began.'],
 } as const satisfies Record<string, readonly [boundaries: number[], description: string]>;
 
 export type ReadingName = keyof typeof READINGS;

@@ -8,6 +8,7 @@ import type { TwoPhaseStats } from '../../two-phase/types.js';
 import { type Read, reportResults } from '../metrics/ledger.js';
 import type { Stop, Telemetry } from '../telemetry.js';
 import { groupAttributes, readLag } from './consumer.js';
+import { readJobs, traceAdding } from './jobs.js';
 import { readOutbox, tracePublishing } from './producer.js';
 import { readSagas } from './sagas.js';
 
@@ -16,6 +17,7 @@ export function instrumentDatabase(db: Database, telemetry: Telemetry, name = 't
   const pool = { 'db.client.connection.pool.name': telemetry.labels.bound('pool', name) };
   return [
     tracePublishing(telemetry),
+    traceAdding(telemetry),
     telemetry.watch(pool, (report) => {
       const stats = db.stats();
       const { connections, idleConnections: idle } = stats;
@@ -41,8 +43,10 @@ async function readBacklogs(db: Database, telemetry: Telemetry): Promise<Read> {
   // Counting would create the tables.
   const hasSagas = (await installedVersion(db, sagasSchema)) > 0;
   const sagas = hasSagas ? readSagas(await countSagas(db), telemetry) : undefined;
+  const jobs = await readJobs(db, telemetry);
   return (report) => {
     outbox(report);
+    jobs(report);
     sagas?.(report);
     for (const group of groups) {
       const attributes = groupAttributes(group, telemetry);

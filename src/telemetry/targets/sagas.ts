@@ -10,6 +10,8 @@ import { restoreContext, storeContext } from '../trace-context.js';
 
 const COUNTED = ['started', 'completed', 'compensated', 'stuck', 'recovered', 'dropped'] as const;
 const UNFINISHED = ['running', 'waiting', 'compensating', 'stuck'];
+/** The index in a name such as `orders.17.charge`. One map would otherwise use up a saga's labels. */
+const BRANCH = /\.\d+(?=\.)/g;
 
 /** Instruments a saga worker. Each attempt is a span in the trace that its saga was started in. */
 export function instrumentSagas(sagas: Sagas, telemetry: Telemetry): Stop[] {
@@ -17,7 +19,10 @@ export function instrumentSagas(sagas: Sagas, telemetry: Telemetry): Stop[] {
   const { meters, labels, settings } = telemetry;
   const describe = ({ saga, step, phase }: StepAttempt): Attributes => ({
     ...sagaAttributes(saga, telemetry),
-    'trysail.step.name': labels.bound(`step of ${labels.bound('saga', saga)}`, step),
+    'trysail.step.name': labels.bound(
+      `step of ${labels.bound('saga', saga)}`,
+      step.replace(BRANCH, '.*'),
+    ),
     'trysail.step.phase': phase,
   });
   return [
