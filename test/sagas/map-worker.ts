@@ -11,7 +11,7 @@ const WRITE = 'insert into ledger (what, seat) values ($1, $2)';
 
 async function serve(what: string, seat: number, key: { run: string } | { undo: string }) {
   await db.transaction((tx) =>
-    barrier(tx, key as { run: string }, async () => void (await tx.query(WRITE, [what, seat]))),
+    barrier(tx, key as { run: string }, () => tx.query(WRITE, [what, seat])),
   );
   if (`${what} ${seat}` !== HANG_AT) return;
   process.send?.('hanging');
@@ -25,7 +25,7 @@ const seats = defineSaga({ name: 'seats' }, async (saga) => {
   });
   await saga.map('seats', Array(500).keys(), { concurrency: 8 }, async (branch, seat) => {
     await branch.transaction('book', {
-      run: async (tx) => void (await tx.query(WRITE, ['book', seat])),
+      run: (tx) => tx.query(WRITE, ['book', seat]),
       undo: (tx) => tx.query(WRITE, ['free', seat]),
     });
     await branch.step('pay', {
