@@ -4,10 +4,12 @@ import { createServer, get as httpsGet } from 'node:https';
 import { type AddressInfo, connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { RequestHandler } from 'express';
+import { Redis } from 'ioredis';
 import { type GracefulShutdownOptions, gracefulShutdown } from 'trysail/express';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { makeCertificate } from '../brokers/certificate.js';
+import { deadAddress } from '../http/support.js';
 import { gate, quietLogger, send } from '../server/support/requests.js';
 import { startChild } from '../support/child.js';
 import { listen, ok } from './support/express.js';
@@ -230,4 +232,14 @@ it("outwaits a saga worker's or consumer's default stop before it closes their d
   const { clock, finish } = await service(ok, { close: [worker, () => closed.push('db')] });
   expect(await finish()).toMatchObject({ clean: true });
   expect(closed).toEqual(['worker', 'db']);
+});
+
+it('does not wait to say goodbye to a Redis that is down', async () => {
+  const redis = new Redis(Number(new URL(await deadAddress()).port), '127.0.0.1', {
+    maxRetriesPerRequest: null,
+  }).on('error', () => {});
+  onTestFinished(() => redis.disconnect());
+  redis.ping().catch(() => {});
+  const { finish } = await service(ok, { close: [redis] });
+  expect(await finish()).toMatchObject({ clean: true });
 });

@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import type { Duration } from '../../core/duration.js';
 import { type EnvironmentOptions, environmentRules } from '../../core/environment.js';
 import { duration, flag, listOf, positiveDuration, rule, withDefault } from '../../core/options.js';
+import { textOf } from '../../core/thrown.js';
 import type { Observed } from '../middleware.js';
 
 /** Something to close: a function, or an object with `stop`, `close`, `quit` or `end`. */
@@ -63,7 +64,13 @@ export interface GracefulShutdown extends Observed<ShutdownEvents, ShutdownStats
 /** The function that closes a thing, if it has one. */
 export function closerOf(thing: unknown): (() => unknown) | undefined {
   const methods = Object(thing) as Record<string, (() => unknown) | undefined>;
-  const name = ['stop', 'close', 'quit', 'end'].find((each) => typeof methods[each] === 'function');
+  // ioredis would hold a QUIT until a Redis that is down came back.
+  const isDown = ['connecting', 'reconnecting', 'close', 'end'].includes(
+    textOf(thing, 'status') ?? '',
+  );
+  const name = ['stop', 'close', ...(isDown ? ['disconnect'] : []), 'quit', 'end'].find(
+    (each) => typeof methods[each] === 'function',
+  );
   if (name !== undefined) return () => methods[name]?.();
   return typeof thing === 'function' ? (thing as () => unknown) : undefined;
 }
