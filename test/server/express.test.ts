@@ -1,4 +1,5 @@
 import { createServer } from 'node:http';
+import { createRequire } from 'node:module';
 import { connect } from 'node:net';
 import express5 from 'express';
 import { memoryStore, Refusal, TrysailError } from 'trysail';
@@ -7,6 +8,11 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { adapt } from '../../src/server/express/adapt.js';
 import { express4, running } from './support/express.js';
 import { quietLogger, type Sent, send } from './support/requests.js';
+
+// The copy that Nest's uploads go through.
+const multer = createRequire(createRequire(import.meta.url).resolve('@nestjs/platform-express'))(
+  'multer',
+);
 
 describe.each([
   ['Express 4', express4],
@@ -110,6 +116,23 @@ describe.each([
       expect(runs).toBe(1);
     },
   );
+
+  it('tells uploads apart by the files that Multer has taken', async () => {
+    const { url } = await start((app) =>
+      app.use(multer().any(), keys({ scope: () => 'alice' }), (_request, response) => {
+        response.sendStatus(201);
+      }),
+    );
+    const upload = async (text: string) => {
+      const body = new FormData();
+      body.set('report', new Blob([text]), 'report.txt');
+      return (await fetch(url, { method: 'POST', headers: { 'idempotency-key': 'k' }, body }))
+        .status;
+    };
+    expect([await upload('one'), await upload('two'), await upload('one')]).toEqual([
+      201, 422, 201,
+    ]);
+  });
 
   it('keeps a header that later middleware adds at the last moment', async () => {
     const post = await start((app) =>

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Answer } from '../../wire/problem.js';
 import type { Exchange, RequestBody } from '../middleware.js';
-import { readBody } from './body.js';
+import { readBody, withUploads } from './body.js';
 import { type HeaderSource, NodeOutgoing, outgoingOf } from './outgoing.js';
 
 /** What Express and Fastify both put on their requests. */
@@ -41,7 +41,7 @@ export class NodeExchange<Request extends NodeRequest> implements Exchange<Reque
   }
 
   body(limit: number): RequestBody | Promise<RequestBody> {
-    return readBody(this.incoming, this.request.body, limit);
+    return readBody(this.incoming, withUploads(this.request), limit);
   }
 
   next(): void {
