@@ -2,10 +2,12 @@ import { createReadStream, mkdtempSync, openAsBlob, rmSync, writeFileSync } from
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { httpClient } from 'trysail/http';
+import { manualClock } from 'trysail/testing';
 import { expect, it } from 'vitest';
 import { withDoubt } from '../../src/core/doubt.js';
 import { isRetryPointless } from '../../src/core/retry-advice.js';
-import { clientFor, failure, ok, reply, serve } from './support.js';
+import { clientFor, deadAddress, failure, ok, reply, serve } from './support.js';
 
 const missing = () => createReadStream(join(import.meta.dirname, 'no-such-file'));
 
@@ -115,4 +117,27 @@ it('sends once, whatever an interceptor does', async () => {
   });
   await expect.poll(() => client.stats().connections.busy).toBe(0);
   expect(server.received).toHaveLength(2);
+});
+
+it('a default client, at 20 calls a second to a service that is down, soon rejects each at once', async () => {
+  const clock = manualClock();
+  const logger = { info() {}, warn() {}, error() {} };
+  const client = httpClient({ baseUrl: await deadAddress(), clock, logger });
+  for (let calls = 0; calls < 1000 && client.policy.circuitBreaker?.state !== 'open'; calls++) {
+    client.get('/').catch(() => {});
+    await new Promise(setImmediate);
+    await clock.advance(50);
+  }
+  // The clock stands still from here, so a call that waited would never end.
+  expect(await failure(client.get('/'))).toMatchObject({
+    code: 'CIRCUIT_OPEN',
+    outcome: 'not-run',
+  });
+});
+
+it("an error shows a path's names and ids, but not a webhook's token", async () => {
+  const client = clientFor(await serve(reply(404)));
+  const path = '/GetCustomerPaymentMethods/0b8f1c1e-6a3d-4f0e-9d57-2f6c1f0a7b11/';
+  const { message } = await failure(client.post(`${path}dUmmy0dUmmy1dUmmy2dUmmy3`));
+  expect(message).toContain(`${path}dUmm...`);
 });

@@ -51,10 +51,15 @@ export function resolveTarget(base: Base, path: string | URL, query: Fields | un
   return search === '' ? target : `${target}${target.includes('?') ? '&' : '?'}${search}`;
 }
 
-/** A URL fit for messages and events: its query, where keys often travel, is left out. */
+/** A long run of letters in both cases and digits, as the token in a webhook's address is. */
+const TOKEN = /[\w-]{24,}/g;
+const masked = (run: string): string =>
+  /[a-z]/.test(run) && /[A-Z]/.test(run) && /\d/.test(run) ? `${run.slice(0, 4)}...` : run;
+
+/** A URL fit for messages and events: without its query, where keys often travel, or a token in its path. */
 export function publicUrl(origin: string, target: string): string {
   const query = target.indexOf('?');
-  return origin + (query < 0 ? target : target.slice(0, query));
+  return origin + (query < 0 ? target : target.slice(0, query)).replace(TOKEN, masked);
 }
 
 function normalise(base: Base, path: string | URL): string {
