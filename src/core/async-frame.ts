@@ -104,6 +104,7 @@ export class AsyncFrame extends CallHandle implements PolicyCall, Watcher {
   private end(): boolean {
     if (this.ended) return false;
     this.ended = true;
+    this.release();
     this.scope.unwatch(this);
     this.inner.abort(this.unanswered > 0 ? superseded() : undefined, 'superseded');
     return true;

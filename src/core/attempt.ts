@@ -73,19 +73,24 @@ export class Attempt extends CallHandle implements Watcher {
     return run.follower ? run.follower.follow(run, this) : run.action(this);
   }
 
-  private succeeded(value: unknown): void {
-    if (this.ended) return;
+  /** Returns false if an abort has answered for this attempt already. */
+  private finish(): boolean {
+    if (this.ended) return false;
+    this.release();
     this.scope.unwatch(this);
     this.scope.run.running--;
+    return true;
+  }
+
+  private succeeded(value: unknown): void {
+    if (!this.finish()) return;
     // It ran. Should a policy go on to fail the call, that failure cannot be called clean.
     this.scope.run.doubt = true;
     this.reply.succeed(value);
   }
 
   private failed(error: unknown): void {
-    if (this.ended) return;
-    this.scope.unwatch(this);
-    this.scope.run.running--;
+    if (!this.finish()) return;
     const outcome = this.classify(error);
     if (outcome === 'unknown') this.scope.run.doubt = true;
     this.reply.fail(error, outcome);

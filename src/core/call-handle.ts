@@ -1,8 +1,8 @@
 import type { Call } from './call.js';
 import type { CallScope } from './contract.js';
 import { notify } from './guard.js';
-import { signalOwners } from './inner-calls.js';
 import { callback } from './options.js';
+import { type OwnedSignal, unindexed } from './signal-owners.js';
 
 type AbortListener = (reason: unknown) => void;
 
@@ -10,6 +10,7 @@ type AbortListener = (reason: unknown) => void;
 export class CallHandle implements Call {
   /** Whether the code that holds this handle has been answered for, by its result or by an abort. */
   protected ended = false;
+  private owned: OwnedSignal | 'released' | undefined = undefined;
   private abortedWith: { reason: unknown } | undefined = undefined;
   // An AbortSignal costs ten times the rest of a call, so it is made only when read.
   private controller: AbortController | undefined = undefined;
@@ -23,7 +24,10 @@ export class CallHandle implements Call {
   get signal(): AbortSignal {
     if (this.controller === undefined) {
       this.controller = new AbortController();
-      signalOwners.set(this.controller.signal, this.scope.run);
+      const { signal } = this.controller;
+      const owner = this.scope.run;
+      if (this.owned !== 'released')
+        unindexed.push((this.owned = { signal, owner, previous: undefined, following: undefined }));
       if (this.abortedWith) this.controller.abort(this.abortedWith.reason);
     }
     return this.controller.signal;
@@ -47,11 +51,18 @@ export class CallHandle implements Call {
     };
   }
 
+  /** Its owner must call this or `announceAbort` once the code that holds it is done. */
+  release(): void {
+    if (typeof this.owned === 'object') unindexed.remove(this.owned);
+    this.owned = 'released';
+  }
+
   /** Aborts the signal and tells the listeners. */
   announceAbort(reason: unknown): void {
     const listeners = this.listeners ?? [];
     this.listeners = undefined;
     this.abortedWith = { reason };
+    this.release();
     this.controller?.abort(reason);
     for (const listener of listeners) this.tell(listener, reason);
   }
@@ -78,6 +89,9 @@ export function untilAborted<Value>(
     else scope.watch(watcher);
     void Promise.resolve(result)
       .then(resolve, reject)
-      .then(() => scope.unwatch(watcher));
+      .then(() => {
+        scope.unwatch(watcher);
+        handle.release();
+      });
   });
 }

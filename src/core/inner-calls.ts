@@ -1,6 +1,7 @@
 import { Ambient } from './ambient.js';
 import type { Attempt } from './attempt.js';
 import type { Run } from './run.js';
+import { ownerOf } from './signal-owners.js';
 
 /** What the writes of a call have come to. */
 export type Written = 'nothing' | 'done' | 'unknown';
@@ -47,12 +48,11 @@ const worse = (one: Written, other: Written): Written =>
 // Following every action across its awaits would slow every promise in the process. So an inner call is
 // known by being made before the first await, or by its signal, unless its caller has asked for more.
 export const starting: { call: OuterCall | undefined } = { call: undefined };
-export const signalOwners = new WeakMap<AbortSignal, OuterCall>();
 const followed = new Ambient<OuterCall>();
 
 /** The call whose action is making a call with this signal, if that can be told. */
 export function outerCall(signal: AbortSignal | undefined): OuterCall | undefined {
-  return starting.call ?? (signal && signalOwners.get(signal)) ?? followedCall();
+  return starting.call ?? (signal && ownerOf(signal)) ?? followedCall();
 }
 
 /** The innermost `followCalls` around the calling code. */

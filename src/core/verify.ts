@@ -32,8 +32,8 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
     limit,
   );
   call.watch(follower);
+  const handle = new CallHandle(scope, run.attempts);
   try {
-    const handle = new CallHandle(scope, run.attempts);
     const answer = await untilAborted(scope, handle, run.options.verify?.(handle));
     const verdict = verdictRule(answer, 'The answer of verify');
     if (verdict.state === 'absent') run.doubt = false;
@@ -44,6 +44,7 @@ export async function askVerify(call: CallScope): Promise<Verdict<unknown>> {
     return UNSURE;
   } finally {
     timer.cancel();
+    handle.release();
     call.unwatch(follower);
   }
 }

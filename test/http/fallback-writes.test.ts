@@ -101,6 +101,19 @@ it('does not cover an action that fails after its write has succeeded', async ()
   expect(await other().settle(action)).toMatchObject(IN_DOUBT);
 });
 
+const charge = (): unknown => 'charged';
+it.for<[boolean, (error: unknown) => unknown]>([
+  [true, () => []],
+  [true, (error) => ({ error })],
+  [false, () => charge()],
+  [false, () => ({ receipt: charge() })],
+  [false, charge.bind(undefined)],
+])('covers a POST (%s) only if the stand-in calls nothing: %s', async ([covers, standIn]) => {
+  const { url } = await serve(reply(500));
+  const action = () => post(url).then((response) => Promise.reject(response));
+  expect((await fallback(standIn).settle(action)).ok).toBe(covers);
+});
+
 describe('still covers', () => {
   it.for<[string, Send, RunOptions?]>([
     ['a GET', (url) => fetch(url)],

@@ -5,7 +5,9 @@ import type { AddressInfo } from 'node:net';
 import { promisify } from 'node:util';
 import {
   bulkhead,
+  type Call,
   circuitBreaker,
+  definePolicy,
   fallback,
   pipeline,
   rateLimit,
@@ -15,6 +17,7 @@ import {
 } from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { expect, test } from 'vitest';
+import { unindexed } from '../../src/core/signal-owners.js';
 import { failing, held, never, recordingLogger } from './scenario.js';
 
 function heapUsed(): number {
@@ -153,4 +156,29 @@ test('a store that throws, where it should reject, counts as failed and hangs no
   const policy = rateLimit({ limit: 1, per: '1m', store, logger: recordingLogger() });
   expect(await policy.run(() => 'ran')).toBe('ran');
   expect(policy.stats().storeFailures).toBe(1);
+});
+
+test("a signal's call is forgotten however its holder ends", async () => {
+  const before = unindexed.size;
+  const clock = manualClock();
+  const logger = { info() {}, warn() {}, error() {} };
+  const thrown = () => {
+    throw new Error('down');
+  };
+  for (const end of [() => 1, async () => 1, thrown, async () => thrown(), never]) {
+    const read = (call: Call) => call.signal && end();
+    const limit = timeout('1s', { clock, logger });
+    const results = [
+      limit.settle(read),
+      pipeline(
+        limit,
+        fallback((_, call) => read(call)),
+      ).settle(thrown),
+      pipeline(limit, definePolicy(read as never)).settle(thrown),
+      limit.settle(thrown, { verify: read as never }),
+    ];
+    await clock.advance('1m');
+    await Promise.all(results);
+  }
+  expect(unindexed.size).toBe(before);
 });

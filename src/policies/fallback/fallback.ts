@@ -9,7 +9,7 @@ import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
 import { showsDoubtfulWrite } from '../../core/writes.js';
-import { WriteWatch } from './write-watch.js';
+import { mayWork, WriteWatch } from './write-watch.js';
 
 export interface FallbackOptions extends PolicyOptions {
   /** Which failures to cover. Default: all but refusals, and writes that may have run. The caller's abort is never covered. */
@@ -37,20 +37,21 @@ type Parts = { options: FallbackOptions; rules: typeof rules; events: FallbackEv
 export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
   private calls = 0;
   private fallbacks = 0;
+  private readonly mayWork: boolean;
 
   constructor(
     private readonly standIn: unknown,
     options?: FallbackOptions,
   ) {
     super('fallback', rules, options);
+    this.mayWork = mayWork(standIn);
   }
 
   /** @internal */
   execute(call: CallScope, next: Next, reply: Reply): void {
     this.calls++;
     const { run } = call;
-    // Only a function can do the work a second time.
-    const watches = typeof this.standIn === 'function' && !this.settings.whenError;
+    const watches = this.mayWork && !this.settings.whenError;
     const watch = watches ? new WriteWatch(run.follower) : undefined;
     if (watch) run.follower = watch;
     next.layer.execute(call, next.rest, new FallbackFrame(this, call, reply, watch));
@@ -83,6 +84,8 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     } catch (thrown) {
       // Throwing here translates the failure; it does not change what is known of the action.
       return reply.fail(thrown, last);
+    } finally {
+      if (!isThenable(made)) handle.release();
     }
     if (!isThenable(made)) return reply.succeed(made);
     watch?.replace(call.run);

@@ -18,6 +18,15 @@ import { type Closely, type OutgoingWrite, onOutgoingWrite } from './outgoing.js
 let sendsKeys = false;
 let closely: Closely | undefined;
 
+/** An arrow function with no call in it, such as `() => []` or `(error) => ({ error })`. */
+const CALLS_NOTHING = /^(?:\([\w$,\s]*\)|[\w$]+)\s*=>(?!.*\bnew\b)\s*\(?[^(`]*$/s;
+
+/** Whether a stand-in could do the action's work a second time. Only then is the action worth following. */
+export function mayWork(standIn: unknown): boolean {
+  if (typeof standIn !== 'function') return false;
+  return !CALLS_NOTHING.test(Function.prototype.toString.call(standIn));
+}
+
 /** Follows one call's action across its awaits, to learn whether a stand-in could repeat a write. */
 export class WriteWatch implements Follower {
   /** Set once a stand-in has begun work of its own. The action may then start no write. */
