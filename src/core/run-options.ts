@@ -28,5 +28,15 @@ const rules: Record<keyof RunOptions, Rule<unknown>> = {
 
 /** Throws on a bad or unknown option. */
 export function checkRunOptions(options: RunOptions): void {
-  checkGiven('run', options, rules);
+  if (!hasOnlyKeys(options)) checkGiven('run', options, rules);
+}
+
+/** Every call of a cache or a rate limit has one of these, and going through the rules is a fifth of its cost. */
+function hasOnlyKeys(options: RunOptions): boolean {
+  let found = false;
+  for (const name in options) {
+    found = (name === 'cacheKey' || name === 'partition') && typeof options[name] === 'string';
+    if (!found) break;
+  }
+  return found;
 }

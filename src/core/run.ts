@@ -70,12 +70,15 @@ export class Run implements Reply, InnerCall, OuterCall {
   start(entry: Next): void {
     const { signal } = this.options;
     if (signal || this.request) this.link = new CallerLink(this.scope, signal, this.request);
-    this.outer = outerCall(signal);
-    if (this.outer) {
-      this.outer.inner.add(this);
-      this.follower = followedCall()?.follower;
-    }
+    const outer = outerCall(signal);
+    if (outer) this.join(outer);
     entry.proceed(this.scope, this);
+  }
+
+  private join(outer: OuterCall): void {
+    this.outer = outer;
+    this.follower = followedCall()?.follower;
+    outer.inner.add(this);
   }
 
   /** For a policy that has an `idempotent` setting. The caller's word comes first, and then any "no". */

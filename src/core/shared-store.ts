@@ -40,8 +40,8 @@ export class StoreGate {
     request: () => Promise<unknown>,
     check: Rule<Answer>,
   ): Promise<Answer | undefined> {
-    const now = this.environment.clock.now();
     if (this.restingUntil === undefined) return this.insist(timeout, request, check);
+    const now = this.environment.clock.now();
     if (now < this.restingUntil) return Promise.resolve(undefined);
     this.restingUntil = now + timeout + REST;
     return this.insist(timeout, request, check);

@@ -39,8 +39,12 @@ export function isInstance<Instance>(
 /** What was thrown, then its `cause`, then the cause of that. */
 export function causesOf(thrown: unknown): unknown[] {
   const chain = [thrown];
-  for (let cause = fieldOf(thrown, 'cause'); cause != null; cause = fieldOf(cause, 'cause')) {
-    if (chain.includes(cause) || chain.push(cause) > DEEPEST_CAUSE) break;
+  try {
+    for (let link = (thrown as Error)?.cause; link != null; link = (link as Error).cause) {
+      if (chain.includes(link) || chain.push(link) > DEEPEST_CAUSE) break;
+    }
+  } catch {
+    // A cause that cannot be read ends the chain.
   }
   return chain;
 }

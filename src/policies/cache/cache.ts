@@ -50,11 +50,8 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     const key = call.run.options.cacheKey;
     if (key === undefined) return reply.fail(this.missingKey(), 'refused');
     const lookup = this.entries.read(key);
-    if (!(lookup instanceof Promise)) return this.serve(key, lookup, call, next, reply);
-    awaitAnswer(call, reply, lookup, (found) => {
-      if (found) this.serve(key, found, call, next, reply);
-      else reply.fail(this.entries.gate.rejection(), 'not-run');
-    });
+    if (lookup instanceof Promise) this.serveLater(key, lookup, call, next, reply);
+    else this.serve(key, lookup, call, next, reply);
   }
 
   /** Runs an action that changes the data behind `key`, and caches what it returns. If it fails, the key is dropped. */
@@ -90,14 +87,33 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
     this.loadLimit.configure({ duration: this.settings.loadTimeout });
   }
 
+  // Each path that makes a closure is a method of its own, or a hit would pay for the closure's variables too.
+  private serveLater(
+    key: string,
+    lookup: Promise<Lookup | undefined>,
+    call: CallScope,
+    next: Next,
+    reply: Reply,
+  ): void {
+    awaitAnswer(call, reply, lookup, (found) => {
+      if (found) this.serve(key, found, call, next, reply);
+      else reply.fail(this.entries.gate.rejection(), 'not-run');
+    });
+  }
+
   private serve(key: string, lookup: Lookup, call: CallScope, next: Next, reply: Reply): void {
     const { ttl, refreshAhead, staleWhileRevalidate } = this.settings;
     const { entry } = lookup;
     const age = this.ageOf(entry);
-    if (entry && age < ttl + staleWhileRevalidate) {
-      if (age >= ttl - refreshAhead) this.load(key, lookup, call, next, reply, true);
-      return this.hit(key, entry, age >= ttl, call, reply);
-    }
+    if (!entry || age >= ttl + staleWhileRevalidate)
+      return this.miss(key, lookup, call, next, reply);
+    if (age >= ttl - refreshAhead) this.load(key, lookup, call, next, reply, true);
+    this.hit(key, entry, age >= ttl, call, reply);
+  }
+
+  private miss(key: string, lookup: Lookup, call: CallScope, next: Next, reply: Reply): void {
+    const { entry } = lookup;
+    const { ttl } = this.settings;
     this.counts.misses++;
     this.events.emit('missed', { policy: this.name, key });
     const load = this.load(key, lookup, call, next, reply, false);
@@ -119,8 +135,10 @@ export class Cache<Value> extends ConfiguredPolicy<Parts, Value, Value> {
   }
 
   private hit(key: string, entry: Entry, stale: boolean, call: CallScope, reply: Reply): void {
-    this.counts[stale ? 'staleHits' : 'hits']++;
-    call.run.degraded ||= stale;
+    if (stale) {
+      this.counts.staleHits++;
+      call.run.degraded = true;
+    } else this.counts.hits++;
     if (this.events.active) this.events.emit('hit', { policy: this.name, key, stale });
     reply.succeed(entry.value);
   }

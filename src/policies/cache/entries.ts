@@ -39,8 +39,12 @@ export class Entries {
 
   /** Gives `undefined` if the store failed and `onStoreFailure` is `'reject'`. It never rejects. */
   read(key: string): Lookup | Promise<Lookup | undefined> {
-    const { store, storeTimeout, onStoreFailure } = this.settings;
-    if (store === undefined) return { entry: this.local.get(key) };
+    const { store } = this.settings;
+    return store ? this.askStore(store, key) : { entry: this.local.get(key) };
+  }
+
+  private askStore(store: CacheStore, key: string): Promise<Lookup | undefined> {
+    const { storeTimeout, onStoreFailure } = this.settings;
     return this.gate
       .ask(storeTimeout, () => this.readShared(store, key), unchecked<Lookup>)
       .then(
@@ -112,7 +116,8 @@ export class Entries {
     // What was kept here during an outage would miss other instances' invalidations.
     if (this.local.size > 0) this.local.clear();
     const entry = found && {
-      value: snapshot(readJson(found.json || undefined)).value,
+      // Parsed for this caller alone, so it needs no snapshot.
+      value: readJson(found.json || undefined),
       storedAt: this.environment.clock.now() - found.age,
     };
     return { entry, version };

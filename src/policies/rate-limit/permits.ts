@@ -59,9 +59,16 @@ export class Permits {
 
   /** Gives `undefined` if the store failed and `onStoreFailure` is `'reject'`. It never rejects. */
   take(partition: string, rate: Rate = this.settings): Permit | Promise<Permit | undefined> {
+    const { store } = this.settings;
+    return store ? this.takeShared(store, partition, rate) : this.takeLocal(partition, rate);
+  }
+
+  private takeShared(
+    store: RateLimitStore,
+    partition: string,
+    rate: Rate,
+  ): Promise<Permit | undefined> {
     const { settings } = this;
-    const { store } = settings;
-    if (store === undefined) return this.takeLocal(partition, rate);
     return this.gate
       .ask(
         settings.storeTimeout,

@@ -52,8 +52,8 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     // Newcomers join a queue without asking, so that they cannot overtake it.
     const queue = this.queues.size > 0 ? this.queues.get(partition) : undefined;
     const permit = queue ? queue.denial() : this.permits.take(partition);
-    if (!(permit instanceof Promise)) return this.decide(permit, partition, call, next, reply);
-    awaitAnswer(call, reply, permit, (answer) => this.decide(answer, partition, call, next, reply));
+    if (permit instanceof Promise) this.decideLater(permit, partition, call, next, reply);
+    else this.decide(permit, partition, call, next, reply);
   }
 
   stats(): RateLimitStats {
@@ -82,6 +82,17 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     for (const queue of this.queues.values()) queue.serveNow();
   }
 
+  // Each path that makes a closure is a method of its own, or every call would pay for the closure's variables.
+  private decideLater(
+    permit: Promise<Permit | undefined>,
+    partition: string,
+    call: CallScope,
+    next: Next,
+    reply: Reply,
+  ): void {
+    awaitAnswer(call, reply, permit, (answer) => this.decide(answer, partition, call, next, reply));
+  }
+
   private decide(
     permit: Permit | undefined,
     partition: string,
@@ -90,10 +101,18 @@ export class RateLimit extends ConfiguredPolicy<Parts> {
     reply: Reply,
   ): void {
     if (permit === undefined) return reply.fail(this.permits.gate.rejection(), 'not-run');
-    if (permit.allowed) {
-      this.allowed++;
-      return next.proceed(call, reply);
-    }
+    if (!permit.allowed) return this.waitOrReject(permit, partition, call, next, reply);
+    this.allowed++;
+    next.proceed(call, reply);
+  }
+
+  private waitOrReject(
+    permit: Permit,
+    partition: string,
+    call: CallScope,
+    next: Next,
+    reply: Reply,
+  ): void {
     const { limit, per, maxWait } = this.settings;
     // No more than `limit` of those ahead can go in each window.
     const soonest =
