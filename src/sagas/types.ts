@@ -97,8 +97,8 @@ export interface SagaBranch {
     name: string,
     items: Iterable<Item> & object,
     options: MapOptions,
-    run: (branch: SagaBranch, item: Item, index: number) => Result | PromiseLike<Result>,
-  ): Promise<Result[]>;
+    run: (branch: SagaBranch, item: Item, index: number) => Result,
+  ): Promise<Awaited<Result>[]>;
 }
 
 /** What a saga's body works through. Everything with an effect or a varying answer goes in a step. */
