@@ -136,6 +136,14 @@ function testSettings(program: 'rabbitmq' | 'rabbitmq4'): void {
     await expect.poll((await listen(broker, stream, { group: 'short' })).bodies).toContain('a');
   });
 
+  test('fails a long publish of which only the first message is turned down', async () => {
+    const limit = { 'x-max-length-bytes': 100_000, 'x-overflow': 'reject-publish' };
+    const [broker, stream] = [await open(), await make({ arguments: limit })];
+    await (await join(broker, stream, () => {})).close();
+    const bodies = ['x'.repeat(200_000), ...Array<string>(4999).fill('x')];
+    await expect(send(broker, stream, ...bodies)).rejects.toThrow(/is full/);
+  });
+
   test('keeps apart the names that would be one on NATS', async () => {
     const [shop, shopEu] = [await open({ prefix: 'shop' }), await open({ prefix: 'shop_eu' })];
     const names = [

@@ -1,9 +1,13 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { ConfirmChannel, ConsumeMessage } from 'amqplib';
 import type { OutgoingMessage } from '../broker.js';
 import { messageRefused } from '../errors.js';
 import type { Connection } from './connection.js';
 import { sendCopy } from './safety-copy.js';
 import { expirationOf, type Streams } from './streams.js';
+
+const CONTENT_TYPE = 'application/cloudevents+json';
+const MESSAGES_PER_TURN = 50;
 
 /** A stream's own channel. */
 interface StreamChannel {
@@ -67,16 +71,24 @@ export class Publisher {
     exchange: string,
     messages: readonly OutgoingMessage[],
   ): Promise<void> {
-    for (const { id, body } of messages) {
-      open.channel.publish(exchange, '', Buffer.from(body), {
+    const { channel, expiration } = open;
+    // `waitForConfirms` would not hear of a message that was turned down before it was called.
+    let nack: Error | null = null;
+    const onAnswer = (error: Error | null): void => void (nack ??= error);
+    for (const [index, { id, body }] of messages.entries()) {
+      // amqplib sends nothing until the event loop turns, and the server would idle meanwhile.
+      if (index % MESSAGES_PER_TURN === MESSAGES_PER_TURN - 1) await nextTurn();
+      const options = {
         persistent: true,
         mandatory: true,
-        contentType: 'application/cloudevents+json',
+        contentType: CONTENT_TYPE,
         messageId: id,
-        expiration: open.expiration,
-      });
+        expiration,
+      };
+      channel.publish(exchange, '', Buffer.from(body), options, onAnswer);
     }
-    await this.connection.bounded(open.channel.waitForConfirms());
-    if (open.failure) throw open.failure;
+    await this.connection.bounded(channel.waitForConfirms());
+    const failure = open.failure ?? nack;
+    if (failure) throw failure;
   }
 }
