@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { UsageError } from '../core/errors.js';
 import {
@@ -13,6 +12,7 @@ import {
 } from '../core/options.js';
 import { writePayload } from '../core/write-payload.js';
 import { isName, nameRule } from '../database/names.js';
+import { createId } from './ids.js';
 import type { JobRow } from './store/adds.js';
 import { LONGEST_WAIT } from './store/endings.js';
 import { type AddingMessage, adding } from './trace-context.js';
@@ -43,18 +43,6 @@ export const partRules = {
   metadata: optional(metadataRule),
 };
 const jobRules = { ...partRules, id: nameRule, ...timeRules };
-
-const clock = { time: 0, prefix: '' };
-
-/** A version 7 UUID. Ids that begin with the time are written to one end of their index. */
-function createId(): string {
-  const time = Date.now();
-  if (time !== clock.time) {
-    const hex = time.toString(16).padStart(12, '0');
-    Object.assign(clock, { time, prefix: `${hex.slice(0, 8)}-${hex.slice(8)}-7` });
-  }
-  return clock.prefix + randomUUID().slice(clock.prefix.length);
-}
 
 function toTime(owner: string, { delay, at }: JobTime): Pick<JobRow, 'delay' | 'at'> {
   if (delay !== undefined && at !== undefined) {

@@ -32,7 +32,8 @@ const JOBS = `
     data        text,
     result      text,
     error       text,
-    primary key (name, id)
+    -- Each job comes to have three entries here, and making room for them later costs more.
+    primary key (name, id) with (fillfactor = 33, deduplicate_items = off)
   ) with (autovacuum_vacuum_scale_factor = 0.02);
 
   create index jobs_ready on trysail.jobs (name, priority, key, number)
