@@ -52,7 +52,7 @@ async function serveQuietCustomer(): Promise<void> {
 
 const tell = (what: string): void =>
   console.log(
-    `${what.padEnd(44)}waiting: ${customers.map((one) => `${one.name} ${one.waiting}`).join(', ')}`,
+    `${what.padEnd(46)}waiting: ${customers.map((one) => `${one.name} ${one.waiting}`).join(', ')}`,
   );
 
 down.isDown = true;

@@ -66,7 +66,7 @@ withFrozenTime('operating jobs', (startAt) => {
     }
     await worker.stop();
     await add('waiting 1');
-    await add('waiting 2', 'ok', { priority: 5 });
+    await add('waiting 2', 'ok', { key: 'acme' });
     await defineJob('another', payload<number>()).add(world.db, { id: 'waiting 0', data: 0 });
 
     async function ids(options: ListJobsOptions): Promise<string[]> {

@@ -168,6 +168,17 @@ withFrozenTime('a schedule', (startAt) => {
     ]);
   });
 
+  test('waits while verify may yet run its last job again, but not for an operator', async () => {
+    const world = await startAt();
+    const { runs, deploy, behaviour } = service(world);
+    const verify = failWith(new Error('Cannot tell.'));
+    const backoff = { initial: '80m', max: '80m', jitter: false };
+    await deploy('0 * * * *', {}, { idempotent: false, verify, backoff, retryFor: '90m' });
+    behaviour.act = failWith(new Error('Reset.'));
+    await world.advance('150m');
+    expect(runs).toEqual(['01-01T01:00', '01-01T02:00 at 01-01T02:20']);
+  });
+
   test('runs once after a pause', async () => {
     const world = await startAt();
     const { runs, deploy } = service(world);

@@ -35,7 +35,7 @@ export function printJob(job: JobDetails): void {
     Ended: job.finishedAt?.toISOString(),
     Worker: job.owner,
     'Idempotency key': job.idempotencyKey,
-    'Failed attempts': job.outcome,
+    Outcome: job.outcome,
     Data: JSON.stringify(job.data),
     Metadata: Object.keys(job.metadata).length > 0 ? JSON.stringify(job.metadata) : undefined,
     Result: JSON.stringify(job.result),

@@ -2,7 +2,7 @@ import { groupBy } from '../../core/group-by.js';
 import { readJson } from '../../core/json.js';
 import { milliseconds, withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
-import { readNames } from './tables.js';
+import { readByIndex, readNames } from './tables.js';
 import type { JobCounts, JobExample, JobPause } from './types.js';
 
 /** Counts stop here, so that they cost no more with ten million jobs than with this many. */
@@ -11,7 +11,6 @@ export const MOST_COUNTED = 100_000;
 const LATELY = "now() - interval '1 minute'";
 const EXAMPLE = "json_build_object('id', id, 'attempts', attempts, 'error', error)::text";
 
-// Each scan is in the order of its index, which keeps the planner from reading the whole table.
 const timers = (status: string): string => `
   select id, run_at, wake_at, started_at, created_at, attempts, error, status from trysail.jobs
   where name = $1 and status = '${status}' and wake_at is not null and key <> all ($2::text[])
@@ -85,7 +84,8 @@ export async function countJobs(db: Database, name?: string): Promise<JobCounts[
       since,
     }));
     const keys = pauses.flatMap(({ key }) => key ?? []);
-    const [row] = (await db.query<Row>(COUNT, [name, keys])).rows as [Row];
+    const counting = readByIndex(db, (tx) => tx.query<Row>(COUNT, [name, keys]));
+    const [row] = (await counting).rows as [Row];
     counts.push({
       name,
       ...row,

@@ -7,30 +7,32 @@ import { limitRule, type Page, pageOf } from '../../database/paging.js';
 import { withoutNulls } from '../../database/sql.js';
 import type { Database } from '../../database/types.js';
 import { JOB_STATUSES, type JobStatus } from '../types.js';
-import { filterRules, filterValues, PASSES_FILTER, readNames } from './tables.js';
+import { filterRules, filterValues, PASSES_FILTER, readByIndex, readNames } from './tables.js';
 import type { JobSummary, ListJobsOptions } from './types.js';
 
 /** Jobs of one status that one index has in order, so a page costs the same however many there are. */
 interface Section {
   status: JobStatus;
   /** Reads a page from the start, or with `isAfter` from the position in $5 and on. */
-  sql(isAfter: boolean): string;
+  sql: (isAfter: boolean) => string;
 }
 
-function section(status: JobStatus, which: string, order: string[], direction = 'asc'): Section {
+function section(status: JobStatus, which: string, order: string[], isDescending = false): Section {
+  const [direction, beyond] = isDescending ? ['desc', '<'] : ['asc', '>'];
+  const position = order.map((_, index) => `$${index + 5}`).join();
   const sql = (isAfter: boolean): string => `
     select name, id, nullif(key, '') as key, status, attempts, error, created_at as "createdAt",
       run_at as "runAt", finished_at as "finishedAt", json_build_array(${order.join()})::text as position
     from trysail.jobs
     where ${PASSES_FILTER} and status = '${status}' and ${which}
-      ${isAfter ? `and (${order.join()}) ${direction === 'asc' ? '>' : '<'} (${order.map((_, at) => `$${at + 5}`).join()})` : ''}
-    order by ${order.map((column) => `${column} ${direction}`).join()}
+      ${isAfter ? `and (${order.join()}) ${beyond} (${position})` : ''}
+    order by ${order.map((column) => `jobs.${column} ${direction}`).join()}
     limit $4`;
   return { status, sql };
 }
 
 const ended = (status: JobStatus): Section =>
-  section(status, 'finished_at is not null', ['finished_at', 'number'], 'desc');
+  section(status, 'finished_at is not null', ['finished_at', 'number'], true);
 
 const SECTIONS = [
   ended('unknown'),
@@ -82,7 +84,7 @@ export async function listJobs(db: Database, options?: ListJobsOptions): Promise
       if (order < 0 || found.length > limit) continue;
       const values = [...filterValues(name, chosen), limit + 1 - found.length];
       if (order === 0) values.push(...lastPosition);
-      const { rows } = await db.query<Row>(sql(order === 0), values);
+      const { rows } = await readByIndex(db, (tx) => tx.query<Row>(sql(order === 0), values));
       for (const { position, error, ...job } of rows.map(withoutNulls)) {
         const place: Place = [index, name, ...(JSON.parse(position) as string[])];
         found.push({ job: { ...job, error: readJson(error) }, place });

@@ -5,7 +5,8 @@ import { searchRule } from '../../database/bulk.js';
 import { hasTables } from '../../database/migrations.js';
 import { nameRule } from '../../database/names.js';
 import { databaseRule } from '../../database/rule.js';
-import type { Database } from '../../database/types.js';
+import { READ_COMMITTED } from '../../database/sql.js';
+import type { Database, Queryable } from '../../database/types.js';
 import { jobsSchema } from '../store/schema.js';
 import type { JobFilter } from './types.js';
 
@@ -39,6 +40,23 @@ export async function requireName(owner: string, db: Database, name: string): Pr
   throw new Refusal(`This database has no job or worker named ${show(name)}.`, {
     code: 'JOB_NOT_FOUND',
   });
+}
+
+// A queue's statistics are often stale, and the planner then sorts a million rows for a page of them.
+const BY_INDEX = "select set_config('enable_sort', 'off', true), set_config('jit', 'off', true)";
+
+/** Runs reads that must follow the order of an index. */
+export function readByIndex<Result>(
+  db: Database,
+  read: (tx: Queryable) => Promise<Result>,
+): Promise<Result> {
+  return db.transaction(
+    (tx) => {
+      tx.queue(BY_INDEX);
+      return read(tx);
+    },
+    { ...READ_COMMITTED, readOnly: true },
+  );
 }
 
 export const filterRules = { key: optional(nameRule), errorContains: optional(searchRule) };

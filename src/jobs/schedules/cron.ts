@@ -7,9 +7,9 @@ import { messageOf } from '../../core/thrown.js';
 /** The ticks of a cron text in a time zone. Times are in milliseconds since 1970. */
 export interface Ticks {
   /** The first tick later than `time`. */
-  after(time: number): number;
+  after: (time: number) => number;
   /** The last tick that is not later than `time`. */
-  latest(time: number): number;
+  latest: (time: number) => number;
 }
 
 const SYNTAX = {
@@ -38,7 +38,7 @@ export const cronRule: Rule<string> = (value, label) => {
   }
   try {
     // `Cron` itself would take a text with a colon in it for a date.
-    void new CronPattern(cron, undefined, SYNTAX);
+    new CronPattern(cron, undefined, SYNTAX);
   } catch (error) {
     throw refuse(`is malformed: ${messageOf(error).replace('CronPattern: ', '')}`, error);
   }

@@ -37,6 +37,8 @@ const READ = own(`
     case
       when job.status = 'waiting' and job.started_at is null then 'queued'
       when job.status in ('waiting', 'running') then 'begun'
+      -- If verify finds that it did not run, it will.
+      when job.status = 'unknown' and job.wake_at is not null then 'begun'
       else 'ended'
     end as "lastJob"
   from trysail.job_schedules schedule
