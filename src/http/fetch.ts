@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
-import { type Outcome, TrysailError, UsageError } from '../core/errors.js';
-import { noteNoneRan, noteOutcome, outcomeOf, withOutcome } from '../core/outcome.js';
+import { type Outcome, UsageError } from '../core/errors.js';
+import { isOurs, noteNoneRan, noteOutcome, outcomeOf, withOutcome } from '../core/outcome.js';
 import { isInstance } from '../core/thrown.js';
 import { HEADER, readFlag } from '../wire/headers.js';
 import type { Caller } from './caller.js';
@@ -64,8 +64,8 @@ export async function protectedFetch(
       outcome,
     );
     // An abort's reason can end other calls too, so it proves nothing of this one.
-    const isOurs = isInstance(error, TrysailError) && error !== options.signal?.reason;
-    if (isOurs && outcome === 'not-run' && sdk.accountedFor) noteNoneRan(failure as object);
+    const isEvidence = isOurs(error) && error !== options.signal?.reason;
+    if (isEvidence && outcome === 'not-run' && sdk.accountedFor) noteNoneRan(failure as object);
     throw failure;
   }
 }

@@ -1,8 +1,8 @@
 import type { Attempt } from '../core/attempt.js';
-import { TrysailError, UsageError } from '../core/errors.js';
-import { withOutcome } from '../core/outcome.js';
+import { UsageError } from '../core/errors.js';
+import { isOurs, withOutcome } from '../core/outcome.js';
 import { show } from '../core/show.js';
-import { fieldOf, isInstance } from '../core/thrown.js';
+import { fieldOf } from '../core/thrown.js';
 import { hookFailed, untilAbort } from './hooks.js';
 import { addHeaders, type Outgoing } from './request/headers.js';
 import type { AttemptInfo, HttpResponse, Interceptor } from './types.js';
@@ -53,6 +53,6 @@ function checked(answer: unknown): HttpResponse {
 
 /** An interceptor may turn a request down, as with a `Refusal`. Anything else is its own fault. */
 function beforeSending(error: unknown): unknown {
-  const isRefusal = isInstance(error, TrysailError) && error.outcome === 'refused';
+  const isRefusal = isOurs(error) && error.outcome === 'refused';
   return isRefusal ? error : hookFailed('An interceptor', error);
 }

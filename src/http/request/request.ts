@@ -1,6 +1,6 @@
 import type { RunOptions } from '../../core/call.js';
 import type { Clock } from '../../core/clock.js';
-import { type Outcome, TrysailError, UsageError } from '../../core/errors.js';
+import { type Outcome, UsageError } from '../../core/errors.js';
 import {
   checkGiven,
   countOrInfinity,
@@ -12,8 +12,8 @@ import {
   syncCallback,
   unchecked,
 } from '../../core/options.js';
+import { isOurs } from '../../core/outcome.js';
 import { isSchema } from '../../core/schema.js';
-import { isInstance } from '../../core/thrown.js';
 import { HEADER, writeIdempotencyKey } from '../../wire/headers.js';
 import { type ClientSettings } from '../options.js';
 import type { Answer, Reading } from '../transport/exchange.js';
@@ -141,5 +141,5 @@ export class PreparedRequest implements Reading {
 
 /** The client knows what its own errors mean. Any other came from users' code, at an unknown point. */
 export function ownOutcome(error: unknown): Outcome {
-  return isInstance(error, TrysailError) ? error.outcome : 'unknown';
+  return isOurs(error) ? error.outcome : 'unknown';
 }
