@@ -20,16 +20,17 @@ export class Ambient<Value> {
   }
 
   /** Runs `work` with `value`, until its promise settles. What it leaves running then sees the value no more. */
-  async run<Result>(value: Value, work: () => Result): Promise<Awaited<Result>> {
+  run<Result>(value: Value, work: () => Result): Promise<Awaited<Result>> {
     const frame = { value, isOpen: true, outer: this.innermost() };
-    this.open++;
-    try {
-      // A thenable such as an ORM's query starts its work in `then`, so that is called in here too.
-      return await this.storage.run(frame, async (): Promise<Awaited<Result>> => await work());
-    } finally {
+    const close = (): void => {
       frame.isOpen = false;
       if (--this.open === 0) this.storage.disable();
-    }
+    };
+    this.open++;
+    // Not `async`: with the storage on, each promise is dear, and that would make four more.
+    const running = this.storage.run(frame, promiseOf, work);
+    running.then(close, close);
+    return running;
   }
 
   /** The innermost value around the calling code that passes `test`. */
@@ -45,5 +46,14 @@ export class Ambient<Value> {
     let frame = this.isInUse ? this.storage.getStore() : undefined;
     while (frame && !frame.isOpen) frame = frame.outer;
     return frame;
+  }
+}
+
+/** A thenable such as an ORM's query starts its work in `then`, which is called in this context too. */
+function promiseOf<Result>(work: () => Result): Promise<Awaited<Result>> {
+  try {
+    return Promise.resolve(work());
+  } catch (error) {
+    return Promise.reject(error);
   }
 }
