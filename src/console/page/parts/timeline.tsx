@@ -6,19 +6,29 @@ import { Badge, Expandable, line, toneOf, When } from './basics.js';
 type Saga = ResultOf<'saga'>;
 type Step = Saga['steps'][number];
 
+const MOST_ROWS = 1000;
+
+/** A saga that maps over a list can have more steps than a page can draw. */
+function stepsToShow(steps: readonly Step[]): Step[] {
+  const notDone = steps.filter(({ status }) => status !== 'done');
+  const kept = new Set([...notDone.slice(-MOST_ROWS), ...steps.slice(-MOST_ROWS)]);
+  return steps.filter((step) => kept.has(step));
+}
+
 /** A saga's steps and undos as bars on one time axis. */
 export function Timeline({ saga }: { saga: Saga }): VNode {
   if (saga.steps.length === 0) return <p class="empty">No step has begun.</p>;
-  const start = Math.min(
+  const start = saga.steps.reduce(
+    (first, { startedAt }) => Math.min(first, Date.parse(startedAt)),
     Date.parse(saga.createdAt),
-    ...saga.steps.map(({ startedAt }) => Date.parse(startedAt)),
   );
   // A stuck saga's clock stops, or a night's wait would squeeze every bar to nothing.
   const isAtRest = saga.status === 'stuck' || saga.finishedAt !== undefined;
   const now = isAtRest ? Date.parse(saga.updatedAt) : Date.now();
   const endOf = ({ endedAt, startedAt }: Step): number =>
     endedAt ? Date.parse(endedAt) : Math.max(now, Date.parse(startedAt));
-  const length = Math.max(1, ...saga.steps.map((step) => endOf(step) - start));
+  const length = saga.steps.reduce((most, step) => Math.max(most, endOf(step) - start), 1);
+  const shown = stepsToShow(saga.steps);
   const share = (milliseconds: number): string => `${(milliseconds / length) * 100}%`;
 
   return (
@@ -30,7 +40,12 @@ export function Timeline({ saga }: { saga: Saga }): VNode {
           ))}
         </div>
       </li>
-      {saga.steps.map((step, index) => {
+      {shown.length < saga.steps.length && (
+        <li>
+          Showing {shown.length} of {saga.steps.length}: those that are not done, and the latest.
+        </li>
+      )}
+      {shown.map((step, index) => {
         const { name, kind, status, attempts } = step;
         const [from, to] = [Date.parse(step.startedAt), endOf(step)];
         const tone = kind === 'undo' && status === 'done' ? 'undo' : toneOf(status);
