@@ -3,13 +3,15 @@ import { once } from 'node:events';
 import { build } from 'esbuild';
 import { onTestFinished } from 'vitest';
 
-const COMMAND = [process.execPath, 'build/command/main.js'];
+// Test files that run side by side must not write over each other's.
+const FOLDER = `build/command-${process.env.VITEST_POOL_ID}`;
+const COMMAND = [process.execPath, `${FOLDER}/main.js`];
 
 /** Compiles the command once, which costs far less than doing so in each of its processes. */
 export async function buildCommand(): Promise<void> {
   await build({
     entryPoints: ['src/cli/main.ts'],
-    outdir: 'build/command',
+    outdir: FOLDER,
     bundle: true,
     splitting: true,
     format: 'esm',

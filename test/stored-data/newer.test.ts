@@ -2,6 +2,7 @@ import { createAdmin } from 'trysail/admin';
 import type { Database } from 'trysail/database';
 import * as events from 'trysail/events';
 import { pruneIdempotencyKeys, unknownIdempotencyKeys } from 'trysail/express';
+import * as jobs from 'trysail/jobs';
 import { redisStore } from 'trysail/redis';
 import * as sagas from 'trysail/sagas';
 import { memoryBroker } from 'trysail/testing';
@@ -18,6 +19,7 @@ import { readFixtures } from './fixture.js';
 import * as shop from './shop.js';
 
 const deposit = { key: 'alice', type: 'deposited', data: { amount: 1 } } as const;
+const email = jobs.defineJob('email', jobs.payload<number>());
 const everything = { ...shop.LEDGER, all: true } as const;
 
 /** The ways in to each feature's tables. */
@@ -47,6 +49,13 @@ const USES: Record<string, ((db: Database) => Promise<unknown>)[]> = {
   barrier: [
     (db) => db.transaction((tx) => sagas.barrier(tx, { run: 'key' }, () => {})),
     (db) => sagas.pruneBarriers(db, { olderThan: '1d' }),
+  ],
+  jobs: [
+    (db) => email.add(db, { data: 1 }),
+    (db) => jobs.startWorker({ db, job: email, transaction() {} }),
+    (db) => jobs.listJobs(db),
+    (db) => jobs.listSchedules(db),
+    (db) => jobs.retryJobs(db, { name: 'email', all: true }),
   ],
   idempotency: [(db) => unknownIdempotencyKeys(db), (db) => pruneIdempotencyKeys(db)],
   'two-phase': [(db) => twoPhaseCommit({ db, participants: { only: db } })],
