@@ -52,19 +52,19 @@ const INSERT_NEW = statement(INSERT);
 // Numbered first and sorted after, so that two lists with the same ids keep their order and cannot
 // deadlock. Only a row that is deleted here is locked, so this never holds up a running job.
 const INSERT_NAMED = statement(`
-  with freed as (
+  with limited as (
+    select set_config('lock_timeout', coalesce($11::text, current_setting('lock_timeout')), true)
+  ), freed as (
     delete from trysail.jobs where ctid = any (array(
       select found.ctid from json_array_elements_text($2::text::json) as sent (id), lateral (
         select ctid, status from trysail.jobs where name = $1::text and id = sent.id limit 1
       ) found
-      where status = 'cancelled'
-        and (select set_config('lock_timeout', coalesce($11::text, current_setting('lock_timeout')), true)) is not null
+      where status = 'cancelled' and exists (select from limited)
     ))
     returning 1
   )
   ${INSERT}
-  where (select count(*) from freed) >= 0
-    and (select set_config('lock_timeout', coalesce($11::text, current_setting('lock_timeout')), true)) is not null
+  where (select count(*) from freed) >= 0 and exists (select from limited)
   order by id, number
   on conflict (name, id) do nothing
   returning id

@@ -12,6 +12,7 @@ import {
   startRelay,
 } from 'trysail/events';
 import { idempotency, transactionOf } from 'trysail/hono';
+import { defineJob, startWorker } from 'trysail/jobs';
 import { barrier, defineSaga, getSaga, pruneBarriers, startSagas } from 'trysail/sagas';
 import { expect } from 'vitest';
 import { messageOf } from '../../../src/core/thrown.js';
@@ -157,6 +158,38 @@ async function saga({ db, logger }: Stage, atEnd: (stop: () => unknown) => void)
   await expect.poll(() => pruneBarriers(db, { olderThan: '1ms' })).toBe(1);
 }
 
+async function jobs({ db, logger }: Stage, atEnd: (stop: () => unknown) => void): Promise<void> {
+  const job = defineJob(WORDS, payload<string>());
+  const limit = { running: 2, rate: { limit: 2, per: 20 } };
+  const worker = await startWorker({
+    db,
+    job,
+    limit,
+    limitPerKey: limit,
+    backoff: { initial: '1ms' },
+    pollInterval: '50ms',
+    logger,
+    async transaction({ key, data, attempt }, tx) {
+      await record(tx, `job ${key}`, data);
+      if (attempt === 1) throw new Error(PLANNED);
+      return data;
+    },
+  });
+  atEnd(() => worker.stop());
+  await db.transaction((tx) =>
+    job.addMany(
+      tx,
+      KEYS.map((key) => ({ id: key, key, data: WORDS })),
+    ),
+  );
+  const { id } = await job.add(db, { data: WORDS, delay: '3d' });
+  expect((Number((await job.get(db, id))?.runAt) - Date.now()) / 86_400_000).toBeCloseTo(3, 2);
+  for (const key of KEYS) expect(await job.result(db, key)).toBe(WORDS);
+  expect((await effects(db, 'job ')).sort()).toEqual(KEYS.toSorted());
+  expect(isRecent((await job.get(db, WORDS))?.finishedAt)).toBe(true);
+  expect(await job.cancel(db, id)).toBe(true);
+}
+
 /** Uses every part that keeps state in `db`, side by side, and asserts all that a user would see. */
 export async function playScenario(db: Database): Promise<void> {
   const complaints: string[] = [];
@@ -166,7 +199,7 @@ export async function playScenario(db: Database): Promise<void> {
   const stops: (() => unknown)[] = [];
   const atEnd = (stop: () => unknown): void => void stops.unshift(stop);
   try {
-    const parts = [events, saga, keyedRequest].map((part) => part(stage, atEnd));
+    const parts = [events, saga, jobs, keyedRequest].map((part) => part(stage, atEnd));
     await Promise.allSettled(parts);
     await Promise.all(parts);
     expect(await createAdmin({ db }).status()).toMatchObject({
