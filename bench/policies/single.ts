@@ -66,6 +66,10 @@ const features: Record<string, [Make, Make]> = {
     () => theirs(cockatiel.bulkhead(FEW, ROOM)),
   ],
   fallback: [() => ours(trysail.fallback(1)), () => theirs(cockatiel.fallback(handleAll, 1))],
+  'fallback to another call': [
+    () => ours(trysail.fallback(() => Promise.resolve(1))),
+    () => theirs(cockatiel.fallback(handleAll, () => Promise.resolve(1))),
+  ],
   settle: [
     () => {
       const policy = trysail.timeout('1m');

@@ -104,7 +104,8 @@ export default {
       await timed('One call in four fails to the fallback', all, ['failure']),
     ],
     'in-flight': inFlight,
-    'each-success': () => alone([...paired, 'bulkhead, queued'], 'cockatiel', 'success'),
+    'each-success': () =>
+      alone([...paired, 'bulkhead, queued', 'fallback to another call'], 'cockatiel', 'success'),
     'each-failure': () => alone(paired, 'cockatiel', 'failure'),
     cache: async () => [
       ...(await alone(['cache hit', 'cache miss'], 'lru-cache fetch', 'success')),
