@@ -241,6 +241,7 @@ const CLAIM = `
 
 // Stores how attempts ended, each fenced by its token. It answers with the tokens and ids that it
 // stored if it missed any, or with `must` fails, and so takes a job's own transaction with it.
+// `offset 0` hides the name from the planner, which could otherwise read every job that has it.
 const END = `
   create function trysail.end_jobs(
     job text, must boolean, expected integer,
@@ -265,12 +266,13 @@ const END = `
         finished_at = case when sent.status = 'unknown' then coalesce(finished_at, now())
                            when sent.status in ('completed', 'failed') then now() end
       from (
-        select id, token, coalesce(status, 'completed') as status, result, outcome, error,
+        select job as name, id, token, coalesce(status, 'completed') as status, result, outcome, error,
                ${after('now()', 'delay::float8')} as wake_at
         from ${elements('ids', 'tokens', 'statuses', 'results', 'outcomes', 'errors', 'delays')}
              as sent (id, token, status, result, outcome, error, delay)
+        offset 0
       ) sent
-      where name = job and jobs.id = sent.id and jobs.token = sent.token::uuid
+      where jobs.name = sent.name and jobs.id = sent.id and jobs.token = sent.token::uuid
       returning sent.token, sent.id
     )
     select case when (select count(*) from ended) < expected
