@@ -71,12 +71,11 @@ export async function testOn(db: Database, start: Date): Promise<JobsTest> {
 
 /** Runs all that is due, and gives the milliseconds until more will be. */
 async function runAllDue(db: Database): Promise<number> {
-  const attempts = (): number =>
-    liveWorkers(db).reduce((sum, { worker }) => sum + worker.stats().attempted, 0);
+  const ended = (): number => liveWorkers(db).reduce((sum, { ends }) => sum + ends(), 0);
   // A job may add another for a worker that has already looked, or let a waiting tick go ahead.
   for (;;) {
-    const before = attempts();
+    const before = ended();
     const waits = await Promise.all(liveWorkers(db).map(({ runDue }) => runDue()));
-    if (attempts() === before) return Math.min(...waits);
+    if (ended() === before) return Math.min(...waits);
   }
 }

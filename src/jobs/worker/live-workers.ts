@@ -6,6 +6,8 @@ export interface LiveWorker {
   worker: Worker;
   /** Runs all that may run now, and gives the milliseconds until more may. */
   runDue: () => Promise<number>;
+  /** How many attempts and verifications it has finished. */
+  ends: () => number;
 }
 
 const live = new WeakMap<Database, Set<LiveWorker>>();

@@ -103,6 +103,6 @@ export async function startWorker<Input, Data>(
     stats: () => ({ running: leased.running, concurrency, ...host.reporter.counts }),
     stop: () => (stopped ??= stop()),
   };
-  const removeLive = addLiveWorker({ worker, runDue });
+  const removeLive = addLiveWorker({ worker, runDue, ends: () => ends });
   return worker;
 }
