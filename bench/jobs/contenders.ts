@@ -1,4 +1,3 @@
-import assert from 'node:assert/strict';
 import { setTimeout as pause } from 'node:timers/promises';
 import pg from 'pg';
 import { openDatabase } from 'trysail/database';
@@ -40,11 +39,7 @@ async function trysail(url: string): Promise<Queue> {
         run,
         concurrency: CONCURRENCY,
       });
-      async function stored(): Promise<void> {
-        while (worker.stats().running > 0) await pause(1);
-        assert.equal(worker.stats().completed, worker.stats().attempted);
-      }
-      return { stored, stop: () => worker.stop() };
+      return { stored: () => worker.idle(), stop: () => worker.stop() };
     },
   };
 }

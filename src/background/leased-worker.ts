@@ -46,6 +46,7 @@ export interface LeasedWorkerOptions<Claimed extends Claim, Item extends Claim, 
 /** Takes items that are due, runs as many as its concurrency and budget allow, and keeps their leases. */
 export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extends Task> {
   private readonly held = new Map<string, Lease & { task: Work; ended: Promise<void> }>();
+  private readonly vacated = new Set<string>();
   private readonly memory: ByteBudget;
   private loading: Claimed[] = [];
   /** Places promised to items that are on their way to or from the store. */
@@ -72,7 +73,12 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
   }
 
   get running(): number {
-    return this.held.size;
+    return this.held.size - this.vacated.size;
+  }
+
+  /** Whether it holds no lease at all. */
+  get isEmpty(): boolean {
+    return this.held.size === 0;
   }
 
   taskOf(id: string): Work | undefined {
@@ -101,6 +107,13 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
 
   unreserve(): void {
     this.reserved--;
+    if (this.isBehind) this.wake();
+  }
+
+  /** Frees the place of a task that has only its end left to store. As many can be storing as running. */
+  vacate(id: string): void {
+    if (!this.held.has(id) || this.vacated.size >= this.options.concurrency) return;
+    this.vacated.add(id);
     if (this.isBehind) this.wake();
   }
 
@@ -137,7 +150,7 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
   }
 
   private get room(): number {
-    return this.memory.room > 0 ? this.options.concurrency - this.held.size - this.reserved : 0;
+    return this.memory.room > 0 ? this.options.concurrency - this.running - this.reserved : 0;
   }
 
   private grow(id: string, task: Work, bytes: number): void {
@@ -150,6 +163,7 @@ export class LeasedWorker<Claimed extends Claim, Item extends Claim, Work extend
     // If this fails too, the lease runs out by itself.
     await task.run().catch(() => this.options.store.expire(lease).catch(() => {}));
     this.held.delete(lease.id);
+    this.vacated.delete(lease.id);
     this.memory.remove(lease.id);
     this.options.onEnd?.(task);
     if (this.isBehind) this.wake();

@@ -10,7 +10,7 @@ import { Reporter } from './reporter.js';
 import type { WorkerHooks } from './types.js';
 
 /** The most jobs in one claim, or in one commit of endings. */
-export const BATCH_SIZE = 250;
+export const BATCH_SIZE = 500;
 
 /** What the jobs on one worker share. */
 export interface Host {

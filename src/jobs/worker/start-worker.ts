@@ -34,14 +34,19 @@ export async function startWorker<Input, Data>(
   let ends = 0;
   let stopped: Promise<void> | undefined;
 
-  const leased = new LeasedWorker<ClaimedJob, LoadedJob, JobTask>({
+  // The next claim overlaps the commit of these ends, unless a crash would leave more jobs in doubt for it.
+  const mayOverlap = settings.idempotent === true && !countsRunning;
+  const vacate = (id: string): void => (mayOverlap ? leased.vacate(id) : undefined);
+
+  const leased: LeasedWorker<ClaimedJob, LoadedJob, JobTask> = new LeasedWorker({
     ...settings,
     name: 'job',
     budget: standardBudget(),
-    claimSize: BATCH_SIZE,
+    // Otherwise two halves take turns, one being claimed while the other ends.
+    claimSize: mayOverlap ? BATCH_SIZE : BATCH_SIZE / 2,
     idleInterval: 2 * settings.pollInterval,
     store: leases,
-    createTask: (job) => new JobTask(host, job),
+    createTask: (job) => new JobTask(host, job, vacate),
     onEnd({ job, ending }) {
       ends++;
       if (ending?.status === 'waiting' || ending?.status === 'unstarted') look();
@@ -60,9 +65,9 @@ export async function startWorker<Input, Data>(
   const leavePoller = Poller.of(db).join(settings, () => look({ leases: true }));
 
   async function isIdle(): Promise<boolean> {
-    if (leased.running > 0) return false;
+    if (!leased.isEmpty) return false;
     look({ leases: true });
-    return !(await isBusy(upkeepOf(db), name)) && leased.running === 0;
+    return !(await isBusy(upkeepOf(db), name)) && leased.isEmpty;
   }
 
   async function idle(given: unknown): Promise<void> {
@@ -78,7 +83,7 @@ export async function startWorker<Input, Data>(
       before = ends;
       leases.refresh();
       leased.wake();
-      await waits.until(() => leases.isSettled && leased.running === 0);
+      await waits.until(() => leases.isSettled && leased.isEmpty);
     }
     return Math.min(nextTick ?? Infinity, (await readNextWait(upkeepOf(db), name)) ?? Infinity);
   }

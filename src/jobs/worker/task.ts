@@ -25,6 +25,8 @@ export class JobTask implements Task {
   constructor(
     private readonly host: Host,
     readonly job: LoadedJob,
+    /** Told once only its ending is left to store. */
+    private readonly onEnding: (lease: string) => void,
   ) {}
 
   async run(): Promise<void> {
@@ -34,6 +36,7 @@ export class JobTask implements Task {
       if (!this.isStored) {
         const fenced = { id: job.jobId, token: job.batch.token, ending };
         this.isEnding = true;
+        this.onEnding(job.id);
         if (!(await persist(host.settings.clock, this.scope, () => host.end(fenced))))
           throw this.errorFor('lost');
       }
