@@ -217,7 +217,9 @@ describeWith('postgres', "jobs among other people's transactions", () => {
     async ([, connect]) => {
       const { url, db, job } = await setUp();
       const orm = await connect({ connectionString: url });
-      onTestFinished(async () => void (await orm.close()));
+      onTestFinished(async () => {
+        await orm.close();
+      });
       await orm.transaction(async (tx) => {
         await job.add(tx, { data: 1 });
         const added = await job.addMany(

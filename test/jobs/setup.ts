@@ -32,7 +32,7 @@ export async function work<Input, Data>(options: WorkerOptions<Input, Data>): Pr
 
 export async function untilStatus(
   db: Database,
-  job: JobDefinition,
+  job: Pick<JobDefinition, 'get'>,
   id: string,
   status: string,
 ): Promise<void> {
@@ -59,5 +59,8 @@ export function onBothEngines(title: string, suite: (database: () => Database) =
   };
   describe(`${title}, on the embedded engine`, () =>
     on(async () => ({ memory: true, logger: quiet })));
-  describeWith('postgres', `${title}, on PostgreSQL`, () => on(usePostgres().createDatabase));
+  describeWith('postgres', `${title}, on PostgreSQL`, () => {
+    const postgres = usePostgres();
+    on(() => postgres.createDatabase());
+  });
 }

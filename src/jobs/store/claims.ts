@@ -2,7 +2,7 @@ import type { Lease } from '../../background/lease-store.js';
 import { interval, milliseconds, timestamp } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
-import { BYTES } from './functions.js';
+import { BYTES } from './functions/parts.js';
 
 /** A `JobLimit`, checked. */
 export interface Limit {

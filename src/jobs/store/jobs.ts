@@ -6,6 +6,7 @@ import { withoutNulls } from '../../database/sql.js';
 import type { Queryable } from '../../database/types.js';
 import type { JobDetails, JobStatus } from '../types.js';
 import { dueAt, type JobRow } from './adds.js';
+import { ms } from './functions/parts.js';
 
 /** A job's row. Times are in milliseconds since 1970, and `data`, `metadata`, `result` and `error` are JSON. */
 export interface StoredJob {
@@ -33,13 +34,11 @@ export interface StoredJob {
 /** The change that cancels a waiting job. */
 export const CANCELLED = `status = 'cancelled', wake_at = null, queued_in = null, finished_at = now()`;
 
-const ms = (column: string): string => `date_part('epoch', ${column}) * 1000`;
-
 // One column of text, which every ORM hands back as it is.
 const READ = `
   select row_to_json(job)::text as job from json_array_elements_text($2::text::json) as wanted (id), lateral (
     select id, number, key, priority, status, attempts, owner, outcome, traceparent, tracestate,
-           data, metadata, result, error, ${ms('created_at')} as "createdAt", ${ms('run_at')} as "runAt",
+           data, metadata, result, error, floor(${ms('created_at')}) as "createdAt", ${ms('run_at')} as "runAt",
            ${ms('started_at')} as "startedAt", ${ms('retry_until')} as "retryUntil", ${ms('finished_at')} as "finishedAt"
     from trysail.jobs where name = $1::text and id = wanted.id limit 1
   ) job`;
@@ -106,7 +105,7 @@ export async function readStatuses(
 
 /** Fit for any header, and not shared with a later job that takes the same id, or one in another database. */
 export function idempotencyKeyOf(name: string, { id, number, createdAt }: StoredJob): string {
-  const identity = JSON.stringify([name, id, number, Math.floor(createdAt)]);
+  const identity = JSON.stringify([name, id, number, createdAt]);
   return createHash('sha256').update(identity).digest('hex').slice(0, 32);
 }
 

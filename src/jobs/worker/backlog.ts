@@ -70,7 +70,8 @@ export class Backlog {
 
   async update(): Promise<void> {
     const { clock, name } = this.settings;
-    if (clock.now() >= Math.min(this.surveyAt, this.nextDelayAt) || !this.lanes.hasReady) {
+    const isDue = clock.now() >= Math.min(this.surveyAt, this.nextDelayAt);
+    if (isDue || !this.lanes.hasReady || !this.known.seen) {
       const { dueDelay } = await this.survey();
       const promoted = dueDelay === null ? 0 : await promoteJobs(this.db, name, dueDelay - 1);
       if (promoted > 0) {
@@ -116,13 +117,16 @@ export class Backlog {
     const { lanes } = this;
     if (!this.sweep && lanes.hasForgotten && clock.now() >= this.sweepAt) {
       this.sweep = { last: undefined };
-      this.sweepAt = clock.now() + pollInterval;
+      this.sweepAt = Infinity;
       lanes.hasForgotten = false;
     }
     if (!this.sweep || !lanes.hasRoom) return;
     const found = await findLanes(this.db, name, this.sweep.last, SWEEP_PAGE);
     for (const lane of found) lanes.note(...lane);
     this.sweep = found.length < SWEEP_PAGE ? undefined : { last: found.at(-1) };
-    lanes.isWhole = !this.sweep && !lanes.hasForgotten;
+    if (this.sweep) return;
+    lanes.isWhole = !lanes.hasForgotten;
+    // Unless a flood has asked for the next at once, or too many keys at their limits would keep it sweeping.
+    this.sweepAt = Math.min(this.sweepAt, clock.now() + pollInterval);
   }
 }

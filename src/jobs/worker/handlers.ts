@@ -14,8 +14,8 @@ import type { Transaction } from '../../database/types.js';
 import { type Ending, queueEnding } from '../store/endings.js';
 import type { Job, JobCall } from '../types.js';
 import { HandlerCall } from './attempt.js';
+import type { LoadedJob } from './claimed-job.js';
 import type { Host } from './host.js';
-import type { LoadedJob } from './leases.js';
 import type { RunHandler, TransactionHandler } from './types.js';
 
 const COMPLETED: Ending = { status: 'completed' };

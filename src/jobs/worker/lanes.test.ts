@@ -24,7 +24,7 @@ test('lanes take turns within the highest priority, and rest until their time or
 });
 
 test('no job is ever below its floor, and a lane with jobs is known unless it is said to be forgotten', () => {
-  const add = fc.record({ key: fc.constantFrom(...'abcdefgh'), number: fc.nat(50) });
+  const add = fc.record({ key: fc.constantFrom(...'abcdefgh'.split('')), number: fc.nat(50) });
   const step = fc.oneof(add, fc.constantFrom('serve', 'rest'));
   const property = fc.property(fc.array(step, { maxLength: 80, size: 'max' }), (steps) => {
     const lanes = new Lanes(3);

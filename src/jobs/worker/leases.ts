@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import {
-  type Claim,
   type ClaimRequest,
   type Lease,
   type LeaseStore,
@@ -14,36 +13,16 @@ import {
   type ClaimTerms,
   claimJobs,
   findClaimed,
-  leaseOf,
   readLeases,
   renewLeases,
-  type Taken,
   takeOverJobs,
 } from '../store/claims.js';
 import { endJobs } from '../store/endings.js';
-import { readJobs, type StoredJob } from '../store/jobs.js';
+import { readJobs } from '../store/jobs.js';
 import { Backlog } from './backlog.js';
+import { type ClaimedJob, type LoadedJob, toClaimed } from './claimed-job.js';
 import type { Lane } from './lanes.js';
 import type { WorkerSettings } from './options.js';
-
-/** What the jobs of one claim have in common. */
-interface Batch {
-  token: string;
-  /** The database's time at the claim, and the worker's clock just before it. */
-  claimedAt: number;
-  sentAt: number;
-  /** Whether they were taken over, and so no attempt has been counted for this worker to make. */
-  isTakeover: boolean;
-}
-
-/** A job that this worker has a lease on. */
-export interface ClaimedJob extends Claim {
-  jobId: string;
-  batch: Batch;
-  row: StoredJob | undefined;
-}
-
-export type LoadedJob = ClaimedJob & { row: StoredJob };
 
 /** The jobs of one name, as a leased worker sees them. */
 export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
@@ -136,11 +115,7 @@ export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
     // They keep their places in the limits until they are dealt with, so all of them go first.
     this.backlog.hasLapsed = rows.length > 0;
     return rows.map(({ id, bytes, now }) =>
-      this.toClaimed(
-        [id, bytes],
-        { token: terms.token, claimedAt: now, sentAt, isTakeover: true },
-        0,
-      ),
+      toClaimed([id, bytes], { token: terms.token, claimedAt: now, sentAt, isTakeover: true }),
     );
   }
 
@@ -166,7 +141,8 @@ export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
       if (claimed.jobs.length === 0) this.lostToken = undefined;
       this.learn(lanes, claimed);
       const batch = { token, claimedAt: claimed.now, sentAt, isTakeover: false };
-      return claimed.jobs.map((taken) => this.toClaimed(taken, batch, priority));
+      const known = { priority, retryUntil: claimed.now + retryFor };
+      return claimed.jobs.map((taken) => toClaimed(taken, batch, known));
     } finally {
       this.isClaiming = false;
       this.freed.clear();
@@ -190,36 +166,6 @@ export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
       const restsUntil = opensAt !== null ? onClock(opensAt) : isStuck ? nextPoll : undefined;
       this.backlog.lanes.served(lane, head, restsUntil);
     });
-  }
-
-  private toClaimed(taken: Taken, batch: Batch, priority: number): ClaimedJob {
-    const lease = leaseOf(batch.token, taken[0]);
-    const job: ClaimedJob = {
-      id: lease,
-      token: lease,
-      jobId: taken[0],
-      bytes: taken[1],
-      batch,
-      row: undefined,
-    };
-    if (taken.length === 2) return job;
-    const [id, , number, key, createdAt, runAt, data, metadata, traceparent, tracestate] = taken;
-    job.row = {
-      id,
-      number,
-      key,
-      priority,
-      createdAt,
-      runAt,
-      status: 'running',
-      attempts: 1,
-      retryUntil: batch.claimedAt + this.settings.retryFor,
-      data: data ?? undefined,
-      metadata: metadata ?? undefined,
-      traceparent: traceparent ?? undefined,
-      tracestate: tracestate ?? undefined,
-    };
-    return job;
   }
 
   /** Left to their leases, jobs that never began would be taken for ones that may have run. */

@@ -28,9 +28,13 @@ export const hooksRule: Rule<WorkerHooks> = nested({
   aroundJob: optional(callback<WorkerHooks['aroundJob']>()),
 });
 
+/** A span that the database can add to a time. */
+const spanRule: Rule<number> = (value, label) =>
+  Math.min(positiveDuration(value, label), LONGEST_WAIT);
+
 const limitRule = nested({
   running: optional(integer(1)),
-  rate: optional(nested({ limit: integer(1), per: positiveDuration })),
+  rate: optional(nested({ limit: integer(1), per: spanRule })),
 });
 
 const rules = {
@@ -45,7 +49,7 @@ const rules = {
   limitPerKey: limitRule,
   schedules: schedulesRule,
   ...attemptRules,
-  lease: withDefault(positiveDuration, '10s'),
+  lease: withDefault(spanRule, '10s'),
   retention: withDefault(orFalse(duration), '7d'),
   failedRetention: withDefault(orFalse(duration), '30d'),
   pollInterval: withDefault(positiveDuration, '1s'),

@@ -5,7 +5,7 @@ import { type Logger, throttled } from '../../core/logger.js';
 import { reviveError, type StoredError } from '../../core/stored-error.js';
 import { isInstance } from '../../core/thrown.js';
 import type { Ending } from '../store/endings.js';
-import type { LoadedJob } from './leases.js';
+import type { LoadedJob } from './claimed-job.js';
 import type { WorkerSettings } from './options.js';
 import type { JobAttempt, JobEvent, WorkerEvents, WorkerStats } from './types.js';
 

@@ -6,10 +6,10 @@ import { storeError } from '../../core/stored-error.js';
 import { persist } from '../../database/persist.js';
 import { JobError } from '../errors.js';
 import type { Ending } from '../store/endings.js';
+import type { LoadedJob } from './claimed-job.js';
 import { decide, type Failure, failureOnRecord } from './decide.js';
 import { askVerify, attemptRun, attemptTransaction, completed } from './handlers.js';
 import type { Host } from './host.js';
-import type { LoadedJob } from './leases.js';
 import type { Made } from './reporter.js';
 
 /** One worker's turn with one job: an attempt, or else deciding what an earlier one came to. */
