@@ -1,8 +1,9 @@
+import { setTimeout as pause } from 'node:timers/promises';
 import { Refusal, RejectedError, singleRequest, timeout } from 'trysail';
 import { startWorker, type WorkerEvents } from 'trysail/jobs';
 import { expect, test } from 'vitest';
 import { fail, gate, logbook } from '../sagas/support.js';
-import { newJob, onBothEngines, untilStatus, work } from './setup.js';
+import { newJob, onBothEngines, range, untilStatus, work } from './setup.js';
 
 const notRun = (retryAfter?: number): Error =>
   new RejectedError('Busy.', { code: 'BUSY', outcome: 'not-run', retryAfter });
@@ -236,6 +237,26 @@ onBothEngines('attempts at a job', (database) => {
     await work({ db, job, idempotent: true, pollInterval: 20, run: ({ attempt }) => attempt });
     expect(await job.result(db, id)).toBe(2);
   });
+
+  test.for([true, false])(
+    'no more than concurrency run at once, with idempotent: %s',
+    async (idempotent) => {
+      const [db, job] = [database(), newJob()];
+      await job.addMany(
+        db,
+        range(60).map((data) => ({ data })),
+      );
+      let [running, most] = [0, 0];
+      async function run({ data }: { data: number }): Promise<void> {
+        most = Math.max(most, ++running);
+        await pause(data % 3);
+        running--;
+      }
+      const worker = await work({ db, job, idempotent, run, concurrency: 4 });
+      await worker.idle();
+      expect({ most, ...worker.stats() }).toMatchObject({ most: 4, completed: 60, running: 0 });
+    },
+  );
 
   test('finished jobs go after their retention, failed ones after theirs, and unknown ones stay', async () => {
     const [db, job] = [database(), newJob<string>()];
