@@ -21,7 +21,8 @@ export function notePointless(error: unknown): void {
 
 /** What an error itself says against retrying this call now, if anything. */
 export function objectionIn(error: unknown): 'not-retryable' | 'retried-elsewhere' | undefined {
-  if (fieldOf(error, 'retryable') === false) return 'not-retryable';
+  if (fieldOf(error, 'retryable') === false || pointless.has(error as object))
+    return 'not-retryable';
   if (reportOf(error) === undefined) return undefined;
   if (answerIn(error)?.pointless) return 'not-retryable';
   const saysNo = (name: string): boolean => headerOf(error, name) === 'false';

@@ -2,10 +2,19 @@ import axios from 'axios';
 import got from 'got';
 import ky from 'ky';
 import Stripe from 'stripe';
-import { fallback, pipeline, type RunOptions, retry, standard, timeout } from 'trysail';
+import {
+  type FallbackOptions,
+  fallback,
+  pipeline,
+  type RunOptions,
+  retry,
+  singleRequest,
+  standard,
+  timeout,
+} from 'trysail';
 import { manualClock } from 'trysail/testing';
 import twilio from 'twilio';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { putItem } from '../seams/outcomes/clients.js';
 import { askOpenAi, chargeWithStripe, textWithTwilio } from '../seams/outcomes/sdks.js';
 import { clientFor, deadAddress, hang, ok, reply, serve } from './support.js';
@@ -57,13 +66,8 @@ async function cut(send: Send, options?: RunOptions, warmUp = false) {
 }
 
 const COVERED = { ok: true, degraded: true };
+const ONE = { classify: singleRequest };
 const IN_DOUBT = { ok: false, outcome: 'unknown' };
-
-// First, since it must hold for the first key that a process sends as well as for later ones.
-it('does not cover a call that is idempotent only by a key of its own', async () => {
-  for (const _time of [1, 2])
-    expect(await cut(stripeCharge, { idempotent: true })).toMatchObject(IN_DOUBT);
-});
 
 describe.for(WRITES)('an undeclared write with %s', ([, send]) => {
   it('is not covered when a timeout cuts it', async () => {
@@ -73,26 +77,79 @@ describe.for(WRITES)('an undeclared write with %s', ([, send]) => {
   it("nor on another call's connection", async () => {
     expect(await cut(send, undefined, true)).toMatchObject(IN_DOUBT);
   });
+});
 
-  it.for([0, 1])(
-    'is not sent once the stand-in has taken over, after %i before',
-    async (before) => {
-      const server = await serve(ok);
-      if (before) await send(server.url).catch(() => {});
-      const clock = manualClock();
-      let wake = (_url: string): void => {};
-      let late: Promise<unknown> | undefined;
-      const result = pipeline(other(), timeout('1s', { clock })).settle(
-        () => (late = new Promise<string>((resolve) => (wake = resolve)).then(send)),
-      );
-      await clock.advance('1s');
-      expect(await result).toMatchObject(COVERED);
-      wake(server.url);
-      await late?.catch(() => {});
-      await fetch(server.url);
-      expect(server.received.slice(before).map(({ method }) => method)).toEqual(['GET']);
-    },
+/** A fallback to a second provider, around an action that shows no write and outlives its timeout. */
+async function failOver(send: Send, run?: RunOptions, options?: FallbackOptions, before = 0) {
+  const provider = await serve(ok);
+  if (before) await send(provider.url).catch(() => {});
+  const clock = manualClock();
+  const logger = { info: vi.fn(), warn: vi.fn(), error: vi.fn() };
+  const second = fallback(() => Promise.resolve(provider.url).then(send), { logger, ...options });
+  const settling = pipeline(second, timeout('1s', { clock })).settle(
+    () => new Promise(() => {}),
+    run,
   );
+  await clock.advance('1s');
+  const result = await settling;
+  // A write that was sent would have arrived before this.
+  await fetch(provider.url);
+  const writes = provider.received.slice(before).filter(({ method }) => method !== 'GET');
+  return { result, writes: writes.length, logger };
+}
+
+describe('after an action that may have run, as from a queue', () => {
+  const keyed: Send = (url) => clientFor({ url }, { idempotencyKeys: true }).post('/');
+  const SENDERS = [...WRITES.slice(0, -1), ['a keyed httpClient', keyed] as [string, Send]];
+
+  describe.for(SENDERS)('a stand-in sends no write with %s', ([, send]) => {
+    it.for([0, 1])('after %i on its connection', async (before) => {
+      const { result, writes, logger } = await failOver(send, undefined, undefined, before);
+      expect(result).toMatchObject({ ...IN_DOUBT, error: { code: 'TIMEOUT' } });
+      expect(writes).toBe(0);
+      expect(logger.warn).toHaveBeenCalledOnce();
+    });
+  });
+
+  it('nor if the action is idempotent, as it may be only by a key of its own', async () => {
+    expect(await failOver(stripeCharge, { idempotent: true })).toMatchObject({ writes: 0 });
+  });
+
+  it.for<[string, Send, RunOptions?, FallbackOptions?]>([
+    ['whenError says so', post, undefined, { whenError: () => true }],
+    ['the action is a cached read', post, { cacheKey: 'k' }],
+    ['it is said to be idempotent', (url) => clientFor({ url }).post('/', { idempotent: true })],
+  ])('it sends a POST if %s', async ([, send, run, options]) => {
+    expect(await failOver(send, run, options)).toMatchObject({ result: COVERED, writes: 1 });
+  });
+
+  it('it may read', async () => {
+    expect(await failOver((url) => fetch(url))).toMatchObject({ result: COVERED });
+  });
+});
+
+describe.for(WRITES.slice(0, 5))("when a second provider's write with %s fails", ([, send]) => {
+  async function providers() {
+    const second = await serve(reply(500));
+    const charge = () => send(second.url).then(() => Promise.reject(new Error('It failed.')));
+    const dead = await deadAddress();
+    const first = vi.fn(() => post(dead));
+    return { first, toSecond: fallback(charge) };
+  }
+
+  it('a third is not tried', async () => {
+    const { first, toSecond } = await providers();
+    const third = vi.fn();
+    expect(await pipeline(fallback(third), toSecond).settle(first, ONE)).toMatchObject(IN_DOUBT);
+    expect(third).not.toHaveBeenCalled();
+  });
+
+  it('the first is not tried again', async () => {
+    const { first, toSecond } = await providers();
+    const again = retry({ idempotent: true, backoff: { initial: '1ms' } });
+    expect(await pipeline(again, toSecond).settle(first, ONE)).toMatchObject(IN_DOUBT);
+    expect(first).toHaveBeenCalledOnce();
+  });
 });
 
 it('does not cover an action that fails after its write has succeeded', async () => {
@@ -144,17 +201,21 @@ describe('still covers', () => {
     }
   });
 
-  it("a read beside another call's write, with a stand-in that writes", async () => {
-    const [slow, provider] = [await serve(hang), await serve(ok)];
+  it("a read beside another call's write", async () => {
+    const slow = await serve(hang);
     const clock = manualClock();
-    const policy = pipeline(
-      fallback(() => post(provider.url)),
-      timeout('1s', { clock }),
-    );
+    const policy = pipeline(other(), timeout('1s', { clock }));
     const results = [policy.settle(() => fetch(slow.url)), policy.settle(() => post(slow.url))];
     await expect.poll(() => slow.received.length).toBe(2);
     await clock.advance('1s');
     expect(await Promise.all(results)).toMatchObject([COVERED, IN_DOUBT]);
+  });
+
+  it('a call that did not run, with a stand-in that writes', async () => {
+    const [dead, provider] = [await deadAddress(), await serve(ok)];
+    const second = fallback(() => post(provider.url));
+    const result = await second.settle(() => post(dead), ONE);
+    expect(result).toMatchObject(COVERED);
     expect(provider.received).toHaveLength(1);
   });
 });

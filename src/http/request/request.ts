@@ -130,7 +130,8 @@ export class PreparedRequest implements Reading {
     // Each option that is present costs `run` a check, even if it is undefined.
     if (verify !== undefined) run.verify = verify;
     if (options.signal !== undefined) run.signal = options.signal;
-    if (options.idempotencyKey !== undefined) run.idempotencyKey = options.idempotencyKey;
+    // With a key, the call is known for a write before anything is sent. A header's own is sent in its place.
+    if (this.keyed) run.idempotencyKey = options.idempotencyKey ?? crypto.randomUUID();
     if (options.verifyTimeout !== undefined) run.verifyTimeout = options.verifyTimeout;
     if (options.cacheKey !== undefined) run.cacheKey = options.cacheKey;
     if (options.partition !== undefined) run.partition = options.partition;

@@ -4,15 +4,17 @@ import { ConfiguredPolicy, type PolicyOptions } from '../../core/configured-poli
 import type { CallScope, Next, Reply } from '../../core/contract.js';
 import type { Outcome } from '../../core/errors.js';
 import { guard, isThenable } from '../../core/guard.js';
+import { isWorthLogging } from '../../core/logger.js';
 import { flag, optional, syncCallback } from '../../core/options.js';
 import { withOutcome } from '../../core/outcome.js';
 import type { PolicyStats } from '../../core/policy.js';
+import { notePointless } from '../../core/retry-advice.js';
 import { awaitsVerdict, verifyThen } from '../../core/verify.js';
 import { showsDoubtfulWrite } from '../../core/writes.js';
 import { mayWork, WriteWatch } from './write-watch.js';
 
 export interface FallbackOptions extends PolicyOptions {
-  /** Which failures to cover. Default: all but refusals, and writes that may have run. The caller's abort is never covered. */
+  /** Which failures to cover. Default: all but refusals and writes that may have run, and after any `'unknown'` the stand-in may not write. The caller's abort is never covered. */
   whenError?: (error: unknown, outcome: Outcome) => boolean;
 }
 
@@ -37,6 +39,7 @@ type Parts = { options: FallbackOptions; rules: typeof rules; events: FallbackEv
 export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
   private calls = 0;
   private fallbacks = 0;
+  private stopped = 0;
   private readonly mayWork: boolean;
 
   constructor(
@@ -76,11 +79,15 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     call.run.degraded = true;
     if (this.events.active) this.events.emit('fellBack', { policy: this.name, error, outcome });
     if (typeof this.standIn !== 'function') return reply.succeed(this.standIn);
-
-    const handle = new CallHandle(call, call.run.attempts);
+    const { run } = call;
+    // A queue or a database can hide the action's write, so after any doubt the stand-in may send none.
+    const inDoubt = outcome === 'unknown' && run.options.cacheKey === undefined;
+    const own = watch && new WriteWatch(watch.outer, inDoubt);
+    const handle = new CallHandle(call, run.attempts);
+    const make = (): unknown => (this.standIn as MakeFallback<Value>)(error, handle);
     let made: unknown;
     try {
-      made = (this.standIn as MakeFallback<Value>)(error, handle);
+      made = own ? own.standIn(run, make) : make();
     } catch (thrown) {
       // Throwing here translates the failure; it does not change what is known of the action.
       return reply.fail(thrown, last);
@@ -88,14 +95,27 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
       if (!isThenable(made)) handle.release();
     }
     if (!isThenable(made)) return reply.succeed(made);
-    watch?.replace(call.run);
     untilAborted(call, handle, made).then(
       (value) => reply.succeed(value),
       (thrown) => {
+        if (own?.hasStopped) {
+          this.reportStopped();
+          return reply.fail(failure, last);
+        }
         // A stand-in that waits does work of its own, which may have had an effect.
-        call.run.doubt = true;
+        run.doubt = true;
+        // A retry would start again from the action, whose provider knows nothing of that write.
+        if (own?.mayHaveWritten || run.writtenInside !== 'nothing') notePointless(thrown);
         reply.fail(thrown, 'unknown');
       },
+    );
+  }
+
+  private reportStopped(): void {
+    if (!isWorthLogging(++this.stopped)) return;
+    this.environment.logger.warn(
+      { policy: this.name, count: this.stopped },
+      "A fallback's write was not sent, as its action may have run. If both may happen, give it whenError.",
     );
   }
 }

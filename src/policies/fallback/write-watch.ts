@@ -1,5 +1,6 @@
 import type { Attempt } from '../../core/attempt.js';
 import { RejectedError } from '../../core/errors.js';
+import { isThenable } from '../../core/guard.js';
 import {
   type Follower,
   followCalls,
@@ -11,82 +12,88 @@ import { notePointless } from '../../core/retry-advice.js';
 import type { Run } from '../../core/run.js';
 import { type Closely, type OutgoingWrite, onOutgoingWrite } from './outgoing.js';
 
-/**
- * An idempotent call can still be a write, by a key that only its own provider knows. Following an action
- * slows every promise in the process, so such calls are followed only once the process has sent a key.
- */
-let sendsKeys = false;
 let closely: Closely | undefined;
 
 /** An arrow function with no call in it, such as `() => []` or `(error) => ({ error })`. */
 const CALLS_NOTHING = /^(?:\([\w$,\s]*\)|[\w$]+)\s*=>(?!.*\bnew\b)\s*\(?[^(`]*$/s;
 
-/** Whether a stand-in could do the action's work a second time. Only then is the action worth following. */
+/** Whether a stand-in could do the action's work a second time. Only then is either worth following. */
 export function mayWork(standIn: unknown): boolean {
   if (typeof standIn !== 'function') return false;
   return !CALLS_NOTHING.test(Function.prototype.toString.call(standIn));
 }
 
-/** Follows one call's action across its awaits, to learn whether a stand-in could repeat a write. */
+/** Follows an action or a stand-in across its awaits, to see the writes that it sends or to stop them. */
 export class WriteWatch implements Follower {
-  /** Set once a stand-in has begun work of its own. The action may then start no write. */
-  private replaced = false;
+  /** Whether a write has been stopped. */
+  hasStopped = false;
   private sent: OutgoingWrite[] | undefined = undefined;
-  private unfollowed = false;
-
   /** The watch of a fallback around this one, or of this call's earlier pass through it. */
-  private readonly outer: WriteWatch | undefined;
+  readonly outer: WriteWatch | undefined;
 
-  constructor(outer: Follower | undefined) {
+  constructor(
+    outer: Follower | undefined,
+    private readonly stopsWrites = false,
+  ) {
     this.outer = outer instanceof WriteWatch ? outer : undefined;
   }
 
   get mayHaveWritten(): boolean {
-    // The process's first key may have been this call's.
-    return (this.unfollowed && sendsKeys) || this.sent?.some((write) => write.mayHaveRun) === true;
+    return this.sent?.some((write) => write.mayHaveRun) === true;
   }
 
+  /** Following slows every promise in the process, so an action that has said what it is goes without. */
   follow(run: Run, attempt: Attempt): unknown {
-    closely ??= onOutgoingWrite(noteWrite);
-    if (run.isWrite && this.isReplaced) throw tooLate();
-    const around = currentAction();
+    const refusal = run.isWrite && this.refusal();
+    if (refusal) throw refusal;
+    const around = followedCode();
     const idempotent = run.idempotent ?? (run.options.cacheKey !== undefined || around?.idempotent);
-    if (around || !(run.isWrite || (idempotent && !sendsKeys))) {
-      const action = new FollowedAction(this, run, attempt, idempotent);
-      return closely(() => followCalls(() => run.action(attempt), action));
-    }
-    this.skip();
-    return run.action(attempt);
+    if (!around && (run.isWrite || idempotent)) return run.action(attempt);
+    return follow(new FollowedCode(this, run, idempotent, attempt), () => run.action(attempt));
   }
 
-  /** A `retry` around the fallback may yet run the action again, and that run is not the replaced one. */
-  replace(run: Run): void {
-    this.replaced = true;
-    run.follower = this.outer;
+  /** Calls a stand-in. What it returns or throws at once still comes at once. */
+  standIn(run: Run, call: () => unknown): unknown {
+    let answer!: () => unknown;
+    follow(new FollowedCode(this, run, false), () => {
+      try {
+        const made = call();
+        // A lazy query would run once for each `then`.
+        const once = isThenable(made) ? Promise.resolve(made) : made;
+        answer = () => once;
+        return once;
+      } catch (error) {
+        answer = () => {
+          throw error;
+        };
+        return undefined;
+      }
+    }).catch(() => {});
+    return answer();
   }
 
   add(write: OutgoingWrite): void {
-    if (this.isReplaced) return write.stop(tooLate());
     (this.sent ??= []).push(write);
     this.outer?.add(write);
   }
 
-  private skip(): void {
-    this.unfollowed = true;
-    this.outer?.skip();
-  }
-
-  private get isReplaced(): boolean {
-    return this.replaced || this.outer?.isReplaced === true;
+  /** The error to stop a write with, if this watch or one around it lets none pass. */
+  refusal(): RejectedError | undefined {
+    if (!this.stopsWrites) return this.outer?.refusal();
+    this.hasStopped = true;
+    const message = 'This write was not sent, as it stands in for a call that may have run.';
+    const error = new RejectedError(message, { code: 'FALLBACK_IN_DOUBT', outcome: 'not-run' });
+    notePointless(error);
+    return error;
   }
 }
 
-class FollowedAction implements OuterCall {
+class FollowedCode implements OuterCall {
   constructor(
     readonly follower: WriteWatch,
     private readonly run: Run,
-    readonly attempt: Attempt,
     readonly idempotent: boolean | undefined,
+    readonly attempt?: Attempt,
   ) {}
 
   get inner(): InnerCalls {
@@ -94,22 +101,21 @@ class FollowedAction implements OuterCall {
   }
 }
 
-function currentAction(): FollowedAction | undefined {
+function follow(code: FollowedCode, work: () => unknown): Promise<unknown> {
+  closely ??= onOutgoingWrite(noteWrite);
+  return closely(() => followCalls(work, code));
+}
+
+function followedCode(): FollowedCode | undefined {
   const call = followedCall();
-  return call instanceof FollowedAction ? call : undefined;
+  return call instanceof FollowedCode ? call : undefined;
 }
 
 function noteWrite(write: OutgoingWrite): void {
-  sendsKeys ||= write.keyed;
-  const action = currentAction();
-  // Our own HTTP client, which reports its progress, knows better what became of a request.
-  if (!action || action.attempt.progress) return;
-  if (write.keyed || !action.idempotent) action.follower.add(write);
-}
-
-function tooLate(): RejectedError {
-  const message = 'This write was not sent, as a fallback has taken over from its action.';
-  const error = new RejectedError(message, { code: 'SUPERSEDED', outcome: 'not-run' });
-  notePointless(error);
-  return error;
+  const code = followedCode();
+  // Our own HTTP client, which reports its progress, knows better what a request is and what became of it.
+  if (!code || code.attempt?.progress) return;
+  const refusal = code.follower.refusal();
+  if (refusal) write.stop(refusal);
+  else if (write.keyed || !code.idempotent) code.follower.add(write);
 }
