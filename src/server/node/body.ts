@@ -1,5 +1,4 @@
 import type { IncomingMessage } from 'node:http';
-import { textOf } from '../../core/thrown.js';
 import type { RequestBody } from '../middleware.js';
 
 const EMPTY: RequestBody = { kind: 'bytes', bytes: new Uint8Array(0) };
@@ -44,22 +43,4 @@ function peek(request: IncomingMessage, limit: number): Promise<RequestBody> {
       request.on('readable', look).on('end', ended).on('close', closed);
     });
   });
-}
-
-interface Upload {
-  readonly fieldname: string;
-  readonly originalname: string;
-  readonly size: number;
-  /** Absent for a file that went to disk. */
-  readonly buffer?: Buffer;
-}
-
-/** Multer, which Nest uses too, keeps a form's files beside its fields. Two different uploads are two requests. */
-export function withUploads(request: { body?: unknown; file?: unknown; files?: unknown }): unknown {
-  const { body, file, files } = request;
-  if (!file && !files) return body;
-  const uploads = [file, ...Object.values(files ?? {}).flat()]
-    .filter((upload): upload is Upload => textOf(upload, 'originalname') !== undefined)
-    .map(({ fieldname, originalname, size, buffer }) => [fieldname, originalname, size, buffer]);
-  return uploads.length > 0 ? [body, uploads] : body;
 }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Answer } from '../../wire/problem.js';
 import type { Exchange, RequestBody } from '../middleware.js';
-import { readBody, withUploads } from './body.js';
+import { readBody } from './body.js';
 import { type HeaderSource, NodeOutgoing, outgoingOf } from './outgoing.js';
+import { withUploads } from './uploads.js';
 
 /** What Express and Fastify both put on their requests. */
 export interface NodeRequest {
