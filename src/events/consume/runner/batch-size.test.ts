@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { seededRandom } from '../../../testing/seeded-random.js';
 import { BatchSize } from './batch-size.js';
 
 const settings = {
@@ -54,7 +55,46 @@ test('after trouble, batches stay smaller for a while and then grow back', () =>
     return batches.size;
   };
 
+  commit(1);
   batches.troubled(250);
 
   expect([commit(10), commit(10)]).toEqual([125, 250]);
+});
+
+/** The sizes of lists in a row, given how long one takes, or `undefined` if it fails and is split. */
+function listsOf(time: (size: number) => number | undefined, count: number): number[] {
+  const batches = new BatchSize({ ...settings, handleMany() {} });
+  function run(size: number, isPart: boolean): void {
+    const took = time(size);
+    if (took !== undefined) return batches.committed(size, took, took + 2);
+    if (!isPart) batches.failed(size);
+    if (size > 1) for (const half of [size >> 1, size - (size >> 1)]) run(half, true);
+  }
+  return Array.from({ length: count }, () => {
+    const { size } = batches;
+    run(size, false);
+    return size;
+  });
+}
+
+test('lists of a quick handler are full from the second', () => {
+  expect(listsOf(() => 20, 3)).toEqual([8, 250, 250]);
+});
+
+test('lists never grow past what their handler can do in half of its timeout', () => {
+  expect(listsOf((size) => 80 * size, 4)).toEqual([8, 62, 62, 62]);
+});
+
+test.for([5, 10, 20])('lists stay long though one call in %i fails', (every) => {
+  const random = seededRandom(every);
+  const sizes = listsOf(() => (random() * every < 1 ? undefined : 200), 200);
+
+  expect(sizes.slice(100).filter((size) => size < 125)).toEqual([]);
+});
+
+test('lists keep mostly under a length at which they always fail', () => {
+  const sizes = listsOf((size) => (size > 100 ? undefined : 200), 400);
+
+  expect(sizes.filter((size) => size > 100).length).toBeLessThan(20);
+  expect(Math.min(...sizes.slice(1))).toBeGreaterThan(50);
 });

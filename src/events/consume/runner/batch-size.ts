@@ -11,6 +11,8 @@ const LONGEST_BATCH = 1000;
 /** After trouble, this many clean commits come before any growth: twice as many each time that it recurs. */
 const FIRST_PAUSE = 16;
 const LONGEST_PAUSE = 4096;
+/** How much of the longest list's length is still believed after each shorter one. */
+const FADING = 0.98;
 /** With `'at-least-once'`, the starts of up to so many milliseconds of work are recorded ahead of it. */
 const LOOKAHEAD = 100;
 const MOST_AHEAD = 32;
@@ -33,9 +35,11 @@ export class BatchSize {
   private pause = FIRST_PAUSE;
   /** Clean commits since the last trouble. */
   private calm = Infinity;
+  /** About the longest list that has lately been handled. */
+  private proven = 0;
 
   constructor(private readonly settings: Settings) {
-    this.size = settings.handleMany ? settings.batch : Math.min(settings.batch, FIRST_SIZE);
+    this.size = Math.min(settings.batch, FIRST_SIZE);
   }
 
   /** The most jobs at once. Those beyond `concurrency` are having their starts or ends recorded. */
@@ -68,13 +72,15 @@ export class BatchSize {
     const { batch, handleMany, handlerTimeout } = this.settings;
     this.handler = blend(this.handler, handling / events);
     this.commit = blend(this.commit, total - handling);
-    const mayGrow = ++this.calm >= this.pause && events >= this.size;
-    const grown = Math.min(batch, mayGrow ? 2 * this.size : this.size);
+    const isCalm = ++this.calm >= this.pause;
     if (handleMany) {
-      // A list's time says nothing of what each event adds, so only trouble makes lists shorter.
-      if (handling < handlerTimeout / 2) this.size = grown;
+      this.proven = Math.max(events, this.proven * FADING);
+      // At worst a list's time is all per event. At best none of it is, so only trouble makes lists shorter.
+      const inTime = Math.floor((events * handlerTimeout) / 2 / handling);
+      if (isCalm) this.size = Math.min(batch, Math.max(this.size, inTime));
       return;
     }
+    const grown = Math.min(batch, isCalm && events >= this.size ? 2 * this.size : this.size);
     if (events === 1) this.alone = blend(this.alone, total);
     else if (this.alone !== undefined) {
       // One slow batch may have met a pause of the process or the server, so it takes three to count.
@@ -87,6 +93,11 @@ export class BatchSize {
       : 1;
     // Batches that wait for each other's rows can be slower than no batches, with no error to show it.
     if (events > 1 && (this.shared ?? 0) > (this.alone ?? Infinity)) this.troubled(2);
+  }
+
+  /** A job's handlers threw. That says nothing of a list's length, if one as long has lately been handled. */
+  failed(size: number): void {
+    if (size > 1.25 * this.proven) this.troubled(size);
   }
 
   /** A job of this size failed, or did harm: later ones are at most half as large, for a while. */

@@ -132,10 +132,10 @@ export class Runner {
     if (!claimed) return this.setBack(attempt, error, false);
     const transient = tx && transientFailureIn(tx, error);
     const contended = isContention(attempt, error);
+    const { batches } = this.shared;
+    if (contended || clock.now() - startedAt >= handlerTimeout) batches.troubled(job.length);
     // The parts of a job fail for one bad event as well, which says nothing about their size.
-    if (overlap || contended || clock.now() - startedAt >= handlerTimeout) {
-      this.shared.batches.troubled(job.length);
-    }
+    else if (overlap) batches.failed(job.length);
     if (transient === 'commit-unknown') {
       // One of them may be what broke the commit, and only running them apart can show which.
       for (const { lane, sequence } of job) lane.apply({ type: 'suspected', through: sequence });
