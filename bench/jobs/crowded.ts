@@ -6,7 +6,7 @@ import { type JobOptions, startWorker } from 'trysail/jobs';
 import { drive } from '../harness.js';
 import { CONCURRENCY, empty } from './contenders.js';
 
-const [WARM_UP, MEASURED, LIST] = [20_000, 80_000, 5000];
+const [WARM_UP, MEASURED, LIST] = [20_000, 60_000, 5000];
 const [crowd = '', url = ''] = process.argv.slice(2);
 const db = await openDatabase(url);
 

@@ -49,7 +49,7 @@ async function latency(queue: Queue): Promise<number> {
   let start = (_time: number): void => {};
   await queue.work(() => start(performance.now()));
   const waits: number[] = [];
-  for (const until = performance.now() + 2500; performance.now() < until; ) {
+  for (const until = performance.now() + 1800; performance.now() < until; ) {
     await pause(12);
     const started = new Promise<number>((resolve) => (start = resolve));
     const began = performance.now();

@@ -71,7 +71,7 @@ export default {
     'stored. graphile-worker has a local queue of 500 and batches its completions; pg-boss has two workers ' +
     'that take 250 at a time without pausing, and LISTEN. graphile-worker deletes finished jobs, and the ' +
     'others keep them. The wait from `add` to the start is a median, with the worker in the same process. ' +
-    "Trysail's drains beside a crowd are of 80,000 jobs, on a table that was never analysed.",
+    "Trysail's drains beside a crowd are of 60,000 jobs, on a table that was never analysed.",
   larger: 'the time spent adding, and the jobs drained',
   oneSize: ['latency', 'keys', 'million'],
   cases: {
