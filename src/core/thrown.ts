@@ -57,8 +57,15 @@ export function messageOf(thrown: unknown): string {
     // A failed validation, as in NestJS, has a message for each field.
     const listed = Array.isArray(message) ? message.slice(0, MOST_LISTED) : [message];
     const written = listed.filter((part) => typeof part === 'string').join('; ');
-    return written || textOf(thrown, 'name') || show(thrown);
+    return written || answerIn(thrown) || textOf(thrown, 'name') || show(thrown);
   } catch {
     return 'an object';
   }
+}
+
+/** A thrown `Response` has no message. Its path and query may hold secrets, so only its origin is told. */
+function answerIn(thrown: unknown): string | undefined {
+  if (fieldOf(thrown, Symbol.toStringTag) !== 'Response') return undefined;
+  const { status, url } = thrown as Response;
+  return `${url ? new URL(url).origin : 'A server'} answered ${status}.`;
 }

@@ -5,6 +5,7 @@ import Stripe from 'stripe';
 import { fallback, outcomeOf, pipeline, Refusal, retry, timeout } from 'trysail';
 import { manualClock } from 'trysail/testing';
 import { describe, expect, it } from 'vitest';
+import { messageOf } from '../../src/core/thrown.js';
 import { clientFor, deadAddress, drop, failure, hang, ok, reply, serve } from './support.js';
 
 const other = () => fallback(async () => 'charged by the other provider');
@@ -84,4 +85,9 @@ describe('a refusal', () => {
       expect(await policy.settle(action)).toMatchObject({ outcome: 'refused' });
     }
   });
+});
+
+it('tells of a thrown Response by its status and origin', async () => {
+  const { url } = await serve(reply(503));
+  expect(messageOf(await fetch(`${url}/hook?token=secret`))).toBe(`${url} answered 503.`);
 });

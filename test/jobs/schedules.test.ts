@@ -13,6 +13,7 @@ import {
 } from 'trysail/jobs';
 import type { JobsTest } from 'trysail/testing';
 import { expect, test } from 'vitest';
+import { z } from 'zod';
 import { logger, withFrozenTime } from './frozen.js';
 
 const report = defineJob('report', payload<string>());
@@ -50,6 +51,27 @@ function service({ db, now }: JobsTest) {
 const failWith = (error: Error) => () => Promise.reject(error);
 
 withFrozenTime('a schedule', (startAt) => {
+  test('whose data stops fitting its schema holds up no other', async () => {
+    const world = await startAt('2030-01-01T00:30Z');
+    const allowed = new Set(['kept', 'retired']);
+    const job = defineJob(
+      'picky',
+      z.string().refine((data) => allowed.has(data)),
+    );
+    const runs: string[] = [];
+    await startWorker({
+      db: world.db,
+      job,
+      idempotent: true,
+      logger,
+      run: ({ data }) => runs.push(data),
+      schedules: [...allowed].map((data) => ({ name: data, cron: '0 * * * *', data })),
+    });
+    allowed.delete('retired');
+    await world.advance('2h');
+    expect(runs).toEqual(['kept', 'kept']);
+  });
+
   test.each([
     ['2030-03-30T00:00Z', ['03-30T01:30', '03-31T01:00', '04-01T00:30']],
     ['2030-10-26T00:00Z', ['10-26T00:30', '10-27T00:30', '10-28T01:30']],

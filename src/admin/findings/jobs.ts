@@ -20,8 +20,8 @@ export function ofJobs(counts: JobCounts): Maybe[] {
     unknown > 0 &&
       problem(
         'JOBS_UNKNOWN',
-        `${jobsOf(counts, unknown)} may have run, and will not be run again`,
-        'Find out what happened, and settle each.',
+        `${jobsOf(counts, unknown)} may have run`,
+        "Find out what happened, and settle each. Do that before any work by hand, as a worker's verify may yet have it run again.",
         list('unknown'),
       ),
     !!mostRetried &&

@@ -69,6 +69,17 @@ export async function openScheduler(options: SchedulerOptions): Promise<Schedule
   const names = schedules.map(({ name }) => name);
   const plans = new Map<string, Plan>();
 
+  /** A schema can change its mind, as about a date that has passed. The other schedules must go on. */
+  const canAdd = (schedule: ScheduleSettings): Promise<boolean> =>
+    checkSchedules({ ...options, schedules: [schedule] }).then(
+      () => true,
+      (err) => {
+        const fields = { job: job.name, schedule: schedule.name, err };
+        logger.error(fields, "A schedule's data no longer fits its schema, so it adds no job.");
+        return false;
+      },
+    );
+
   async function look(tx: Transaction, isStarting: boolean): Promise<number[]> {
     // On every look, since a schedule is forgotten during a long enough outage.
     await createSchedules(tx, job.name, schedules);
@@ -81,6 +92,7 @@ export async function openScheduler(options: SchedulerOptions): Promise<Schedule
       const next = plan(schedule, state, { now, isStarting, previous });
       plans.set(schedule.name, next);
       if (next.action === 'stand-by') continue;
+      if (next.action === 'add' && !(await canAdd(schedule))) continue;
       if (next.action === 'hold' && previous?.action !== 'hold') {
         const fields = { job: job.name, schedule: schedule.name };
         logger.warn(
