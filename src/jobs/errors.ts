@@ -11,3 +11,10 @@ export class JobError extends TrysailError {
     this.jobId = jobId;
   }
 }
+
+/** An error that says "I did not run" would mislead, as the whole account of a job that may have. */
+export function explainDoubt(id: string, error: unknown): JobError {
+  const what =
+    'may have had an effect before a request of its own failed to run. If its handler makes that one request and does nothing else, give the worker classify: singleRequest, and such a job is retried.';
+  return new JobError(id, what, { code: 'JOB_IN_DOUBT', outcome: 'unknown', cause: error });
+}

@@ -258,6 +258,89 @@ onBothEngines('attempts at a job', (database) => {
     },
   );
 
+  test('a Retry-After that ends after retryFor is obeyed', async () => {
+    const [db, job] = [database(), newJob()];
+    const worker = await work({ db, job, idempotent: true, run: fail(notRun(1_800_000)) });
+    const { id } = await job.add(db, { data: 1 });
+    await worker.idle();
+    expect(await job.get(db, id)).toMatchObject({ status: 'waiting', attempts: 1 });
+  });
+
+  test('an unknown job whose last request did not run says why it is in doubt', async () => {
+    const [db, job] = [database(), newJob()];
+    await work({ db, job, idempotent: false, run: fail(notRun()) });
+    const cause = {
+      message: expect.stringContaining('classify: singleRequest'),
+      cause: { code: 'BUSY' },
+    };
+    await expect(job.result(db, (await job.add(db, { data: 1 })).id)).rejects.toMatchObject({
+      code: 'JOB_UNKNOWN',
+      cause,
+    });
+  });
+
+  /** Leaves job `a` waiting after an attempt that may have run. */
+  async function leaveInDoubt() {
+    const [db, job] = [database(), newJob()];
+    const worker = await work({
+      db,
+      job,
+      idempotent: true,
+      run: fail(new Error('Lost.')),
+      backoff: { initial: '5m', max: '5m' },
+    });
+    await job.add(db, { id: 'a', data: 1 });
+    await worker.idle();
+    await worker.stop();
+    return { db, job };
+  }
+
+  test.for([
+    ['unsure', { status: 'unknown', attempts: 1 }, 0],
+    ['absent', { status: 'completed', attempts: 2 }, 1],
+  ] as const)(
+    'a waiting job in doubt goes to verify (%s) under a worker that is not idempotent',
+    async ([state, ending, runs]) => {
+      const { db, job } = await leaveInDoubt();
+      await job.reschedule(db, 'a', {});
+      const worker = await work({
+        db,
+        job,
+        idempotent: false,
+        run() {},
+        verify: () => ({ state }),
+      });
+      await untilStatus(db, job, 'a', ending.status);
+      await worker.idle();
+      expect([await job.get(db, 'a'), worker.stats().attempted]).toMatchObject([ending, runs]);
+    },
+  );
+
+  test('a job cancelled in doubt passes its key and the doubt to the next with its id', async () => {
+    const { db, job } = await leaveInDoubt();
+    const { idempotencyKey } = (await job.get(db, 'a')) ?? {};
+    for (const data of [2, 3]) {
+      await job.cancel(db, 'a');
+      await job.addMany(
+        db,
+        ['a', `other ${data}`].map((id) => ({ id, data })),
+      );
+      expect(await job.get(db, 'a')).toMatchObject({ data, idempotencyKey, outcome: 'unknown' });
+      expect(await job.get(db, `other ${data}`)).toMatchObject({ outcome: undefined });
+    }
+    await work({ db, job, idempotent: true, run: (_, call) => call.idempotencyKey });
+    expect(await job.result(db, 'a')).toBe(idempotencyKey);
+  });
+
+  test('a transaction job finishes when its work does', async () => {
+    const [db, job] = [database(), newJob()];
+    await work({ db, job, transaction: () => pause(100) });
+    const { id } = await job.add(db, { data: 1 });
+    await job.result(db, id);
+    const { startedAt, finishedAt } = (await job.get(db, id)) ?? {};
+    expect(Number(finishedAt) - Number(startedAt)).toBeGreaterThanOrEqual(95);
+  });
+
   test('finished jobs go after their retention, failed ones after theirs, and unknown ones stay', async () => {
     const [db, job] = [database(), newJob<string>()];
     const errors: Record<string, Error> = {

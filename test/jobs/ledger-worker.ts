@@ -12,6 +12,8 @@ export interface Orders {
   always?: boolean;
   /** Milliseconds to go on for after the effect. */
   takes?: number;
+  /** Returns text of this length, where it would return the process's id. */
+  returns?: number;
 }
 
 const [url = '', mode = '', options = '{}'] = process.argv.slice(2);
@@ -23,7 +25,7 @@ async function perform(
   { id, key, data, attempt }: Job<Orders>,
   on: Queryable,
   call: JobCall,
-): Promise<number> {
+): Promise<unknown> {
   const signal = attempt === 1 || data.always ? data.signal : undefined;
   if (signal && data.before) process.kill(process.pid, signal);
   const { rows } = await on.query(
@@ -33,7 +35,7 @@ async function perform(
   if (signal && !data.before) process.kill(process.pid, signal);
   await pause(data.takes ?? 0);
   await on.query('update ledger set ended = clock_timestamp() where entry = $1', [rows[0]?.entry]);
-  return process.pid;
+  return data.returns ? 'r'.repeat(data.returns) : process.pid;
 }
 
 const run = (job: Job<Orders>, call: JobCall) => perform(job, db, call);

@@ -86,6 +86,29 @@ describeWith('postgres', 'jobs on workers in processes of their own', () => {
     });
   });
 
+  test('the jobs that run beside one that kills its process do not fail with it', async () => {
+    const { db, start, one } = await setUp('idempotent', { attempts: 3, pollInterval: 100 });
+    const poison = { id: 'a', data: { signal: 'SIGKILL', always: true } as const };
+    await job.addMany(db, [poison, ...range(6).map(() => ({ data: { takes: 200 } }))]);
+    for (const _ of range(3)) await (await start()).exited;
+    await start();
+    const ended = `select count(*) filter (where status = 'completed')::int as completed,
+                          string_agg(id, '') filter (where status = 'failed') as failed from trysail.jobs`;
+    await expect.poll(() => one(ended)).toEqual({ completed: 6, failed: 'a' });
+  });
+
+  test("a frozen worker's transaction does not keep its locks from the worker that takes over", async () => {
+    const { db, start, one } = await setUp('transaction', { timeout: '1h' });
+    await db.query('create unique index on ledger (id)');
+    await job.add(db, { id: 'a', data: { signal: 'SIGSTOP' } });
+    await start();
+    await expect
+      .poll(() => one('select is_called from ledger_entry_seq'))
+      .toEqual({ is_called: true });
+    const { pid } = await start();
+    expect(await job.result(db, 'a')).toBe(pid);
+  });
+
   test('a job that takes longer than its lease stays with its worker', async () => {
     const { db, start } = await setUp('once', { lease: '4s' });
     await Promise.all([start(), start()]);
@@ -157,23 +180,29 @@ describeWith('postgres', 'jobs on workers in processes of their own', () => {
     expect(await one('select count(distinct pid)::int from ledger')).toEqual({ count: 3 });
   });
 
-  test('a backlog of large jobs passes through a heap that could not hold them at once', async () => {
-    const url = await postgres.createDatabase();
-    const db = await postgres.open({ url });
-    await db.query(
-      'create table ledger (entry serial, id text, key text, sent_key text, pid integer, ended timestamptz)',
-    );
-    const data = { takes: 100, padding: 'x'.repeat(900_000) };
-    await job.addMany(
-      db,
-      range(250).map(() => ({ data })),
-    );
-    const child = startChild(new URL('ledger-worker.ts', import.meta.url), {
-      args: [url, 'once', JSON.stringify({ concurrency: 250, lease: '1m' })],
-      execArgv: ['--max-old-space-size=160'],
-    });
-    onTestFinished(() => child.stop());
-    for (const _ of range(250)) await child.message((message) => message === 'completed');
-    expect((await db.query('select count(*)::int from ledger')).rows).toEqual([{ count: 250 }]);
-  });
+  test.for([
+    ['text', 150, { takes: 100, padding: 'x'.repeat(900_000) }],
+    ['dense data', 24, { takes: 400, pairs: range(100_000).map((index) => [index % 9, 1]) }],
+    ['results', 200, { takes: 50, returns: 900_000 }],
+  ] as const)(
+    'jobs with large %s pass through a heap that could not hold them at once',
+    async ([, count, data]) => {
+      const url = await postgres.createDatabase();
+      const db = await postgres.open({ url });
+      await db.query(
+        'create table ledger (entry serial, id text, key text, sent_key text, pid integer, ended timestamptz)',
+      );
+      await job.addMany(
+        db,
+        range(count).map(() => ({ data })),
+      );
+      const child = startChild(new URL('ledger-worker.ts', import.meta.url), {
+        args: [url, 'once', JSON.stringify({ concurrency: 250, lease: '1m' })],
+        execArgv: ['--max-old-space-size=96'],
+      });
+      onTestFinished(() => child.stop());
+      for (const _ of range(count)) await child.message((message) => message === 'completed');
+      expect((await db.query('select count(*)::int from ledger')).rows).toEqual([{ count }]);
+    },
+  );
 });

@@ -2,6 +2,7 @@ import { interval } from '../../database/sql.js';
 import { statement } from '../../database/statement.js';
 import type { Queryable } from '../../database/types.js';
 import { elements, jsonColumn } from './columns.js';
+import { ms } from './functions/parts.js';
 
 /** A job that has been checked, ready to be written. */
 export interface JobRow {
@@ -36,18 +37,21 @@ const FIELDS = [
 export const dueAt = (delay: string, at: string): string =>
   `coalesce(to_timestamp(${at}::float8 / 1000), now() + ${interval(delay)}, now())`;
 
-const INSERT = `
+/** `origin` is SQL for the root of an idempotency key that a job inherits, along with the doubt. */
+const insert = (origin: string): string => `
   insert into trysail.jobs
-    (number, name, id, data, metadata, key, priority, run_at, wake_at, traceparent, tracestate)
+    (number, name, id, data, metadata, key, priority, run_at, wake_at, traceparent, tracestate,
+     origin, outcome)
   select number, $1::text, id, data, metadata, coalesce(key, ''), coalesce(priority::integer, 0),
-         due, case when due > now() then due end, traceparent, tracestate
+         due, case when due > now() then due end, traceparent, tracestate,
+         ${origin}, case when ${origin} is not null then 'unknown' end
   from (
     select nextval('trysail.job_numbers') as number, ${dueAt('delay', 'at')} as due, *
     from ${elements(...FIELDS.map((_, index) => `$${index + 2}`))} as sent (${FIELDS.join(', ')})
   ) sent`;
 
 // Ids that were made here cannot be taken, and looking costs a third of the insert.
-const INSERT_NEW = statement(INSERT);
+const INSERT_NEW = statement(insert('null::text'));
 
 // Numbered first and sorted after, so that two lists with the same ids keep their order and cannot
 // deadlock. Only a row that is deleted here is locked, so this never holds up a running job.
@@ -61,10 +65,12 @@ const INSERT_NAMED = statement(`
       ) found
       where status = 'cancelled' and exists (select from limited)
     ))
-    returning 1
+    returning id, outcome, coalesce(origin, number || ':' || floor(${ms('created_at')})::bigint) as origin
+  ), doubts as (
+    select coalesce(jsonb_object_agg(id, origin) filter (where outcome = 'unknown'), '{}') as origins from freed
   )
-  ${INSERT}
-  where (select count(*) from freed) >= 0 and exists (select from limited)
+  ${insert('(select origins from doubts) ->> id')}
+  where (select origins from doubts) is not null and exists (select from limited)
   order by id, number
   on conflict (name, id) do nothing
   returning id

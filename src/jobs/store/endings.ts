@@ -11,12 +11,14 @@ import { jsonColumn } from './columns.js';
 /** How a worker leaves a job. `'unstarted'` hands it back, and does not count the attempt. */
 export interface Ending {
   status: 'completed' | 'failed' | 'unknown' | 'waiting' | 'unstarted';
-  /** As JSON. */
-  result?: string | undefined;
+  /** As JSON. A large one waits for its commit outside the heap. */
+  result?: string | Buffer | undefined;
   outcome?: Outcome | undefined;
   error?: StoredError | undefined;
   /** Milliseconds until the next attempt, or until `verify` is asked again. */
   delay?: number | undefined;
+  /** Set if the attempt that the claim counted was never made. */
+  refund?: true | undefined;
 }
 
 /** An ending on its way to the database, which stores it only if the token still holds the job. */
@@ -26,7 +28,9 @@ export interface FencedEnding {
   ending: Ending;
 }
 
-const END = statement(`select trysail.end_jobs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) as stored`);
+const END = statement(
+  `select trysail.end_jobs($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) as stored`,
+);
 
 const EXPIRED = `name = $1::text and status = $2::text and finished_at < now() - ${interval('$3')} order by finished_at`;
 const PRUNE_JOBS = deleteBatch('trysail.jobs', EXPIRED);
@@ -37,16 +41,28 @@ const PRUNE_WORKERS = deleteBatch('trysail.job_workers', 'alive_until < now()');
 export const LONGEST_WAIT = 3e13;
 
 function valuesOf(name: string, must: boolean, fenced: readonly FencedEnding[]): unknown[] {
-  const rows = fenced.map(({ id, token, ending: { status, result, outcome, error, delay } }) => ({
-    id,
-    token,
-    status: status === 'completed' ? undefined : status,
-    result,
-    outcome,
-    error: error && JSON.stringify(error),
-    delay: delay && Math.min(delay, LONGEST_WAIT),
-  }));
-  const fields = ['id', 'token', 'status', 'result', 'outcome', 'error', 'delay'] as const;
+  const rows = fenced.map(
+    ({ id, token, ending: { status, result, outcome, error, delay, refund } }) => ({
+      id,
+      token,
+      status: status === 'completed' ? undefined : status,
+      result: result?.toString(),
+      refund,
+      outcome,
+      error: error && JSON.stringify(error),
+      delay: delay && Math.min(delay, LONGEST_WAIT),
+    }),
+  );
+  const fields = [
+    'id',
+    'token',
+    'status',
+    'result',
+    'outcome',
+    'error',
+    'delay',
+    'refund',
+  ] as const;
   return [name, must, rows.length, ...fields.map((field) => jsonColumn(rows, field))];
 }
 

@@ -23,6 +23,7 @@ export interface StoredJob {
   finishedAt?: number | undefined;
   owner?: string | undefined;
   outcome?: Outcome | undefined;
+  origin?: string | undefined;
   traceparent?: string | undefined;
   tracestate?: string | undefined;
   data?: string | undefined;
@@ -37,7 +38,7 @@ export const CANCELLED = `status = 'cancelled', wake_at = null, queued_in = null
 // One column of text, which every ORM hands back as it is.
 const READ = `
   select row_to_json(job)::text as job from json_array_elements_text($2::text::json) as wanted (id), lateral (
-    select id, number, key, priority, status, attempts, owner, outcome, traceparent, tracestate,
+    select id, number, key, priority, status, attempts, owner, outcome, origin, traceparent, tracestate,
            data, metadata, result, error, floor(${ms('created_at')}) as "createdAt", ${ms('run_at')} as "runAt",
            ${ms('started_at')} as "startedAt", ${ms('retry_until')} as "retryUntil", ${ms('finished_at')} as "finishedAt"
     from trysail.jobs where name = $1::text and id = wanted.id limit 1
@@ -103,9 +104,12 @@ export async function readStatuses(
   return new Map(rows.map(({ id, status }) => [id, status]));
 }
 
-/** Fit for any header, and not shared with a later job that takes the same id, or one in another database. */
-export function idempotencyKeyOf(name: string, { id, number, createdAt }: StoredJob): string {
-  const identity = JSON.stringify([name, id, number, createdAt]);
+/** Fit for any header. A later job with the same id has another, unless this one was cancelled in doubt. */
+export function idempotencyKeyOf(
+  name: string,
+  { id, number, createdAt, origin }: StoredJob,
+): string {
+  const identity = JSON.stringify([name, id, origin ?? `${number}:${createdAt}`]);
   return createHash('sha256').update(identity).digest('hex').slice(0, 32);
 }
 

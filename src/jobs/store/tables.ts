@@ -26,6 +26,8 @@ const JOBS = `
     status      text collate "C" not null default 'waiting',
     owner       text,
     outcome     text,
+    -- The root of its idempotency key, if it took that over from a cancelled job that may have run.
+    origin      text,
     traceparent text,
     tracestate  text,
     metadata    text,

@@ -14,6 +14,8 @@ interface Batch {
 
 /** A job that this worker has a lease on. */
 export interface ClaimedJob extends Claim {
+  /** Its size as stored, and once it is loaded, its weight in memory. */
+  bytes: number;
   jobId: string;
   batch: Batch;
   row: StoredJob | undefined;

@@ -27,13 +27,28 @@ export function failureOnRecord(job: StoredJob, isTransaction: boolean): Failure
   return { outcome, error, isInterrupted: error.code === INTERRUPTED.code };
 }
 
+/** The failure that left a waiting job in doubt, under a worker that was then free to repeat it. */
+export function earlierDoubt(job: StoredJob): Failure {
+  const message = 'An earlier attempt may have run, and this worker has idempotent: false.';
+  const error = {
+    name: 'JobError',
+    code: 'JOB_IN_DOUBT',
+    message,
+    cause: readJson<StoredError>(job.error),
+  };
+  return { outcome: 'unknown', error, isInterrupted: true };
+}
+
 /** What becomes of a job after a failure: another attempt, the end, or a wait in doubt. Times are the database's. */
 export function decide(job: StoredJob, failure: Failure, rules: Rules, now: number): Ending {
   const { error } = failure;
   if (rules.idempotent === false && failure.outcome === 'unknown') {
     return { status: 'unknown', outcome: 'unknown', error, delay: untilVerify(job, rules, now) };
   }
-  const { outcome, retryAt } = afterFailure(job, failure, rules, now);
+  // A job holds nothing while it waits, so a wait that is asked for in time is obeyed, however long.
+  const isAskedToWait = Boolean(failure.retryAfter) && now < (job.retryUntil ?? 0);
+  const record = isAskedToWait ? { ...job, retryUntil: Infinity } : job;
+  const { outcome, retryAt } = afterFailure(record, failure, rules, now);
   const goesOn = failure.isInterrupted ? mayResume(job, rules, now) : retryAt !== undefined;
   if (!goesOn) return { status: 'failed', outcome, error };
   // Even after a crash there is a backoff, whose jitter parts the bystanders from the job that caused it.

@@ -3,6 +3,7 @@ import type { Call, Verdict } from '../../core/call.js';
 import { withDoubt } from '../../core/doubt.js';
 import { followCalls } from '../../core/inner-calls.js';
 import { readJson, writeJson } from '../../core/json.js';
+import { singleRequest } from '../../core/outcome.js';
 import type { Scope } from '../../core/scope.js';
 import { storeError } from '../../core/stored-error.js';
 import { verdictRule } from '../../core/verify.js';
@@ -11,20 +12,25 @@ import { outcomeOfRollback } from '../../database/rollback.js';
 import { READ_COMMITTED } from '../../database/sql.js';
 import { transientFailureIn } from '../../database/transaction.js';
 import type { Transaction } from '../../database/types.js';
+import { explainDoubt } from '../errors.js';
 import { type Ending, queueEnding } from '../store/endings.js';
+import { markTransaction } from '../store/transactions.js';
 import type { Job, JobCall } from '../types.js';
 import { HandlerCall } from './attempt.js';
 import type { LoadedJob } from './claimed-job.js';
 import type { Host } from './host.js';
 import type { RunHandler, TransactionHandler } from './types.js';
 
+const LARGE_RESULT = 16_000;
 const COMPLETED: Ending = { status: 'completed' };
 
 /** The job's work is done whatever it returned, so a result that cannot be stored is only noted. */
 export function completed(value: unknown): Ending {
   if (value === undefined) return COMPLETED;
   try {
-    return { status: 'completed', result: writeJson(value, "The job's result", MAX_JSON_BYTES) };
+    const result = writeJson(value, "The job's result", MAX_JSON_BYTES);
+    const isLarge = result !== undefined && result.length > LARGE_RESULT;
+    return { status: 'completed', result: isLarge ? Buffer.from(result) : result };
   } catch (error) {
     return { status: 'completed', error: storeError(error) };
   }
@@ -64,12 +70,25 @@ function around(host: Host, job: LoadedJob, attempt: RunStep): Promise<StepResul
 /** Makes one attempt with `run`. */
 export function attemptRun(host: Host, job: LoadedJob, scope: Scope): Promise<StepResult> {
   const run = host.settings.run as RunHandler<unknown>['run'];
-  function action(call: Call): unknown {
+  function action(call: Call): Promise<unknown> {
     const code = (): unknown => invoke(host, job, call, run);
     // A write that the job has made stays in doubt, whatever error it goes on to throw.
     return followCalls(job.row.outcome === 'unknown' ? () => withDoubt(code) : code);
   }
-  return around(host, job, () => host.runTimed(action, scope));
+  if (host.settings.idempotent) return around(host, job, () => host.runTimed(action, scope));
+
+  // Read as it is thrown, since the end of the attempt marks the error itself as unknown.
+  let saysNotRun = false;
+  const watched = (call: Call): Promise<unknown> =>
+    action(call).catch((error: unknown) => {
+      saysNotRun = singleRequest(error) === 'not-run';
+      throw error;
+    });
+  return around(host, job, () => host.runTimed(watched, scope)).then((result) =>
+    !result.ok && result.outcome === 'unknown' && saysNotRun
+      ? { ...result, error: explainDoubt(job.jobId, result.error) }
+      : result,
+  );
 }
 
 /**
@@ -87,6 +106,7 @@ export async function attemptTransaction(
   let ended: StepResult | undefined;
   async function work(tx: Transaction): Promise<Ending> {
     opened = tx;
+    markTransaction(tx, name, job.row);
     function action(call: Call): unknown {
       call.onAbort((reason) => tx.abort(reason));
       return tx.lend((view) => {

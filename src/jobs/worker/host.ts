@@ -6,6 +6,7 @@ import type { Database } from '../../database/types.js';
 import { endJobs, type FencedEnding } from '../store/endings.js';
 import { type RunTimed, timedRunner } from './attempt.js';
 import type { WorkerSettings } from './options.js';
+import { Quarantine } from './quarantine.js';
 import { Reporter } from './reporter.js';
 import type { WorkerHooks } from './types.js';
 
@@ -17,6 +18,7 @@ export interface Host {
   readonly settings: WorkerSettings;
   readonly reporter: Reporter;
   readonly hooks: HookList<WorkerHooks>;
+  readonly quarantine: Quarantine;
   readonly runTimed: RunTimed;
   /** For the jobs' own transactions. */
   readonly transactions: Database;
@@ -39,6 +41,7 @@ export function createHost(settings: WorkerSettings): Host {
     settings,
     reporter,
     hooks: new HookList(settings.hooks),
+    quarantine: new Quarantine(settings),
     runTimed: timedRunner(timeout, classify, { clock, logger: reporter.logger }),
     transactions: backgroundOf(settings.db),
     end: (fenced) => endings.add(fenced),

@@ -23,6 +23,7 @@ import { Backlog } from './backlog.js';
 import { type ClaimedJob, type LoadedJob, toClaimed } from './claimed-job.js';
 import type { Lane } from './lanes.js';
 import type { WorkerSettings } from './options.js';
+import { HEAVIEST, weigh } from './weight.js';
 
 /** The jobs of one name, as a leased worker sees them. */
 export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
@@ -80,7 +81,15 @@ export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
   claim({ most, bytes, held }: ClaimRequest): Promise<ClaimedJob[]> {
     const { name, leaseLength } = this.settings;
     const { leasesFrom } = this.backlog.known;
-    const terms = { name, token: randomUUID(), owner: OWNER, leaseLength, most, bytes, leasesFrom };
+    const terms = {
+      name,
+      token: randomUUID(),
+      owner: OWNER,
+      leaseLength,
+      most,
+      bytes: bytes / HEAVIEST,
+      leasesFrom,
+    };
     return this.backlog.hasLapsed ? this.takeOver(terms, held) : this.takeReady(terms);
   }
 
@@ -89,7 +98,11 @@ export class JobLeases implements LeaseStore<ClaimedJob, LoadedJob> {
     const rows = ids.length > 0 ? await readJobs(this.db, this.settings.name, ids) : [];
     const byId = new Map(rows.map((row) => [row.id, row]));
     this.lostToken = undefined;
-    return claimed.filter((job): job is LoadedJob => Boolean((job.row ??= byId.get(job.jobId))));
+    const loaded = claimed.filter((job): job is LoadedJob =>
+      Boolean((job.row ??= byId.get(job.jobId))),
+    );
+    for (const job of loaded) job.bytes = weigh(job.bytes, job.row.data);
+    return loaded;
   }
 
   renew(leases: Lease[]): Promise<void> {

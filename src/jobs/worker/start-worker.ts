@@ -35,19 +35,23 @@ export async function startWorker<Input, Data>(
   let ends = 0;
   let stopped: Promise<void> | undefined;
 
-  // The next claim overlaps the commit of these ends, unless a crash would leave more jobs in doubt for it.
   const mayOverlap = settings.idempotent === true && !countsRunning;
-  const vacate = (id: string): void => (mayOverlap ? leased.vacate(id) : undefined);
 
   const leased: LeasedWorker<ClaimedJob, LoadedJob, JobTask> = new LeasedWorker({
     ...settings,
     name: 'job',
-    budget: standardBudget(),
+    // Jobs are weighed as they are in memory, parsed value and all.
+    budget: 2 * standardBudget(),
     // Otherwise two halves take turns, one being claimed while the other ends.
     claimSize: mayOverlap ? BATCH_SIZE : BATCH_SIZE / 2,
     idleInterval: 2 * settings.pollInterval,
     store: leases,
-    createTask: (job) => new JobTask(host, job, vacate),
+    createTask: (job, grow) =>
+      new JobTask(host, job, ({ result }) => {
+        grow(result?.length ?? 0);
+        // The next claim overlaps the commit of this end, unless a crash would leave more jobs in doubt for it.
+        if (mayOverlap) leased.vacate(job.id);
+      }),
     onEnd({ job, ending }) {
       ends++;
       if (ending?.status === 'waiting' || ending?.status === 'unstarted') look();

@@ -4,10 +4,12 @@ import { isRetryPointless } from '../../core/retry-advice.js';
 import { Scope } from '../../core/scope.js';
 import { storeError } from '../../core/stored-error.js';
 import { persist } from '../../database/persist.js';
+import { upkeepOf } from '../../database/shares.js';
 import { JobError } from '../errors.js';
 import type { Ending } from '../store/endings.js';
+import { endTransaction } from '../store/transactions.js';
 import type { LoadedJob } from './claimed-job.js';
-import { decide, type Failure, failureOnRecord } from './decide.js';
+import { decide, earlierDoubt, type Failure, failureOnRecord } from './decide.js';
 import { askVerify, attemptRun, attemptTransaction, completed } from './handlers.js';
 import type { Host } from './host.js';
 import type { Made } from './reporter.js';
@@ -26,17 +28,17 @@ export class JobTask implements Task {
     private readonly host: Host,
     readonly job: LoadedJob,
     /** Told once only its ending is left to store. */
-    private readonly onEnding: (lease: string) => void,
+    private readonly onEnding: (ending: Ending) => void,
   ) {}
 
   async run(): Promise<void> {
     const { host, job } = this;
     try {
-      const ending = await (job.batch.isTakeover ? this.resume() : this.attempt());
+      const ending = await (job.batch.isTakeover ? this.resume() : this.begin());
       if (!this.isStored) {
         const fenced = { id: job.jobId, token: job.batch.token, ending };
         this.isEnding = true;
-        this.onEnding(job.id);
+        this.onEnding(ending);
         if (!(await persist(host.settings.clock, this.scope, () => host.end(fenced))))
           throw this.errorFor('lost');
       }
@@ -45,6 +47,8 @@ export class JobTask implements Task {
     } catch (error) {
       host.reporter.dropped(job, error);
       throw error;
+    } finally {
+      host.quarantine.leave(this);
     }
   }
 
@@ -63,6 +67,24 @@ export class JobTask implements Task {
   private get now(): number {
     const { claimedAt, sentAt } = this.job.batch;
     return claimedAt + this.host.settings.clock.now() - sentAt;
+  }
+
+  private begin(): Promise<Ending> {
+    const { host, job } = this;
+    if (host.settings.idempotent === false && job.row.outcome === 'unknown') return this.decline();
+    return host.quarantine.suspects(job.row) ? this.attemptAlone() : this.attempt();
+  }
+
+  private async decline(): Promise<Ending> {
+    const { row } = this.job;
+    row.attempts--;
+    return { ...(await this.settle(earlierDoubt(row))), refund: true };
+  }
+
+  private async attemptAlone(): Promise<Ending> {
+    const delay = await this.host.quarantine.enter(this);
+    if (delay === undefined) return this.attempt();
+    return { status: 'waiting', outcome: this.job.row.outcome, delay, refund: true };
   }
 
   private async attempt(): Promise<Ending> {
@@ -91,10 +113,18 @@ export class JobTask implements Task {
     });
   }
 
-  private resume(): Promise<Ending> {
+  private async resume(): Promise<Ending> {
     const { host, job } = this;
+    const { db, name, transaction } = host.settings;
     if (job.row.status === 'running') host.reporter.recovered(job);
-    return this.settle(failureOnRecord(job.row, host.settings.transaction !== undefined));
+    if (transaction) {
+      await endTransaction(upkeepOf(db), name, job.row).catch((err: unknown) => {
+        const message =
+          "A frozen worker's transaction could not be ended, and keeps its locks until its timeout.";
+        host.reporter.logger.warn({ job: name, id: job.jobId, err }, message);
+      });
+    }
+    return this.settle(failureOnRecord(job.row, transaction !== undefined));
   }
 
   private async settle(failure: Failure): Promise<Ending> {

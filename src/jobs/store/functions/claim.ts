@@ -97,7 +97,7 @@ const CLAIM = `
       from found
       where jobs.ctid = found.ctid and bytes_so_far - bytes < most_bytes
       returning key, bytes, case
-        when bytes_so_far <= ${INLINE_BYTES} and attempts = 1 and outcome is null then json_build_array(
+        when bytes_so_far <= ${INLINE_BYTES} and attempts = 1 and outcome is null and origin is null then json_build_array(
           id, bytes, number, key, floor(${ms('created_at')}), ${ms('run_at')}, data, metadata, traceparent, tracestate
         ) else json_build_array(id, bytes) end as sent
     )

@@ -7,9 +7,11 @@ import { after, PLANNED } from './parts.js';
 export const END_FUNCTION: string = `
   create function trysail.end_jobs(
     job text, must boolean, expected integer,
-    ids text, tokens text, statuses text, results text, outcomes text, errors text, delays text
+    ids text, tokens text, statuses text, results text, outcomes text, errors text, delays text, refunds text
   ) returns json ${PLANNED} as $function$
   declare
+    -- A job's own transaction may have begun long ago.
+    moment timestamptz := clock_timestamp();
     stored json;
   begin
     with ended as (
@@ -20,18 +22,18 @@ export const END_FUNCTION: string = `
         result      = sent.result,
         outcome     = case sent.status when 'unstarted' then jobs.outcome else sent.outcome end,
         error       = case sent.status when 'completed' then sent.error else coalesce(sent.error, jobs.error) end,
-        attempts    = attempts - (sent.status = 'unstarted')::integer,
+        attempts    = attempts - (sent.status = 'unstarted' or refund is not null)::integer,
         retry_until = case when sent.status <> 'unstarted' or attempts > 1 then retry_until end,
         wake_at     = sent.wake_at,
         run_at      = case sent.status when 'waiting' then sent.wake_at else run_at end,
         queued_in   = case when sent.status in ('waiting', 'unstarted') then pg_current_xact_id() end,
-        finished_at = case when sent.status = 'unknown' then coalesce(finished_at, now())
-                           when sent.status in ('completed', 'failed') then now() end
+        finished_at = case when sent.status = 'unknown' then coalesce(finished_at, moment)
+                           when sent.status in ('completed', 'failed') then moment end
       from (
-        select job as name, id, token, coalesce(status, 'completed') as status, result, outcome, error,
-               ${after('now()', 'delay::float8')} as wake_at
-        from ${elements('ids', 'tokens', 'statuses', 'results', 'outcomes', 'errors', 'delays')}
-             as sent (id, token, status, result, outcome, error, delay)
+        select job as name, id, token, coalesce(status, 'completed') as status, result, outcome, error, refund,
+               ${after('moment', 'delay::float8')} as wake_at
+        from ${elements('ids', 'tokens', 'statuses', 'results', 'outcomes', 'errors', 'delays', 'refunds')}
+             as sent (id, token, status, result, outcome, error, delay, refund)
         offset 0
       ) sent
       where jobs.name = sent.name and jobs.id = sent.id and jobs.token = sent.token::uuid
