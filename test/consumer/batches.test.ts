@@ -16,7 +16,39 @@ const SETTERS = `
     as $$ begin set local app.tenant = 'a'; return null; end $$;
   create table marked (n integer);
   create trigger mark after insert on marked execute function mark();
-  create view marked_view as select * from marked`;
+  create view marked_view as select * from marked;
+  create function passes(n integer) returns boolean language plpgsql immutable
+    as $$ begin perform log_in('a'); return true; end $$;
+  create table checked (n integer check (passes(n)));
+  create table checked_inline (n integer check (set_config('app.tenant', 'a', true) = 'a'));
+  create view inline_view as select set_config('app.tenant', 'a', true);
+  create domain vetted as integer check (passes(value));
+  create domain vetted_twice as vetted;
+  create table typed (n vetted_twice[]);
+  create function takes(n vetted) returns integer language sql as 'select 1';
+  create table indexed (n integer);
+  create index on indexed (passes(n));
+  create table derived (n integer, ok boolean generated always as (passes(n)) stored);
+  create operator ### (rightarg = integer, function = passes);
+  create type mood as enum ('fine');
+  create function to_mood(n integer) returns mood language sql
+    as $$ select 'fine'::mood where passes(n) $$;
+  create cast (integer as mood) with function to_mood as assignment;
+  create table moods (m mood);
+  create table commands as select 'set local app.tenant = ''a''' as command,
+    'select log_in(''a'')' as question;
+  create function obey() returns void language plpgsql
+    as $$ begin execute (select command from commands); end $$;
+
+  create domain positive as integer check (value > 0);
+  create function is_small(n integer) returns boolean language sql immutable as 'select n < 9';
+  create function touch() returns trigger language plpgsql
+    as $$ declare unchecked integer; begin update ordinary set n = 1 where false; return new; end $$;
+  alter table checked add unique (n);
+  create table ordinary (id serial primary key, n positive check (is_small(n)),
+    parent integer references checked (n), small boolean generated always as (is_small(n)) stored);
+  create index on ordinary (is_small(n));
+  create trigger touch before insert on ordinary for each row execute function touch()`;
 
 const SEEN = `select coalesce(current_setting('app.tenant', true), '') as tenant,
   current_setting('app.region') as region, current_setting('app.zone') as zone, current_user as role`;
@@ -31,6 +63,17 @@ describeWith('postgres', 'handlers that share a transaction', () => {
     'set local role pg_monitor',
     'select "Enter"()',
     'insert into marked_view values (1)',
+    'insert into checked values (1)',
+    'insert into checked_inline values (1)',
+    'select * from inline_view',
+    "insert into typed values ('{1}')",
+    'select takes(1)',
+    'insert into indexed values (1)',
+    'insert into derived values (1)',
+    'select ### 1',
+    'insert into moods values (1)',
+    'select obey()',
+    "select query_to_xml(question, true, true, '') from commands",
   ])('see the pool’s settings and role, and none of another’s: %s', async (sql) => {
     const url = await pg.createDatabase();
     const role = `r${randomUUID().slice(0, 8)}`;
@@ -44,6 +87,7 @@ describeWith('postgres', 'handlers that share a transaction', () => {
     const deposited: typeof record = async (event, tx) => {
       seen.push((await tx.query(SEEN)).rows[0]);
       await record(event, tx);
+      await tx.query('insert into ordinary (n) values (1)');
       if (event.key === '3') await tx.query(sql);
     };
     await world.send(...upTo(8).map((key) => world.producer.event(String(key), 1)));

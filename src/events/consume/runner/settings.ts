@@ -1,16 +1,19 @@
 import { watchStatements } from '../../../database/transaction.js';
 import type { Transaction } from '../../../database/types.js';
 import type { Context } from '../context.js';
-import { readSetters, restoreRole } from '../store/settings.js';
+import { BUILT_IN_SETTERS, readSetters, restoreRole } from '../store/settings.js';
 
 /** How long what the catalogs said is believed: longer if they are so large that reading them would cost over 5%. */
 const SETTERS_FRESH_FOR = 1000;
 const MOST_REMEMBERED = 1000;
 const LONGEST_REMEMBERED = 10_000;
 
-// Too much is harmless, as it only ends a batch early. `do`, `call` and `execute` can hide anything.
-const SETS =
-  /\bset_config\b|(?:^|;)(?:\s|--.*\n|\/\*[\s\S]*?\*\/)*(?:set|reset|do|call|execute)\b/i;
+// Too much is harmless, as it only ends a batch early. `do`, `call` and `execute` can hide anything,
+// and a change to the schema can fire an event trigger, or make a setter that has not been read yet.
+const SETS = new RegExp(
+  String.raw`\b(?:${BUILT_IN_SETTERS})\b|(?:^|;)(?:\s|--.*\n|/\*[\s\S]*?\*/)*(?:set|reset|do|call|execute|create|alter|drop)\b`,
+  'i',
+);
 const WORD = /[\p{L}\p{N}_$]+/gu;
 
 /** Whether the handlers in one transaction may have changed a setting. */
@@ -26,8 +29,10 @@ export interface Watch {
  * set on its sessions, and the server does not list custom settings, so they could not be put back.
  */
 export class SettingsWatch {
-  /** The names of the functions that may set something, and of the tables and views that call them. */
+  /** The names of the functions that may set something, and of all that calls them. */
   private setters = new Set<string>();
+  /** Those with no word in them, such as operators. */
+  private symbols: string[] = [];
   private role = 'none';
   private staleAt = -Infinity;
   private readonly verdicts = new Map<string, boolean>();
@@ -51,6 +56,7 @@ export class SettingsWatch {
     const askedAt = clock.now();
     const { names, role } = await readSetters(tx);
     this.setters = new Set(names.flatMap(wordsOf));
+    this.symbols = names.filter((name) => wordsOf(name).length === 0);
     this.role = role;
     this.verdicts.clear();
     this.staleAt = clock.now() + Math.max(SETTERS_FRESH_FOR, 20 * (clock.now() - askedAt));
@@ -59,9 +65,11 @@ export class SettingsWatch {
   private maySet(text: string): boolean {
     const known = this.verdicts.get(text);
     if (known !== undefined) return known;
-    const { setters, verdicts } = this;
+    const { setters, symbols, verdicts } = this;
     const verdict =
-      SETS.test(text) || (setters.size > 0 && wordsOf(text).some((word) => setters.has(word)));
+      SETS.test(text) ||
+      symbols.some((symbol) => text.includes(symbol)) ||
+      (setters.size > 0 && wordsOf(text).some((word) => setters.has(word)));
     if (verdicts.size < MOST_REMEMBERED && text.length < LONGEST_REMEMBERED) {
       verdicts.set(text, verdict);
     }
