@@ -9,7 +9,7 @@ import { untilAborted, WaitQueue } from '../core/wait-queue.js';
 export class AcquireQueue {
   private inside = 0;
   private readonly waiters: WaitQueue;
-  private movedAt = 0;
+  private movedAt = -Infinity;
   private timer: Timer | undefined;
   private failure: (() => unknown) | undefined;
   private onEmpty: (() => void) | undefined;
@@ -25,6 +25,11 @@ export class AcquireQueue {
 
   get waiting(): number {
     return this.waiters.size;
+  }
+
+  /** Whether anyone has waited in the last `lately` milliseconds. */
+  wasUsed(lately: number): boolean {
+    return this.waiting > 0 || this.clock.now() - this.movedAt < lately;
   }
 
   /** Returns nothing if there is room now. */

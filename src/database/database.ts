@@ -52,6 +52,13 @@ export class PooledDatabase implements Database {
     return new PooledDatabase(this.#instance, this.#instance.pools.routeFor(purpose));
   }
 
+  /** See `poolWaitOf`. */
+  poolWait(lately: number): number {
+    const { pools, settings } = this.#instance;
+    const isQueued = this.#route.isQueued?.() || pools.main.wasQueued(lately);
+    return isQueued ? settings.acquireTimeout : 0;
+  }
+
   async query<Row = AnyRow>(sql: Sql, values?: readonly unknown[]): Promise<QueryResult<Row>> {
     const { encode, reentry } = this.#instance;
     const request = toRequest(sql, values, encode);
@@ -148,8 +155,9 @@ export class PooledDatabase implements Database {
   }
 
   /** A pooler may give the server's connection to someone else as soon as a COMMIT is answered. */
-  #mayKeep({ backend, broken }: PooledConnection): boolean {
+  #mayKeep({ backend, broken, loan }: PooledConnection): boolean {
     const direct = this.engine === 'postgres' && backend !== undefined;
-    return direct && broken === undefined && !this.#instance.pools.isWanted;
+    if (!direct || broken !== undefined || this.#instance.pools.isWanted) return false;
+    return loan?.renew() ?? true;
   }
 }

@@ -17,7 +17,7 @@ import { createDatabase } from './database.js';
 import { embeddedDriver } from './embedded/driver.js';
 import { loadPg } from './pg.js';
 import type { Driver } from './pools.js';
-import { ownPoolOptions } from './server.js';
+import { endPool, ownPoolOptions } from './server.js';
 import { checkServer } from './server-settings.js';
 import type { Database } from './types.js';
 
@@ -122,8 +122,7 @@ async function urlDriver(url: string, max: number, connectTimeout: number): Prom
     fallback_application_name: 'trysail',
     ...ownPoolOptions({ connectTimeout }),
   });
-  // Ending waits for attempts to connect, which nobody needs any more.
-  return { pool, encode, close: async () => void pool.end() };
+  return { pool, encode, close: async () => void endPool(pool) };
 }
 
 function isPool(source: unknown): source is PgPool {

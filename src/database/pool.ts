@@ -46,6 +46,11 @@ export class Connections implements Lender {
     return this.queue.waiting;
   }
 
+  /** A user's own work may be what fills the pool, and then the queue is `pg`'s. */
+  wasQueued(lately: number): boolean {
+    return this.queue.wasUsed(lately) || this.pool.waitingCount > this.pool.idleCount;
+  }
+
   async acquire(signal?: AbortSignal): Promise<PooledConnection> {
     if (this.closed) throw closedError();
     const admitted = this.queue.enter(signal);

@@ -9,10 +9,17 @@ export interface Lender {
   takeBack(connection: PooledConnection): void;
 }
 
+/** A connection's place in an allowance. */
+interface Loan {
+  /** Asks to keep it for another transaction. */
+  renew(): boolean;
+  /** Called once it is back in its pool. */
+  end(): void;
+}
+
 /** A connection on loan from a pool. Its holder calls `release` or `discard`, once. */
 export class PooledConnection extends Connection {
-  /** Told once it is back in its pool. */
-  onRelease: (() => void) | undefined = undefined;
+  loan: Loan | undefined = undefined;
   private cancelling: Promise<void> | undefined;
 
   constructor(
@@ -41,12 +48,12 @@ export class PooledConnection extends Connection {
   }
 
   private giveBack(): void {
-    const { onRelease } = this;
-    this.onBreak = this.onRelease = undefined;
+    const { loan } = this;
+    this.onBreak = this.loan = undefined;
     const broken = this.broken !== undefined;
     if (broken) this.socket.destroy();
     this.client.release(broken || this.unwanted);
     this.lender.takeBack(this);
-    onRelease?.();
+    loan?.end();
   }
 }

@@ -6,7 +6,7 @@ import { type DatabaseError, sqlStateOf } from './errors.js';
 import { Connections, type PoolSettings } from './pool.js';
 import type { PooledConnection } from './pooled-connection.js';
 import type { Encode } from './request.js';
-import { Server } from './server.js';
+import { endPool, Server } from './server.js';
 
 /** A pool, and what to do once it is no longer needed. Without `close`, it is the user's. */
 export interface Driver {
@@ -28,6 +28,8 @@ export interface Route {
   size: number;
   forStatement(): Promise<PooledConnection>;
   forTransaction(signal?: AbortSignal): Promise<PooledConnection>;
+  /** Whether its transactions are waiting for their share of the pool. */
+  isQueued?(): boolean;
 }
 
 const routeTo = (size: number, acquire: Route['forTransaction']): Route => ({
@@ -71,14 +73,14 @@ export class Pools {
     this.main = new Connections(driver.pool, this.server, settings, onLost);
     this.all.add(this.main);
     this.upkeep = this.shared = this.main;
-    this.allowance = new Allowance(1, 1);
+    this.allowance = new Allowance(1, settings.clock);
     if (settings.engine === 'embedded') return;
     const { size } = this.main;
     const upkeepSize = Math.max(2, Math.floor(size / 3));
     this.upkeep = this.copy(upkeepSize, { acquireTimeout: UPKEEP_STALL, evicts: true });
     if (size < SMALLEST_SHARED) this.shared = this.copy(SMALLEST_SHARED - 1);
     const whole = Math.max(size, SMALLEST_SHARED);
-    this.allowance = allowances.get(driver.pool) ?? new Allowance(whole - 1, whole - 2);
+    this.allowance = allowances.get(driver.pool) ?? new Allowance(whole, settings.clock);
     allowances.set(driver.pool, this.allowance);
   }
 
@@ -93,17 +95,23 @@ export class Pools {
 
   routeFor(purpose: Purpose): Route {
     const { main, upkeep, shared, allowance } = this;
-    if (purpose === 'user') return routeTo(main.size, (signal) => main.acquire(signal));
+    if (purpose === 'user') {
+      return routeTo(main.size, (signal) => {
+        allowance.noteRequest();
+        return main.acquire(signal);
+      });
+    }
     if (purpose === 'upkeep') return routeTo(upkeep.size, (signal) => this.forUpkeep(signal));
     if (purpose === 'second-phase') {
       const copy = (this.secondPhase ??= this.copy(main.size));
       return routeTo(copy.size, (signal) => copy.acquire(signal));
     }
-    const share = new Share(allowance, purpose === 'background', this.settings.clock);
+    const share = new Share(allowance, purpose === 'background');
     return {
       size: share.isBackground ? allowance.backgroundSize : allowance.size,
       forStatement: () => main.acquire(),
       forTransaction: (signal) => share.acquire(shared, signal),
+      isQueued: () => share.waiters.size > 0,
     };
   }
 
@@ -113,7 +121,7 @@ export class Pools {
     try {
       return await work(routeTo(1, (signal) => copy.acquire(signal)));
     } finally {
-      if (this.all.delete(copy)) await copy.pool.end();
+      if (this.all.delete(copy)) await endPool(copy.pool);
     }
   }
 
@@ -132,8 +140,7 @@ export class Pools {
   async close(): Promise<void> {
     await this.server.close();
     this.all.delete(this.main);
-    // Ending a pool waits for its attempts to connect, which nobody needs any more.
-    for (const copy of this.all) void copy.pool.end();
+    for (const copy of this.all) void endPool(copy.pool);
     this.all.clear();
     if (this.driver.close) await this.driver.close();
     else this.main.handBack();

@@ -15,6 +15,7 @@ export interface ServerOptions extends Environment {
 
 interface PoolInternals {
   Client: new (options: object) => RawClient;
+  _clients?: RawClient[];
   options: { onConnect?(client: RawClient): unknown };
 }
 
@@ -152,6 +153,15 @@ export class Server {
 /** For a pool that Trysail makes. `Server.connect` gives up first, and then `pg` closes the socket. */
 export function ownPoolOptions({ connectTimeout }: { connectTimeout: number }): PoolConfig {
   return { allowExitOnIdle: true, connectionTimeoutMillis: connectTimeout + 200 };
+}
+
+/** Ends a pool that Trysail made, once nothing is on loan. */
+export function endPool(pool: Pool): Promise<void> {
+  const ended = pool.end();
+  // What is left is still connecting, and on a silent server would keep the process alive.
+  const { _clients: connecting = [] } = pool as unknown as PoolInternals;
+  for (const client of connecting) client.connection.stream.destroy();
+  return ended;
 }
 
 function noAnswerIn(limit: number): Error {

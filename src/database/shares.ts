@@ -19,3 +19,7 @@ export const backgroundOf = (db: Database): Database => shareOf(db, 'background'
 
 /** `backgroundOf` for transactions that a caller is waiting for, which may use the room left for requests. */
 export const foregroundOf = (db: Database): Database => shareOf(db, 'foreground');
+
+/** How long work on `db` may wait for a connection, if there has been a queue for one in the last `lately` ms. Otherwise 0. */
+export const poolWaitOf = (db: Database, lately: number): number =>
+  db instanceof PooledDatabase ? db.poolWait(lately) : 0;

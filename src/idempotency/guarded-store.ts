@@ -7,7 +7,7 @@ import { TimeLimit } from '../core/within.js';
 import type { Claim, Eventually, IdempotencyStore, KeyRecord, StoredResponse } from './store.js';
 
 /** The error for a store that has not answered. */
-export function storeTimedOut(limit: number): TimeoutError {
+function storeTimedOut(limit: number): TimeoutError {
   return stackless(
     TimeoutError,
     `The idempotency store did not answer within ${formatDuration(limit)}. Check its health, or raise storeTimeout.`,
@@ -15,6 +15,24 @@ export function storeTimedOut(limit: number): TimeoutError {
   );
 }
 
+function poolTimedOut(waited: number): TimeoutError {
+  return stackless(
+    TimeoutError,
+    `A request waited ${formatDuration(waited)} for a database connection. Raise maxConnections, or shorten the transactions that hold them.`,
+    { code: 'TIMEOUT', outcome: 'unknown' },
+  );
+}
+
+/**
+ * Asked each time that `limit` passes with no answer: the error to give up with, or nothing to wait on.
+ * A queue for the pool is not the store's fault, and may last for `poolWait`.
+ */
+export function overdue(waited: number, limit: number, poolWait: number): TimeoutError | undefined {
+  if (poolWait === 0) return storeTimedOut(limit);
+  return waited < poolWait ? undefined : poolTimedOut(waited);
+}
+
+const LATE = Symbol('late');
 const FIRST_WAIT = 100;
 
 const isRecord = (value: unknown): boolean =>
@@ -34,8 +52,13 @@ const found = rule<KeyRecord | undefined>(
  * Makes any store, which may be a user's, safe to rely on. A call rejects if it throws, takes longer
  * than `limit` milliseconds or answers nonsense, and a claim that fails leaves nothing behind.
  */
-export function guarded(store: IdempotencyStore, limit: number, clock: Clock): IdempotencyStore {
-  const timeLimit = new TimeLimit(clock, limit, () => storeTimedOut(limit));
+export function guarded(
+  store: IdempotencyStore,
+  limit: number,
+  clock: Clock,
+  poolWait?: (lately: number) => number,
+): IdempotencyStore {
+  const timeLimit = new TimeLimit(clock, limit, () => LATE);
 
   function guard<First, Second, Value>(
     name: string,
@@ -66,7 +89,16 @@ export function guarded(store: IdempotencyStore, limit: number, clock: Clock): I
             fail(error);
           }
         };
-        timeLimit.watch(promised, succeed, fail);
+        let waited = 0;
+        const failOrWait = (error: unknown): void => {
+          if (error !== LATE) return fail(error);
+          // Renewals have connections of their own.
+          const allowed = name === 'renew' ? 0 : (poolWait?.(limit) ?? 0);
+          const late = overdue((waited += limit), limit, allowed);
+          if (late) fail(late);
+          else timeLimit.watch(promised, succeed, failOrWait);
+        };
+        timeLimit.watch(promised, succeed, failOrWait);
       });
     };
   }

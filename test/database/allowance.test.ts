@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { expect, it, onTestFinished } from 'vitest';
+import { followWith } from '../../src/database/handover.js';
 import { type Database, openDatabase } from '../../src/database/index.js';
 import { backgroundOf, foregroundOf } from '../../src/database/shares.js';
 import { manualClock } from '../../src/testing/manual-clock.js';
@@ -54,6 +55,55 @@ describeWith('postgres', 'the allowance of a pool', () => {
     first.endOne();
     await expect.poll(first.running).toBe(4);
     expect(second.running()).toBe(4);
+  });
+
+  it('keeps slow parts to half of the pool while there are requests, and lends the rest to quick ones', async () => {
+    const clock = manualClock();
+    const db = await postgres.open({ clock, connectTimeout: '1d' });
+    const slow = busy(backgroundOf(db), 100);
+    await expect.poll(slow.running).toBe(8);
+    await clock.advance('7s');
+    await db.query('select');
+    for (let ended = 0; ended < 8; ended++) slow.endOne();
+    await expect.poll(() => [slow.running(), db.stats().waiting]).toEqual([5, 87]);
+
+    const quick = busy(backgroundOf(db), 3);
+    await expect.poll(quick.running).toBe(3);
+    const requests = busy(foregroundOf(db), 4);
+    for (let ended = 0; ended < 3; ended++) quick.endOne();
+    await expect.poll(requests.running).toBe(4);
+    for (let ended = 0; ended < 4; ended++) requests.endOne();
+
+    await clock.advance('1m');
+    slow.endOne();
+    await expect.poll(slow.running).toBe(8);
+  });
+
+  it('gives requests what background parts hold beyond half, however many those are', async () => {
+    const db = await postgres.open({ clock: manualClock() });
+    const parts = Array.from({ length: 8 }, () => busy(backgroundOf(db), 1));
+    await expect.poll(() => parts.every((part) => part.running() === 1)).toBe(true);
+    busy(backgroundOf(db), 10);
+    const requests = busy(foregroundOf(db), 10);
+    for (const part of parts.slice(0, 3)) part.endOne();
+    await expect.poll(requests.running).toBe(4);
+  });
+
+  it('lets a part pass its connection from one transaction to the next only while they are quick', async () => {
+    const clock = manualClock();
+    const part = backgroundOf(await postgres.open({ clock, connectTimeout: '1d' }));
+    const lengths = [300, 300, 300, 7000, 300];
+    const followed: number[] = [];
+    const run = async (index: number): Promise<void> => {
+      let next: Promise<void> | undefined;
+      await part.transaction(async (tx) => {
+        await clock.advance(lengths[index] ?? 0);
+        if (index < 4) followWith(tx, () => (followed.push(index), (next = run(index + 1))));
+      });
+      await next;
+    };
+    await run(0);
+    expect(followed).toEqual([0, 1, 2]);
   });
 
   it('serves parts in rotation when they outnumber its connections', async () => {

@@ -2,6 +2,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { upkeepOf } from '../../src/database/shares.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { manualClock } from '../../src/testing/manual-clock.js';
+import { startChild } from '../support/child.js';
 import { describeWith } from '../support/describe-with.js';
 import { usePostgres } from '../support/use-postgres.js';
 import {
@@ -69,6 +70,18 @@ describeWith('postgres', 'waits that must end', () => {
       'not-run',
       'not-run',
     ]);
+  });
+
+  it('lets the process exit once it has closed, though attempts to connect go unanswered', async () => {
+    const proxy = await startFaultProxy({ target: await postgres.createDatabase() });
+    onTestFinished(() => proxy.stop());
+    const script = new URL('scripts/silent-closer.ts', import.meta.url);
+    const child = startChild(script, { args: [proxy.url] });
+    onTestFinished(() => child.stop());
+    await child.message();
+    proxy.blackHole();
+    child.send('close');
+    expect(await child.exited).toEqual({ code: 0, signal: null });
   });
 
   it('fails callers soon once the server is known to be silent, and serves them when it is back', async () => {

@@ -2,15 +2,18 @@ import pg from 'pg';
 import { type Database, openDatabase } from 'trysail/database';
 import {
   type IdempotencyOptions,
+  idempotency,
   pruneIdempotencyKeys,
   transactionOf,
   unknownIdempotencyKeys,
 } from 'trysail/express';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../src/core/clock.js';
+import { foregroundOf } from '../../src/database/shares.js';
 import { databaseStore } from '../../src/idempotency/database/store.js';
 import { startFaultProxy } from '../../src/testing/fault-proxy.js';
 import { manualClock } from '../../src/testing/manual-clock.js';
+import { latch, sessions, quietLogger as spyLogger } from '../database/helpers.js';
 import type { Framework, Received, Reply } from '../server/support/application.js';
 import { onExpress } from '../server/support/express.js';
 import { frameworks } from '../server/support/frameworks.js';
@@ -60,6 +63,68 @@ async function ledger(
 describeWith('postgres', 'idempotency keys in PostgreSQL', () => {
   const postgres = usePostgres();
   storeConformance(async () => databaseStore(await postgres.open(), environment));
+
+  describe.each([
+    ['its share of the pool', true, (db: Database) => [foregroundOf(db), foregroundOf(db)]],
+    ['the pool', true, (db: Database) => [db, db, db]],
+    ['the pool', false, (db: Database) => [db, db, db]],
+  ])('a request that waits for %s (transaction: %s)', (_, transaction, holders) => {
+    async function queued() {
+      const [clock, logger, held] = [manualClock(), spyLogger(), latch()];
+      const db = await postgres.open({ maxConnections: 3 });
+      const keys = idempotency({ scope: () => 'alice', store: db, transaction, clock, logger });
+      const app = await serve(onExpress, { use: [keys], handle: () => ({ json: {} }) });
+      await app.send({ key: 'makes the table' });
+      let holding = 0;
+      const all = holders(db).map((each) => each.transaction(() => (holding++, held.opened)));
+      onTestFinished(() => held.open());
+      await expect.poll(() => holding).toBe(all.length);
+      const answer = app.send({ key: 'k' });
+      await expect.poll(() => db.stats().waiting).toBe(1);
+      return { clock, logger, held, answer };
+    }
+
+    it('outlasts storeTimeout', async () => {
+      const { clock, logger, held, answer } = await queued();
+      await clock.advance('29s');
+      held.open();
+      expect((await answer).status).toBe(200);
+      expect(logger.error).not.toHaveBeenCalled();
+    });
+
+    it('is turned away after acquireTimeout, and the log blames the pool', async () => {
+      const { clock, logger, answer } = await queued();
+      await clock.advance('30s');
+      expect(await answer).toMatchObject({
+        status: 503,
+        headers: { 'x-request-outcome': 'not-run' },
+      });
+      expect(logger.error.mock.calls[0]?.[0].err.message).toMatch(/30s for a database connection/);
+    });
+  });
+
+  it.each([true, false])(
+    'gives up on a locked table at storeTimeout (transaction: %s)',
+    async (transaction) => {
+      const [clock, logger, held, locked] = [manualClock(), spyLogger(), latch(), latch()];
+      const db = await postgres.open();
+      const keys = idempotency({ scope: () => 'alice', store: db, transaction, clock, logger });
+      const app = await serve(onExpress, { use: [keys], handle: () => ({ json: {} }) });
+      await app.send({ key: 'makes the table' });
+      onTestFinished(() => held.open());
+      void db.transaction((tx) =>
+        tx.query('lock trysail.idempotency_keys').then(() => (locked.open(), held.opened)),
+      );
+      await locked.opened;
+      const answer = app.send({ key: 'k' });
+      await expect
+        .poll(() => sessions(db, `wait_event_type = 'Lock' and query like '%taken%'`))
+        .toBe(1);
+      await clock.advance('5s');
+      expect((await answer).status).toBe(503);
+      expect(logger.error.mock.calls[0]?.[0].err.message).toMatch(/did not answer within 5s/);
+    },
+  );
 
   it.each([
     ['json', false],

@@ -2,7 +2,7 @@ import type { Clock, Timer } from '../../core/clock.js';
 import { markingIdleTimeout } from '../../database/begin.js';
 import type { Transaction, TransactionOptions } from '../../database/types.js';
 import { type Admission, admit, type Recover } from '../admission.js';
-import { storeTimedOut } from '../guarded-store.js';
+import { overdue } from '../guarded-store.js';
 import type { Claim, StoredResponse } from '../store.js';
 import { keysIn } from './queries.js';
 import type { DatabaseStore } from './store.js';
@@ -53,10 +53,13 @@ export function runAtomically(
       timer = clock.setTimer(callback, delay);
       timer.unref();
     };
-    const awaitStore = (): void =>
+    let isConnected = false;
+    const awaitStore = (waited = storeTimeout): void =>
       setTimer(() => {
-        limit.abort(storeTimedOut(storeTimeout));
-        reject(signal.reason);
+        const late = overdue(waited, storeTimeout, isConnected ? 0 : store.poolWait(storeTimeout));
+        if (!late) return awaitStore(waited + storeTimeout);
+        limit.abort(late);
+        reject(late);
       }, storeTimeout);
     const beat = (tx: Transaction): void =>
       setTimer(() => {
@@ -66,6 +69,8 @@ export function runAtomically(
       }, lease / 3);
 
     const work = async (tx: Transaction): Promise<Admission> => {
+      isConnected = true;
+      awaitStore();
       const keys = keysIn(tx, idleTimeout);
       const admission: Admission = claim ? await admit(keys, claim, recover) : { kind: 'run' };
       signal.throwIfAborted();

@@ -29,7 +29,12 @@ export class Runner {
   ) {
     const { store, storeTimeout, clock } = settings;
     this.database = isDatabase(store) ? databaseStore(store, settings) : undefined;
-    this.store = guarded(this.database ?? (store as IdempotencyStore), storeTimeout, clock);
+    this.store = guarded(
+      this.database ?? (store as IdempotencyStore),
+      storeTimeout,
+      clock,
+      this.database?.poolWait,
+    );
     this.runs = new Runs(this.store, settings, reporter);
   }
 
