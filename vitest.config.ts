@@ -1,4 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -8,17 +9,27 @@ const paths: Record<string, [string]> = JSON.parse(readFileSync(here('tsconfig.j
 
 const FOLDERS = ['src', 'test', 'examples', 'chaos'];
 /** How a test comes by a server, a database or a process of its own. */
-const STARTS_SOMETHING =
-  /describeWith|onBothEngines|openDatabase|createWorld|startService|support\/child|node:child_process/;
+const STARTS_SOMETHING = /describeWith|openDatabase|createServer|listen\(|node:child_process/;
+const HELPER = /from '(\.[^']*)\.js'/g;
+
+/** Whether a test file does, itself or through a helper outside the source. */
+function startsSomething(file: string, seen = new Set<string>()): boolean {
+  if (seen.has(file) || !existsSync(file)) return false;
+  seen.add(file);
+  const code = readFileSync(file, 'utf8');
+  const helpers = Array.from(code.matchAll(HELPER), ([, path]) => join(file, '..', `${path}.ts`));
+  return (
+    STARTS_SOMETHING.test(code) ||
+    helpers.some((helper) => !helper.startsWith(here('src')) && startsSomething(helper, seen))
+  );
+}
 
 const quickTests = (): string[] =>
   FOLDERS.flatMap((folder) =>
     readdirSync(here(folder), { recursive: true, encoding: 'utf8' }).map(
       (file) => `${folder}/${file}`,
     ),
-  ).filter(
-    (file) => file.endsWith('.test.ts') && !STARTS_SOMETHING.test(readFileSync(here(file), 'utf8')),
-  );
+  ).filter((file) => file.endsWith('.test.ts') && !startsSomething(here(file)));
 
 export default defineConfig(({ mode }) => ({
   resolve: {
