@@ -95,6 +95,19 @@ function suite(open: () => Promise<Database>): void {
     expect(await notes(db)).toEqual([2]);
   });
 
+  it("fails if an ORM's rollback takes a write that was sent beside it, and not a read", async () => {
+    const beside = (other: (orm: Orm) => Promise<unknown>) =>
+      db.transaction(async (tx) => {
+        const orm = wrapDrizzle(drizzle(asPgPool<Pool>(tx)));
+        await orm.add(1);
+        await orm.transaction(() => other(orm).then(() => Promise.reject())).catch(() => {});
+      });
+    await expect(beside((orm) => orm.add(2))).rejects.toMatchObject({ code: 'SAVEPOINT_OVERLAP' });
+    expect(await notes(db)).toEqual([]);
+    await beside((orm) => orm.all());
+    expect(await notes(db)).toEqual([1]);
+  });
+
   it('cannot be taken for the options of another pool', async () => {
     const misused = db.transaction((tx) => new pg.Pool(asPgPool(tx)));
     await expect(misused).rejects.toThrow('read as connection options');

@@ -11,7 +11,12 @@ export type Config = string | Pick<Request, 'text' | 'values' | 'rowMode' | 'typ
 interface Nested {
   tx: TransactionView;
   end(commit: boolean): Promise<void>;
+  /** Whether a write was sent beside it. On a real pool, that would outlive its rollback. */
+  hasBystander: boolean;
 }
+
+/** The ORM's transaction that each `tx` has had open last. */
+const latest = new WeakMap<TransactionView, Nested>();
 
 const ROLLED_BACK = new Error('The ORM rolled its transaction back.');
 
@@ -51,6 +56,7 @@ export class TransactionClient extends EventEmitter {
 
   #openSavepoint(): Promise<void> {
     return new Promise((opened, failed) => {
+      let nested: Nested | undefined;
       const ended: Promise<void> = this.#tx.savepoint(
         (tx) =>
           new Promise<void>((keep, undo) => {
@@ -59,12 +65,16 @@ export class TransactionClient extends EventEmitter {
               else undo(ROLLED_BACK);
               return ended;
             };
-            this.#nested = { tx: tx as TransactionView, end };
+            nested = this.#nested = { tx: tx as TransactionView, end, hasBystander: false };
+            latest.set(this.#tx, nested);
             this.#finished = false;
             opened();
           }),
       );
-      ended.catch(failed);
+      ended.catch((error) => {
+        if (nested?.hasBystander) this.#tx.abort(bystanderUndone());
+        failed(error);
+      });
     });
   }
 
@@ -93,7 +103,20 @@ async function checkIsolation(tx: TransactionView, begin: string): Promise<void>
 
 /** Runs what an ORM has given to `pg`'s `query`. */
 export function send(tx: TransactionView, config: Config, values?: unknown[]): Promise<Reply> {
-  if (typeof config === 'string') return tx.send(config, values);
-  const { text, rowMode, types } = config;
-  return tx.send(text, values ?? config.values, { rowMode, types });
+  const {
+    text,
+    values: given,
+    rowMode,
+    types,
+  } = typeof config === 'string' ? { text: config } : config;
+  const nested = latest.get(tx);
+  if (nested?.tx.isOpen && !/^\s*select\b/i.test(text)) nested.hasBystander = true;
+  return tx.send(text, values ?? given, { rowMode, types });
+}
+
+function bystanderUndone(): UsageError {
+  return new UsageError(
+    "An ORM's transaction was rolled back, and with it a write that was sent beside it, so nothing was committed. Await that transaction before other writes.",
+    { code: 'SAVEPOINT_OVERLAP' },
+  );
 }
