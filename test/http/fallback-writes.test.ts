@@ -100,7 +100,11 @@ async function failOver(send: Send, run?: RunOptions, options?: FallbackOptions,
 
 describe('after an action that may have run, as from a queue', () => {
   const keyed: Send = (url) => clientFor({ url }, { idempotencyKeys: true }).post('/');
-  const SENDERS = [...WRITES.slice(0, -1), ['a keyed httpClient', keyed] as [string, Send]];
+  const SENDERS: [string, Send][] = [
+    ...WRITES.slice(0, -1),
+    ['a keyed httpClient', keyed],
+    ['a keyed PUT', (url) => fetch(url, { method: 'PUT', headers: { 'idempotency-key': 'k' } })],
+  ];
 
   describe.for(SENDERS)('a stand-in sends no write with %s', ([, send]) => {
     it.for([0, 1])('after %i on its connection', async (before) => {
@@ -122,6 +126,18 @@ describe('after an action that may have run, as from a queue', () => {
   ])('it sends a POST if %s', async ([, send, run, options]) => {
     expect(await failOver(send, run, options)).toMatchObject({ result: COVERED, writes: 1 });
   });
+
+  it.for(WRITES.slice(0, 4))(
+    'one that answers at once may post a metric with %s',
+    async ([, send]) => {
+      const metrics = await serve(ok);
+      let posted: Promise<unknown> | undefined;
+      const counted = fallback(() => void (posted = send(metrics.url)));
+      expect(await counted.settle(() => Promise.reject(new Error('Lost.')))).toMatchObject(COVERED);
+      await posted;
+      expect(metrics.received).toHaveLength(1);
+    },
+  );
 
   it('it may read', async () => {
     expect(await failOver((url) => fetch(url))).toMatchObject({ result: COVERED });

@@ -7,7 +7,7 @@ import { neverConnected } from '../../core/foreign/net.js';
 import { isWriteMethod, KEY_HEADERS } from '../../core/foreign/report.js';
 import { causesOf } from '../../core/thrown.js';
 
-/** A POST or PATCH that some client in this process has begun. */
+/** A POST, a PATCH or a request with an idempotency key, that some client in this process has begun. */
 export interface OutgoingWrite {
   readonly keyed: boolean;
   /** True until it is known to have been turned down, or never to have connected. */
@@ -39,8 +39,10 @@ export function onOutgoingWrite(began: (write: OutgoingWrite) => void): Closely 
   const writes = new WeakMap<object, OutgoingWrite>();
   const stopped = new WeakMap<object, Error>();
 
-  function begin(request: object, headers: unknown, stop: OutgoingWrite['stop']): void {
+  function begin(request: { method: string }, headers: unknown, stop: OutgoingWrite['stop']): void {
+    if (request.method === 'GET') return;
     const keyed = KEY_HEADER.test(String(headers));
+    if (!keyed && !isWriteMethod(request.method)) return;
     if (writes.get(request)?.keyed === keyed) return;
     const write = { keyed, mayHaveRun: true, stop };
     clear(request);
@@ -54,15 +56,13 @@ export function onOutgoingWrite(began: (write: OutgoingWrite) => void): Closely 
   }
 
   function beginHttp({ request }: { request: ClientRequest }): void {
-    if (isWriteMethod(request.method))
-      begin(request, request.getHeaderNames(), (reason) => request.destroy(reason));
+    begin(request, request.getHeaderNames(), (reason) => request.destroy(reason));
   }
 
   on('http.client.request.created', beginHttp);
   // By now it is on its way, but it may have been given a key.
   on('http.client.request.start', beginHttp);
   on<{ request: UndiciRequest }>('undici:request:create', ({ request }) => {
-    if (!isWriteMethod(request.method)) return;
     begin(request, request.headers, (reason) => stopped.set(request, reason));
   });
   on<{ request: object; socket: Socket }>('undici:client:sendHeaders', ({ request, socket }) => {

@@ -28,12 +28,14 @@ export class WriteWatch implements Follower {
   /** Whether a write has been stopped. */
   hasStopped = false;
   private sent: OutgoingWrite[] | undefined = undefined;
+  /** The requests that a stand-in has begun before returning. */
+  private undecided: OutgoingWrite[] | undefined = undefined;
   /** The watch of a fallback around this one, or of this call's earlier pass through it. */
   readonly outer: WriteWatch | undefined;
 
   constructor(
     outer: Follower | undefined,
-    private readonly stopsWrites = false,
+    private stopsWrites = false,
   ) {
     this.outer = outer instanceof WriteWatch ? outer : undefined;
   }
@@ -52,14 +54,20 @@ export class WriteWatch implements Follower {
     return follow(new FollowedCode(this, run, idempotent, attempt), () => run.action(attempt));
   }
 
-  /** Calls a stand-in. What it returns or throws at once still comes at once. */
+  /**
+   * Calls a stand-in. What it returns or throws at once still comes at once. It then waits for no
+   * request, so any that it has begun, such as a metric, is not its answer and is let through.
+   */
   standIn(run: Run, call: () => unknown): unknown {
     let answer!: () => unknown;
+    let waits = false;
+    const early: OutgoingWrite[] = (this.undecided = []);
     follow(new FollowedCode(this, run, false), () => {
       try {
         const made = call();
+        waits = isThenable(made);
         // A lazy query would run once for each `then`.
-        const once = isThenable(made) ? Promise.resolve(made) : made;
+        const once = waits ? Promise.resolve(made) : made;
         answer = () => once;
         return once;
       } catch (error) {
@@ -69,16 +77,27 @@ export class WriteWatch implements Follower {
         return undefined;
       }
     }).catch(() => {});
+    this.undecided = undefined;
+    this.stopsWrites &&= waits;
+    for (const write of early) this.see(write, false);
     return answer();
   }
 
-  add(write: OutgoingWrite): void {
+  /** Stops a request, or else remembers it, unless its code has said that it is safe to repeat. */
+  see(write: OutgoingWrite, idempotent: boolean | undefined): void {
+    if (this.undecided) return void this.undecided.push(write);
+    const refusal = this.refusal();
+    if (refusal) write.stop(refusal);
+    else if (write.keyed || !idempotent) this.add(write);
+  }
+
+  private add(write: OutgoingWrite): void {
     (this.sent ??= []).push(write);
     this.outer?.add(write);
   }
 
   /** The error to stop a write with, if this watch or one around it lets none pass. */
-  refusal(): RejectedError | undefined {
+  private refusal(): RejectedError | undefined {
     if (!this.stopsWrites) return this.outer?.refusal();
     this.hasStopped = true;
     const message = 'This write was not sent, as it stands in for a call that may have run.';
@@ -114,8 +133,5 @@ function followedCode(): FollowedCode | undefined {
 function noteWrite(write: OutgoingWrite): void {
   const code = followedCode();
   // Our own HTTP client, which reports its progress, knows better what a request is and what became of it.
-  if (!code || code.attempt?.progress) return;
-  const refusal = code.follower.refusal();
-  if (refusal) write.stop(refusal);
-  else if (write.keyed || !code.idempotent) code.follower.add(write);
+  if (code && !code.attempt?.progress) code.follower.see(write, code.idempotent);
 }
