@@ -67,9 +67,9 @@ const page = `# Benchmarks
 
 Measured on Node ${nodes.join(' and ')}, on ${machine}, which the servers and the load share.
 Each contender runs in a fresh process, beside its peers in the same run. On a virtual machine like
-this one, ratios move by a tenth or more between runs.
+this one, ratios move by a fifth or more between runs.
 
-The figures are for the oldest Node at the usual size, and the last columns give the ratio in each setting.
+The figures are for the oldest Node at the usual size, and each setting that was run has a column of ratios.
 A ratio above 1 is in Trysail's favour, and one in bold is under its target. Targets are set for the
 usual size. At ten times that, payloads are also nested JSON with text outside ASCII.
 
