@@ -116,12 +116,12 @@ describe('after an action that may have run, as from a queue', () => {
   });
 
   it('nor if the action is idempotent, as it may be only by a key of its own', async () => {
-    expect(await failOver(stripeCharge, { idempotent: true })).toMatchObject({ writes: 0 });
+    for (const run of [{ idempotent: true }, { cacheKey: 'k' }])
+      expect(await failOver(stripeCharge, run)).toMatchObject({ writes: 0 });
   });
 
   it.for<[string, Send, RunOptions?, FallbackOptions?]>([
     ['whenError says so', post, undefined, { whenError: () => true }],
-    ['the action is a cached read', post, { cacheKey: 'k' }],
     ['it is said to be idempotent', (url) => clientFor({ url }).post('/', { idempotent: true })],
   ])('it sends a POST if %s', async ([, send, run, options]) => {
     expect(await failOver(send, run, options)).toMatchObject({ result: COVERED, writes: 1 });

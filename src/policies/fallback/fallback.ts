@@ -81,8 +81,7 @@ export class Fallback<Value> extends ConfiguredPolicy<Parts, Value> {
     if (typeof this.standIn !== 'function') return reply.succeed(this.standIn);
     const { run } = call;
     // A queue or a database can hide the action's write, so after any doubt the stand-in may send none.
-    const inDoubt = outcome === 'unknown' && run.options.cacheKey === undefined;
-    const own = watch && new WriteWatch(watch.outer, inDoubt);
+    const own = watch && new WriteWatch(watch.outer, outcome === 'unknown');
     const handle = new CallHandle(call, run.attempts);
     const make = (): unknown => (this.standIn as MakeFallback<Value>)(error, handle);
     let made: unknown;
